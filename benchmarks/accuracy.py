@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
+from toolwear.core.vocabulary import SENSOR_FAULT, UNFAMILIAR
 from toolwear.datasets.dataset import Dataset, load_dataset
 from toolwear.evaluation.evaluate import evaluate
 from toolwear.evaluation.results import Evaluation, Wear
 from toolwear.evaluation.scores import WearScore, rmse
 from toolwear.simulation.datasets import write_simulated
 from toolwear.training.options import TrainOptions
-from toolwear.vocabulary import SENSOR_FAULT, UNFAMILIAR
 
 SIMULATION_SEED = 7
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from toolwear.archive.archiver import Archiver
-from toolwear.archive.files import Archive
 from toolwear.messages.records import Window
 from toolwear.plant.file import Plant
+from toolwear.shop.archive.archiver import Archiver
+from toolwear.shop.archive.files import Archive
 from toolwear.signals.channels import Channel
 from toolwear.simulation.load import load_windows
 from toolwear.store.database import Database

@@ -20,7 +20,7 @@ import click
 
 from tests.support.connectors import hearing
 from tests.support.mtconnect import Agent
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.plant.controllers import MqttControllerSettings, MtconnectSettings
 from toolwear.plant.sources import MqttSourceSettings
 from toolwear_services.gateway.controllers import life

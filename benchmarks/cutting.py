@@ -18,11 +18,11 @@ from numpy.typing import NDArray
 
 from toolwear.datasets.dataset import load_dataset
 from toolwear.datasets.recordings import read_cut
+from toolwear.files.recordings import read_channels
 from toolwear.messages.records import MachineEvent, Message, Window
 from toolwear.plant.machines import GatewaySettings, Machine
 from toolwear.plant.sources import SimulatedSettings
 from toolwear.signals.channels import Channel, ChannelSpec
-from toolwear.signals.files import read_channels
 from toolwear.simulation.live import LiveMachine
 from toolwear_services.gateway.capture import Capture, Learnt
 from toolwear_services.gateway.controllers.simulated import SimulatedController

@@ -13,15 +13,15 @@ from pathlib import Path
 
 import click
 
-from toolwear.alerts.machine_rules import channel_findings
-from toolwear.alerts.records import RECENT_SEGMENTS, Cutting, Finding, ToolSigns
-from toolwear.alerts.tool_rules import tool_findings
 from toolwear.datasets.dataset import load_dataset
+from toolwear.evaluation.backtest.lives import History, histories_of
 from toolwear.life.following import follow, steps_of
 from toolwear.life.tracker import Tracker
 from toolwear.messages.records import MachineEvent, Message
 from toolwear.plant.alerts import AlertSettings
-from toolwear.scheduling.backtest.lives import History, histories_of
+from toolwear.shop.alerts.machine_rules import channel_findings
+from toolwear.shop.alerts.records import RECENT_SEGMENTS, Cutting, Finding, ToolSigns
+from toolwear.shop.alerts.tool_rules import tool_findings
 from toolwear.simulation.machine import simulated_fleet
 from toolwear.simulation.stream import Sampling, machine_messages
 from toolwear.store.alerts import list_alerts

@@ -19,11 +19,11 @@ from pathlib import Path
 import click
 import numpy as np
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
+from toolwear.files.recordings import describe_recording, is_recording, read_channels
+from toolwear.files.recordings.excerpts import stream_excerpts
+from toolwear.files.tables import read_table
 from toolwear.signals.channels import ChannelSpec
-from toolwear.signals.files import describe_recording, is_recording, read_channels
-from toolwear.signals.files.excerpts import stream_excerpts
-from toolwear.tables import read_table
 
 MEMORY_CAP_BYTES = 4 * 2**30
 TIME_CAP_S = 120

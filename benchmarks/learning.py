@@ -14,10 +14,10 @@ import click
 import numpy as np
 
 from toolwear.datasets.dataset import load_dataset
-from toolwear.learning.rehearsal import spread
 from toolwear.life.following import follow, steps_of
 from toolwear.life.records import Step
 from toolwear.life.tracker import Tracker
+from toolwear.shop.learning.rehearsal import spread
 from toolwear.training.rows import rows_of
 from toolwear.training.tracker import fit_tracker
 

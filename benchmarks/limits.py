@@ -24,7 +24,7 @@ import numpy as np
 from benchmarks.formats import MEMORY_CAP_BYTES, TIME_CAP_S
 from tests.support.messages import count, event, rows, window
 from tests.support.plants import write_plant
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.features.extract import extract
 from toolwear.messages.codec import decode, encode
 from toolwear.messages.records import Envelope, Window

@@ -20,6 +20,7 @@ import numpy as np
 import soundfile
 import soxr
 
+from toolwear.core.vocabulary import UNFAMILIAR, WEAR_CLASSES, Conditions
 from toolwear.datasets.dataset import ChannelSpec, Dataset, load_dataset
 from toolwear.datasets.recordings import read_cut
 from toolwear.features.mfcc import RATE_HZ, mel_power
@@ -37,7 +38,6 @@ from toolwear.training.fit import train_on
 from toolwear.training.options import TrainOptions
 from toolwear.training.rows import rows_of, tools_of
 from toolwear.training.sound_quantisation import quantised
-from toolwear.vocabulary import UNFAMILIAR, WEAR_CLASSES, Conditions
 
 KINDS = ("compact-cnn", "paper-cnn")
 SIMULATED = Dataset("simulated", Path(), None, True, (ChannelSpec("microphone", "sound"),), ())

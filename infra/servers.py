@@ -17,7 +17,7 @@ from infra import native
 from infra.certificates import loopback_certificate
 from infra.compose import REMOTE_FILE, ComposeService
 from infra.downloads import docker_answers, timescale_root
-from toolwear.errors import UnavailableError
+from toolwear.core.errors import UnavailableError
 from toolwear.messages.kafka import ensure_topics
 from toolwear.plant.servers import KafkaSettings
 

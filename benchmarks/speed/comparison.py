@@ -10,11 +10,11 @@ from benchmarks.speed.load import Fleet, windows_of
 from benchmarks.speed.models import DEFAULT_SOUND, mm_dl, precision_of
 from benchmarks.speed.sites import TOOLWEAR, Servers, Site, cpu_s, server_cpu_s
 from benchmarks.speed.tables import print_table
+from toolwear.core.vocabulary import MODEL_REFUSED, STREAMS, Stream
 from toolwear.features.extract import extract
 from toolwear.messages.records import Window
 from toolwear.models.bundle import Bundle, load_bundle
 from toolwear.plant.machines import GatewaySettings
-from toolwear.vocabulary import MODEL_REFUSED, STREAMS, Stream
 from toolwear_services.cli.tuning import tune_process
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}

@@ -8,6 +8,7 @@ from functools import cache
 import msgspec
 from confluent_kafka import KafkaError, Producer
 
+from toolwear.core.vocabulary import STREAMS, Stream
 from toolwear.messages.codec import encode
 from toolwear.messages.kafka import MAX_RECORD_BYTES
 from toolwear.messages.logbook import Logbook
@@ -15,7 +16,6 @@ from toolwear.messages.records import Envelope, Window, WindowHeader
 from toolwear.plant.machines import GatewaySettings
 from toolwear.plant.servers import KafkaSettings
 from toolwear.simulation.load import load_windows
-from toolwear.vocabulary import STREAMS, Stream
 from toolwear_services.gateway.packing import Packer
 
 _SOUND_S = 10

@@ -12,9 +12,9 @@ import psycopg2
 from psycopg2.extras import Json, execute_values
 
 from benchmarks.speed.plain import PlainPipeline
+from toolwear.core.vocabulary import STREAMS
 from toolwear.messages.codec import decode
 from toolwear.plant.file import Plant, load_plant
-from toolwear.vocabulary import STREAMS
 
 _pipeline = PlainPipeline()
 

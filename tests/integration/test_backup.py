@@ -12,7 +12,7 @@ from tests.support.messages import count, rows
 from tests.support.plants import write_plant
 from tests.support.shop import Shop
 from tests.support.snapshots import snapshot
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.store.database import Database
 from toolwear.store.roles import ensure_roles
 from toolwear_services.cli import main

@@ -17,7 +17,7 @@ from infra.downloads import compose_command
 from tests.support.console import client_of
 from tests.support.messages import START, count, event, rows, window
 from tests.support.plants import write_plant
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.messages.codec import encode
 from toolwear.store.database import Database
 from toolwear.store.ingest import Batch, store_batch

@@ -13,8 +13,8 @@ from tests.support.grafana import Viewer, boards, queries
 from tests.support.shop import START, Feed, tracker_bundle
 from toolwear.messages.records import Envelope, GatewayHealth
 from toolwear.plant.file import Plant
-from toolwear.register.actions import Register
-from toolwear.register.types import adopt_plant_types
+from toolwear.shop.register.actions import Register
+from toolwear.shop.register.types import adopt_plant_types
 from toolwear.simulation.machine import simulated_fleet
 from toolwear.simulation.stream import Sampling, machine_messages
 from toolwear.store.alerts import broken_tools

@@ -9,8 +9,8 @@ from infra.certificates import loopback_certificate
 from tests.support.bundles import sensor_dataset
 from tests.support.messages import count, rows
 from tests.support.plants import write_plant
+from toolwear.core.errors import ToolwearError
 from toolwear.datasets.dataset import load_dataset
-from toolwear.errors import ToolwearError
 from toolwear.messages.kafka import client_options, ensure_topics
 from toolwear.store.database import Database
 

@@ -9,7 +9,7 @@ from infra.servers import free_port
 from tests.support.gateway import cutting_s, events, noise, windows
 from tests.support.messages import event, window
 from tests.support.waiting import wait_until
-from toolwear.errors import UnavailableError
+from toolwear.core.errors import UnavailableError
 from toolwear.messages.codec import decode, encode
 from toolwear.messages.kafka import MAX_RECORD_BYTES, client_options
 from toolwear.messages.records import TOPICS, Envelope

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from tests.support.plants import write_plant
 from toolwear.datasets.dataset import load_dataset
 from toolwear.plant.file import load_plant
-from toolwear.register.actions import Register
+from toolwear.shop.register.actions import Register
 from toolwear.simulation.machine import simulated_fleet
 from toolwear.simulation.stream import Sampling, machine_messages
 from toolwear.store.overview import list_tools

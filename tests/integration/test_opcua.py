@@ -7,7 +7,7 @@ import pytest
 
 from infra.servers import free_port
 from tests.support.connectors import PASSWORD, USER, OpcuaServer, hearing, opcua_certificate
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 
 
 @pytest.fixture(scope="module")

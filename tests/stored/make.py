@@ -17,13 +17,13 @@ from infra.servers import timescale_server
 from tests.support.messages import count, rows
 from tests.support.plants import write_plant
 from tests.support.snapshots import snapshot
-from toolwear.archive.files import Archive
 from toolwear.features.extract import extract
 from toolwear.messages.codec import encode
 from toolwear.messages.records import Envelope, Window
-from toolwear.models.library import ModelLibrary
 from toolwear.plant.file import load_plant
-from toolwear.register.actions import Register
+from toolwear.shop.archive.files import Archive
+from toolwear.shop.live_models import ModelLibrary
+from toolwear.shop.register.actions import Register
 from toolwear.simulation.machine import simulated_fleet
 from toolwear.simulation.sensors import STANDARD_SENSORS
 from toolwear.simulation.stream import Sampling, machine_messages

@@ -13,9 +13,9 @@ from sqlalchemy import text
 from tests.stored.make import CURVE, LENGTH, PASSWORD, START, sample_plant
 from tests.support.console import browsing
 from tests.support.messages import count, rows
-from toolwear.archive.files import Archive
 from toolwear.messages.codec import decode
-from toolwear.register.actions import Register
+from toolwear.shop.archive.files import Archive
+from toolwear.shop.register.actions import Register
 from toolwear.store.database import Database
 from toolwear.store.folds import request_refolds
 from toolwear.store.migration import upgrade

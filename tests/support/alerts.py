@@ -8,10 +8,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 from tests.support.outlooks import at
-from toolwear.alerts.records import Cutting, MachineSigns, ToolSigns
-from toolwear.alerts.review import review_alerts
 from toolwear.life.records import Segment
 from toolwear.plant.file import Plant
+from toolwear.shop.alerts.records import Cutting, MachineSigns, ToolSigns
+from toolwear.shop.alerts.review import review_alerts
 from toolwear.store.alerts import list_alerts
 
 NOW = at(9)

@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from toolwear.core.vocabulary import Conditions
 from toolwear.datasets.dataset import Cut, load_dataset
 from toolwear.datasets.writing import write_dataset
 from toolwear.signals.channels import ChannelSpec
 from toolwear.simulation.datasets import write_simulated
 from toolwear.training.options import TrainOptions
-from toolwear.vocabulary import Conditions
 
 TOOLS = {"sensors": 6, "sound": 3}
 EPOCHS = {"sensors": 8, "sound": 2}

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from toolwear.errors import UnavailableError
+from toolwear.core.errors import UnavailableError
 from toolwear.messages.codec import decode, encode
 from toolwear.messages.records import MachineEvent, Window
 from toolwear.plant.file import Plant

@@ -3,8 +3,8 @@
 import msgspec
 
 from tests.support.shop import Shop, tracker_bundle
-from toolwear.learning.registry import Registry
 from toolwear.models.bundle import Bundle, load_bundle
+from toolwear.shop.learning.registry import Registry
 from toolwear.store.models import Target
 
 MILL, END_MILL = Target("machine", "mill"), Target("tool_type", "End mill")

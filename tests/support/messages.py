@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from sqlalchemy import text
 
+from toolwear.core.vocabulary import Conditions, Context
 from toolwear.messages.records import MachineEvent, Window, WindowHeader
 from toolwear.signals.channels import Channel
-from toolwear.vocabulary import Conditions, Context
 
 START = datetime(2026, 3, 2, 8, tzinfo=UTC)
 CONTEXT = Context("7", "O1000", "rough", Conditions(spindle_rpm=1800.0, teeth=4))

@@ -10,8 +10,8 @@ import soundfile
 from nptdms import ChannelObject, TdmsWriter
 from scipy.io import savemat
 
+from toolwear.files.recordings.parquet import write_parquet
 from toolwear.signals.channels import Channel, ChannelSpec
-from toolwear.signals.files.parquet import write_parquet
 
 FORMATS = ("wav", "flac", "csv", "lvm", "tdms", "mat", "parquet")
 

@@ -5,23 +5,23 @@ from functools import cache
 
 import numpy as np
 
+from toolwear.core.vocabulary import Conditions, Context
 from toolwear.features.records import Features
 from toolwear.life.records import Segment, Step
 from toolwear.messages.logbook import Dating, Logbook
 from toolwear.messages.records import Window
 from toolwear.models.bundle import Bundle
 from toolwear.models.card import ModelCard
-from toolwear.models.library import ModelLibrary
 from toolwear.plant.file import Plant
-from toolwear.register.actions import Register
-from toolwear.register.types import adopt_plant_types
+from toolwear.shop.live_models import ModelLibrary
+from toolwear.shop.register.actions import Register
+from toolwear.shop.register.types import adopt_plant_types
 from toolwear.signals.channels import ChannelSpec
 from toolwear.store.database import Database
 from toolwear.store.folds import read_curve
 from toolwear.store.overview import list_tools, read_plan, read_tool
 from toolwear.store.register import find_lives, list_entries, read_types
 from toolwear.training.tracker import fit_tracker
-from toolwear.vocabulary import Conditions, Context
 from toolwear_services.agents.processing import Processor
 from toolwear_services.planner.service import Planner
 

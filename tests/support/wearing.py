@@ -4,10 +4,10 @@ from functools import cache
 
 import numpy as np
 
+from toolwear.core.vocabulary import Conditions
 from toolwear.life.following import follow
 from toolwear.life.records import Segment, Step
 from toolwear.training.tracker import fit_tracker
-from toolwear.vocabulary import Conditions
 
 LIFE_MIN = 60.0
 LIMIT_UM = 280.0

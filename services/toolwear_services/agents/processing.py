@@ -5,18 +5,18 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 
-from toolwear.archive.archiver import Archiver
-from toolwear.errors import ToolwearError, UnavailableError, UnstorableError
+from toolwear.core.errors import ToolwearError, UnavailableError, UnstorableError
+from toolwear.core.inference import Reading
+from toolwear.core.vocabulary import MODEL_REFUSED
 from toolwear.features.extract import extract_at
 from toolwear.features.records import Features
 from toolwear.messages.codec import decode, encode
 from toolwear.messages.records import Envelope, MachineEvent, Message, Window
-from toolwear.models.library import ModelLibrary
-from toolwear.models.readings import Reading
+from toolwear.shop.archive.archiver import Archiver
+from toolwear.shop.live_models import ModelLibrary
 from toolwear.store.database import Database
 from toolwear.store.ingest import Batch, ReadWindow, store_batch
 from toolwear.store.partitions import Progress, note_progress
-from toolwear.vocabulary import MODEL_REFUSED
 from toolwear_services.agents.metrics import count_stored, report_expired
 
 _log = logging.getLogger(__name__)

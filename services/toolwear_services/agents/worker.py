@@ -25,12 +25,12 @@ import faust
 from faust.types import TP, EventT
 from faust.types import Message as KafkaMessage
 
-from toolwear import pulse
-from toolwear.errors import UnavailableError
+from toolwear.core import liveness
+from toolwear.core.errors import UnavailableError
+from toolwear.core.retrying import patiently
 from toolwear.messages.kafka import ensure_topics, password, tls_context
 from toolwear.messages.records import TOPICS, Envelope, Topic
 from toolwear.plant.servers import KafkaSettings
-from toolwear.retrying import patiently
 from toolwear.store.partitions import Progress
 from toolwear_services.agents.batching import Batcher
 from toolwear_services.agents.fetching import FETCH_BYTES, TunedApp
@@ -68,7 +68,7 @@ class _Worker:
         app.agent(topics, name="windows")(self._consume)
         storing = asyncio.ensure_future(self._store_batches())
         running = asyncio.ensure_future(self._until_faust_stops())
-        with pulse.watched("Faust worker"):
+        with liveness.watched("Faust worker"):
             minding = asyncio.ensure_future(self._mind_the_backlog())
             while not self._stop.is_set() and not running.done() and not app.crashed:
                 await asyncio.wait([running], timeout=0.2)
@@ -100,7 +100,7 @@ class _Worker:
             await asyncio.sleep(_BACKLOG_CHECK_S)
             if self._writing or self._batches != batches:
                 ends_when_last_read = {}
-                pulse.beat()
+                liveness.beat()
                 continue
             try:
                 asking = self._app.consumer.highwaters(*self._app.consumer.assignment())
@@ -110,10 +110,10 @@ class _Worker:
                 ends = {}
             unread = any(ends_when_last_read.setdefault(place, end) < end for place, end in ends.items())
             if not unread and not self._app.rebalancing:  # a rebalance that never ends assigns nothing
-                pulse.beat()
+                liveness.beat()
 
     def _write(self, envelopes: list[Envelope], progress: list[Progress]) -> None:
-        with pulse.watched("agent's batch"):
+        with liveness.watched("agent's batch"):
             patiently(partial(self._processor.deliver, envelopes, progress), self._stop)
 
     async def _consume(self, stream: faust.StreamT[Any]) -> None:

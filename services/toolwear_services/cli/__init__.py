@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear_services.cli import commands
 from toolwear_services.cli.tuning import tune_process
 

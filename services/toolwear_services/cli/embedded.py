@@ -7,9 +7,9 @@ from functools import partial
 
 import click
 
-from toolwear.archive.archiver import Archiver
-from toolwear.models.library import ModelLibrary
 from toolwear.plant.file import Plant
+from toolwear.shop.archive.archiver import Archiver
+from toolwear.shop.live_models import ModelLibrary
 from toolwear.store.database import Database
 from toolwear_services.agents.processing import Processor
 

@@ -12,8 +12,8 @@ import click
 from toolwear_services.cli.options import plant_argument
 
 if TYPE_CHECKING:
+    from toolwear.core.register import Entry
     from toolwear.plant.file import Plant
-    from toolwear.register.records import Entry
     from toolwear.store.database import Database
 
 author_option = click.option(
@@ -29,7 +29,7 @@ time_option = click.option(
 
 def open_register(plant_file: Path) -> "tuple[Plant, Database]":
     from toolwear.plant.file import load_plant
-    from toolwear.register.types import adopt_plant_types
+    from toolwear.shop.register.types import adopt_plant_types
     from toolwear.store.database import Database
 
     plant = load_plant(plant_file)
@@ -47,8 +47,8 @@ def action(act: "Callable[..., Entry | None]") -> Callable[..., None]:
     @author_option
     @wraps(act)
     def command(plant_file: Path, author: str, **given: Any) -> None:
-        from toolwear.register.actions import Register
-        from toolwear.register.reports import entry_in_words
+        from toolwear.shop.register.actions import Register
+        from toolwear.shop.register.reports import entry_in_words
 
         plant, database = open_register(plant_file)
         for name in {"time", "until"} & given.keys():

@@ -39,7 +39,7 @@ def registry_action(act: Callable[..., Iterable[str]]) -> Command:
     @author_option
     @wraps(act)
     def command(plant_file: Path, author: str, **given: Any) -> None:
-        from toolwear.learning.registry import Registry
+        from toolwear.shop.learning.registry import Registry
 
         for line in act(Registry(*open_register(plant_file), author), **given):
             click.echo(line)

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from toolwear.errors import UnavailableError
+from toolwear.core.errors import UnavailableError
 from toolwear_services.cli.logs import start_logging
 from toolwear_services.cli.watchdog import serve_metrics, watchdog
 

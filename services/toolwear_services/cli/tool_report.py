@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from datetime import tzinfo
 
+from toolwear.core.register import Entry
 from toolwear.life.condition import CurvePoint
-from toolwear.register.records import Entry
-from toolwear.register.reports import entry_in_words, grounds
+from toolwear.shop.register.reports import entry_in_words, grounds
 from toolwear.store.overview import ToolView
 from toolwear_services.cli.terminal import clock, plain_console, table, wear, with_interval
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 
 if TYPE_CHECKING:
     from msgspec import Struct

@@ -6,17 +6,17 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from toolwear.alerts import records as alerts
-from toolwear.errors import ToolwearError
-from toolwear.register.checks import MAX_NOTE_CHARACTERS
-from toolwear.register.drafts import Drafts
-from toolwear.register.queue import load_queue
-from toolwear.register.records import ChangeKind, Entry, OverrideKind, Reason
-from toolwear.register.reports import entry_in_words
-from toolwear.register.types import tool_type_from
+from toolwear.core import alerts
+from toolwear.core.errors import ToolwearError
+from toolwear.core.limits import MAX_NOTE_CHARACTERS
+from toolwear.core.register import ChangeKind, Entry, OverrideKind, Reason
+from toolwear.core.vocabulary import ChipForm, WearClass
+from toolwear.shop.register.drafts import Drafts
+from toolwear.shop.register.queue import load_queue
+from toolwear.shop.register.reports import entry_in_words
+from toolwear.shop.register.types import tool_type_from
 from toolwear.store.alerts import answer_alert
 from toolwear.store.register import read_types
-from toolwear.vocabulary import ChipForm, WearClass
 from toolwear_services.console.receipts import Receipt
 from toolwear_services.console.visit import Visit
 

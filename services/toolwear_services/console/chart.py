@@ -5,8 +5,8 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from toolwear.core.register import Entry
 from toolwear.life.condition import CurvePoint, ToolCondition
-from toolwear.register.records import Entry
 
 LEFT, RIGHT, TOP, BOTTOM = 52, 740, 26, 316
 _MOST_POINTS = 400

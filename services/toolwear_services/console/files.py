@@ -2,11 +2,11 @@
 
 from fastapi import APIRouter, Response
 
-from toolwear.errors import ToolwearError
-from toolwear.register import exchange, reports
-from toolwear.register.queue import load_queue
+from toolwear.core.errors import ToolwearError
+from toolwear.files.tables import write_table
+from toolwear.shop.register import exchange, reports
+from toolwear.shop.register.queue import load_queue
 from toolwear.store.overview import read_plan
-from toolwear.tables import write_table
 from toolwear_services.console.receipts import Receipt
 from toolwear_services.console.rendering import counted
 from toolwear_services.console.visit import Visit, Visiting

@@ -10,7 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 
-from toolwear.errors import ToolwearError, UnavailableError
+from toolwear.core.errors import ToolwearError, UnavailableError
 from toolwear_services.console.addresses import API, LOGIN
 from toolwear_services.console.files import MAX_UPLOAD_BYTES
 from toolwear_services.console.visit import Visit

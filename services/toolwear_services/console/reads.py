@@ -8,11 +8,11 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import HTTPException, Path, Query
 
-from toolwear.alerts.records import Alert, Answer
+from toolwear.core.alerts import Alert, Answer
+from toolwear.core.register import Entry, Life
 from toolwear.life.condition import CurvePoint
-from toolwear.register.queue import current_queue
-from toolwear.register.records import Entry, Life
 from toolwear.scheduling import records as scheduling
+from toolwear.shop.register.queue import current_queue
 from toolwear.store import alerts as alert_store
 from toolwear.store import overview
 from toolwear.store.board import Tally, tally_tools, tools_at_risk

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import msgspec
 
-from toolwear.alerts.records import Alert
-from toolwear.register.records import Entry
+from toolwear.core.alerts import Alert
+from toolwear.core.register import Entry
 
 _MOST_KEPT = 2000
 

@@ -6,10 +6,10 @@ from functools import partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from toolwear.core.register import label_of
+from toolwear.core.vocabulary import CHIP_FORMS
 from toolwear.plant.file import Plant
-from toolwear.register.records import label_of
-from toolwear.register.reports import entry_in_words, grounds
-from toolwear.vocabulary import CHIP_FORMS
+from toolwear.shop.register.reports import entry_in_words, grounds
 from toolwear_services.console.addresses import machine_address
 from toolwear_services.console.states import STATE_NAMES
 

@@ -9,8 +9,8 @@ from contextlib import AbstractContextManager, nullcontext
 
 import uvicorn
 
-from toolwear import pulse
-from toolwear.errors import ToolwearError
+from toolwear.core import liveness
+from toolwear.core.errors import ToolwearError
 from toolwear.plant.file import Plant
 from toolwear.store.database import Database
 from toolwear_services.console.access.accounts import Accounts
@@ -60,11 +60,11 @@ class Console(uvicorn.Server):
             _log.warning("The console has no certificate: passwords that cross a network can be read there.")
 
     def serve_until_stopped(self) -> None:
-        with self._listener, pulse.watched("console"):
+        with self._listener, liveness.watched("console"):
             self.run([self._listener])
 
     async def on_tick(self, counter: int) -> bool:
-        pulse.beat()
+        liveness.beat()
         return await super().on_tick(counter) or self._stop.is_set()
 
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]

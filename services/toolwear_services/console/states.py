@@ -4,11 +4,11 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Literal
 
+from toolwear.core.vocabulary import MODEL_REFUSED, NO_SIGNALS, SENSOR_FAULT, UNFAMILIAR
 from toolwear.life.condition import OUTAGE
 from toolwear.life.records import UNKNOWN_AGE
 from toolwear.store.board import Tally
 from toolwear.store.overview import ToolView
-from toolwear.vocabulary import MODEL_REFUSED, NO_SIGNALS, SENSOR_FAULT, UNFAMILIAR
 
 State = Literal["broken", "worn", "now", "due", "stale", "near", "unknown", "doubtful", "ok", "out"]
 

@@ -10,13 +10,13 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request
 from fastapi.responses import HTMLResponse
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
+from toolwear.files.tables.times import parse_time
 from toolwear.plant.file import Plant
-from toolwear.register.actions import Register
+from toolwear.shop.register.actions import Register
 from toolwear.store.board import Pulse, count_open_alerts, read_pulse
 from toolwear.store.database import Connection, Database
 from toolwear.store.stream import MachineStatus, latest_events
-from toolwear.tables.times import parse_time
 from toolwear_services.console.access.accounts import Accounts, Person
 from toolwear_services.console.access.throttle import Throttle
 from toolwear_services.console.receipts import Receipts

@@ -8,7 +8,7 @@ import yaml
 from grafana_foundation_sdk.cog.builder import Builder
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear_services.dashboards.fleet import fleet
 from toolwear_services.dashboards.pipeline import pipeline
 from toolwear_services.dashboards.queries import PASSWORD_VARIABLE, UID, data_source

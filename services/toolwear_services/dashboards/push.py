@@ -9,7 +9,7 @@ from typing import Any
 from grafana_client.api import GrafanaApi
 from grafana_client.client import GrafanaException
 
-from toolwear.errors import ToolwearError, UnavailableError
+from toolwear.core.errors import ToolwearError, UnavailableError
 from toolwear_services.dashboards.provisioning import alert_rule, dashboards
 from toolwear_services.dashboards.queries import PASSWORD_VARIABLE, UID, data_source
 

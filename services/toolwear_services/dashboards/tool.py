@@ -3,7 +3,7 @@
 from grafana_foundation_sdk.builders import table, timeseries
 from grafana_foundation_sdk.builders.dashboard import AnnotationQuery, Dashboard
 
-from toolwear.vocabulary import CHIP_FORMS, WEAR_CLASSES
+from toolwear.core.vocabulary import CHIP_FORMS, WEAR_CLASSES
 from toolwear_services.dashboards.frame import frame, leading_to_tool, variable
 from toolwear_services.dashboards.panels import (
     AGO,

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from toolwear.core.vocabulary import Context
 from toolwear.messages.logbook import Logbook
 from toolwear.messages.records import Message
 from toolwear.plant.machines import GatewaySettings, Machine
-from toolwear.vocabulary import Context
 from toolwear_services.gateway.cutting import LOOKAHEAD_TICKS, TICKS_PER_S, CuttingJudge, Quiet, level_db
 from toolwear_services.gateway.history import History
 from toolwear_services.gateway.inputs import Block, Report

@@ -11,9 +11,9 @@ from statistics import median_high
 import msgspec
 import numpy as np
 
+from toolwear.core.vocabulary import Modality
 from toolwear.plant.machines import CuttingSettings
 from toolwear.signals.channels import Channel
-from toolwear.vocabulary import Modality
 from toolwear_services.gateway.inputs import Values
 
 TICKS_PER_S = 10

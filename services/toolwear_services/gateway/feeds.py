@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from threading import Event, Thread
 from typing import Generic, TypeVar
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 
 Item = TypeVar("Item")
 

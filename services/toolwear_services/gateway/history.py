@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from toolwear.core.vocabulary import Context
 from toolwear.messages.logbook import Logbook
 from toolwear.messages.records import Window
-from toolwear.vocabulary import Context
 from toolwear_services.gateway.cutting import TICKS_PER_S
 from toolwear_services.gateway.inputs import Block
 from toolwear_services.gateway.windowing import Windowers

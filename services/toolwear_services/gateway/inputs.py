@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from threading import Event
 from typing import Protocol, TypedDict
 
+from toolwear.core.vocabulary import Execution
 from toolwear.signals.channels import Channel
-from toolwear.vocabulary import Execution
 
 
 @dataclass(frozen=True, slots=True, eq=False)

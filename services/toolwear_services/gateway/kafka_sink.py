@@ -8,7 +8,7 @@ from typing import Self
 from kafka import KafkaProducer
 from kafka.errors import KafkaError
 
-from toolwear.errors import UnavailableError
+from toolwear.core.errors import UnavailableError
 from toolwear.messages.kafka import MAX_RECORD_BYTES, client_options, ensure_topics
 from toolwear.messages.records import Envelope
 from toolwear.plant.servers import KafkaSettings

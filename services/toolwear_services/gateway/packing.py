@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from toolwear.core.vocabulary import Stream
 from toolwear.features.extract import extract
 from toolwear.messages.codec import encode
 from toolwear.messages.limits import MAX_MESSAGE_BYTES
 from toolwear.messages.records import Envelope, Message, Window
 from toolwear.plant.machines import GatewaySettings
-from toolwear.vocabulary import Stream
 
 _BATCH_BYTES = 4 * 2**20
 _BATCH_MESSAGES = 256

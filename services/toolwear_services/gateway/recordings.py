@@ -10,7 +10,8 @@ from threading import Event
 
 import msgspec
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
+from toolwear.files.recordings import stream_channels
 from toolwear.messages.limits import EARLIEST_TIME
 from toolwear.messages.logbook import Dating, Logbook
 from toolwear.messages.records import Message, Window
@@ -18,7 +19,6 @@ from toolwear.plant.file import Plant
 from toolwear.plant.machines import Machine
 from toolwear.plant.sources import FolderSettings
 from toolwear.signals.channels import Channel, ChannelSpec
-from toolwear.signals.files import stream_channels
 from toolwear_services.gateway.capture import Capture, Learnt
 from toolwear_services.gateway.cutting import TICKS_PER_S, CuttingJudge, Quiet, adopt_floors
 from toolwear_services.gateway.history import History, judged_s, windows_within

@@ -10,18 +10,18 @@ from threading import Event
 
 import msgspec
 
+from toolwear.core.errors import ToolwearError
+from toolwear.core.retrying import patiently
+from toolwear.core.vocabulary import STREAMS, UNREADABLE, Context, Stream
 from toolwear.datasets.dataset import Cut, Dataset
 from toolwear.datasets.recordings import cut_excerpts
-from toolwear.errors import ToolwearError
 from toolwear.features.records import Features
 from toolwear.life.following import RowClock
 from toolwear.messages.logbook import Dating, Logbook
 from toolwear.messages.records import Message, Window
 from toolwear.messages.sink import Sink
 from toolwear.plant.file import Plant
-from toolwear.retrying import patiently
 from toolwear.signals.windows import Excerpt
-from toolwear.vocabulary import STREAMS, UNREADABLE, Context, Stream
 from toolwear_services.gateway.packing import Packer, batches
 from toolwear_services.gateway.state import load_state, machine_folder, save_state
 

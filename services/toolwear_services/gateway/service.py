@@ -7,13 +7,13 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from threading import Event, Thread
 
-from toolwear import pulse
-from toolwear.errors import ToolwearError, UnavailableError
+from toolwear.core import liveness
+from toolwear.core.errors import ToolwearError, UnavailableError
+from toolwear.core.retrying import patiently
 from toolwear.messages.records import Envelope
 from toolwear.messages.sink import Sink
 from toolwear.plant.file import Plant
 from toolwear.plant.machines import Machine
-from toolwear.retrying import patiently
 from toolwear_services.gateway import metrics
 from toolwear_services.gateway.inputs import Connections
 from toolwear_services.gateway.kinds import connections_of
@@ -60,7 +60,7 @@ def run_gateway(
     def start(name: str, work: Callable[[], None]) -> Thread:
         def guarded() -> None:
             try:
-                with pulse.watched(name):
+                with liveness.watched(name):
                     work()
             except BaseException as error:
                 failures.append(error)
@@ -103,7 +103,7 @@ def run_gateway(
 def _deliver(spools: Sequence[Spool], sink: Sink, captured: Event, give_up: Event) -> None:
     turns = deque(spools)
     while True:
-        pulse.beat()
+        liveness.beat()
         is_last = captured.is_set()
         taken = _next_round(turns)
         if envelopes := [envelope for batch in taken.values() for envelope in batch]:

@@ -22,7 +22,7 @@ from typing import Self
 import filelock
 import msgspec
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.messages.limits import MAX_MESSAGE_BYTES
 from toolwear.messages.records import Envelope, Topic
 from toolwear_services.gateway.packing import batches

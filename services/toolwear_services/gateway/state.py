@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import msgspec
 
-from toolwear.disk import replace_file
+from toolwear.core.disk import replace_file
 from toolwear.plant.file import Plant
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from threading import Event
 from typing import Any
 
-from toolwear import pulse
+from toolwear.core import liveness
 from toolwear.messages.records import GatewayHealth, Message
 from toolwear.plant.file import Plant
 from toolwear.plant.machines import Machine
@@ -74,7 +74,7 @@ class Station:
         feeds = self._feeds.values()
         saved_s = time.monotonic()
         while not self._stop.wait(_CYCLE_S) and any(feed.status != ENDED for feed in feeds):
-            pulse.beat()
+            liveness.beat()
             now_s, steady_s = time.time(), time.monotonic()
             if abs(now_s - steady_s - self._clock_offset_s) > _CLOCK_STEP_S:
                 log.warning(

@@ -5,7 +5,7 @@ import re
 from collections import deque
 from typing import Any, cast
 
-from toolwear.messages.limits import MAX_NAME_LENGTH
+from toolwear.core.limits import MAX_NAME_LENGTH
 from toolwear_services.gateway.inputs import Report, Values
 
 BLANK_TOOL_S = 2.0  # controllers blank the tool for a moment, with or without a change

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from toolwear.core.vocabulary import DRIFT, GAP
 from toolwear.plant.sources import HELD_UP_TO_HZ
 from toolwear.signals.channels import Channel
-from toolwear.vocabulary import DRIFT, GAP
 from toolwear_services.gateway.clocks import RecentMinimum
 
 _DOUBT_S = 1.0  # how long samples may come late before that is a gap, not a hiccup

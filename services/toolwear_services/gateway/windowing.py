@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import msgspec
 
+from toolwear.core.vocabulary import STREAMS, Context, Stream, stream_of
 from toolwear.messages.logbook import Logbook
 from toolwear.messages.records import Window
 from toolwear.signals.windows import window_s
-from toolwear.vocabulary import STREAMS, Context, Stream, stream_of
 from toolwear_services.gateway.cutting import TICKS_PER_S
 from toolwear_services.gateway.inputs import Block
 from toolwear_services.gateway.tracks import Track, track_for

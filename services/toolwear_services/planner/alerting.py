@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from toolwear.alerts.records import RECENT_SEGMENTS, Cutting, MachineSigns, ToolSigns
-from toolwear.alerts.review import review_alerts
+from toolwear.core.register import label_of
 from toolwear.life.condition import ToolCondition
 from toolwear.life.records import SOUND_ONLY
 from toolwear.plant.file import Plant
-from toolwear.register.records import label_of
-from toolwear.register.reports import grounds
+from toolwear.shop.alerts.records import RECENT_SEGMENTS, Cutting, MachineSigns, ToolSigns
+from toolwear.shop.alerts.review import review_alerts
+from toolwear.shop.register.reports import grounds
 from toolwear.store.database import Connection, Database
 from toolwear.store.folds import RecentCut, recent_cuts
 from toolwear.store.register import mounted_life_ids

@@ -2,9 +2,9 @@
 
 from datetime import datetime, timedelta
 
+from toolwear.core.register import SPINDLE
 from toolwear.life.records import Segment
 from toolwear.messages.records import MachineEvent
-from toolwear.register.records import SPINDLE
 from toolwear.store import segments as store
 from toolwear.store.database import Connection
 from toolwear.store.folds import NEVER, request_refolds

@@ -10,15 +10,16 @@ from functools import lru_cache
 import msgspec
 from msgspec.structs import replace
 
-from toolwear.errors import ToolwearError, UnavailableError
+from toolwear.core.errors import ToolwearError, UnavailableError
+from toolwear.core.register import SPINDLE, Entry, Life, Mounting
+from toolwear.core.vocabulary import STREAMS, Stream
 from toolwear.life.assessment import Circumstances, assess
 from toolwear.life.condition import PlacedSegment, ToolCondition
 from toolwear.life.counter import EndedLife, TypeLife, learn_type_life
 from toolwear.life.fold import BEGINNING, Fold, Folded, Method, fold_life, resumable, terms_of
-from toolwear.models.library import ModelLibrary
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
-from toolwear.register.records import SPINDLE, Entry, Life, Mounting
+from toolwear.shop.live_models import ModelLibrary
 from toolwear.store import folds as store
 from toolwear.store import register
 from toolwear.store.database import Connection, Database
@@ -26,7 +27,6 @@ from toolwear.store.folds import NEVER, Outcome, Refold, StoredFold
 from toolwear.store.models import pin_models
 from toolwear.store.segments import outages_since, segments_in_pocket
 from toolwear.store.stream import latest_events
-from toolwear.vocabulary import STREAMS, Stream
 
 LIVES_AT_ONCE = 100
 SETTLES_AFTER = timedelta(minutes=1)  # a stretch's windows and its event come by different topics

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from toolwear.errors import ToolwearError, UnavailableError
+from toolwear.core.errors import ToolwearError, UnavailableError
 from toolwear.life.counter import Array
 from toolwear.life.usage import learn_usage
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
-from toolwear.register.queue import current_queue
-from toolwear.register.reports import grounds
 from toolwear.scheduling.plan import plan
 from toolwear.scheduling.records import Job, MachineOutlook, ToolOutlook, Unmet
+from toolwear.shop.register.queue import current_queue
+from toolwear.shop.register.reports import grounds
 from toolwear.store import plans
 from toolwear.store import programs as store
 from toolwear.store.alerts import broken_tools

@@ -10,12 +10,12 @@ from functools import partial
 
 from prometheus_client import Counter, Gauge
 
-from toolwear import pulse
-from toolwear.alerts.delivery import read_addresses, run_delivery
-from toolwear.models.library import ModelLibrary
+from toolwear.core import liveness
+from toolwear.core.retrying import patiently
 from toolwear.plant.file import Plant
-from toolwear.register.types import adopt_plant_types
-from toolwear.retrying import patiently
+from toolwear.shop.alerts.delivery import read_addresses, run_delivery
+from toolwear.shop.live_models import ModelLibrary
+from toolwear.shop.register.types import adopt_plant_types
 from toolwear.store.database import Database
 from toolwear.store.register import last_change
 from toolwear.store.stream import expire
@@ -67,7 +67,7 @@ class Planner:
         while (folded := fold_pending(self._plant, self._database, self._library, now)) is not None:
             lives |= {one.life.id for one in folded}
             review(self._plant, self._database, folded, now)
-            pulse.beat()
+            liveness.beat()
         if not lives:
             review(self._plant, self._database, (), now)
         age_s = (now - self._planned_at).total_seconds() if self._planned_at else float("inf")
@@ -96,7 +96,7 @@ class Planner:
             count, more = sum_arrivals(self._database, machine, now)
             total += count
             waiting += [machine] * more
-            pulse.beat()
+            liveness.beat()
         _BEHIND.set(len(waiting))
         return total
 
@@ -109,7 +109,7 @@ def run_planner(plant: Plant, database: Database, stop: threading.Event) -> None
     delivery.start()
     _log.info("Planning for %s.", plant.name)
     try:
-        with pulse.watched("planner"):
+        with liveness.watched("planner"):
             _loop(planner, plant, database, stop)
     finally:
         done.set()
@@ -125,7 +125,7 @@ def _loop(planner: Planner, plant: Plant, database: Database, stop: threading.Ev
             patiently(partial(_expire, plant, database), stop)
             expire_at = time.monotonic() + _EXPIRE_EVERY_S
         while not stop.wait(min(_LOOK_EVERY_S, plant.planner.cycle_s)):
-            pulse.beat()
+            liveness.beat()
             if time.monotonic() >= next_at or patiently(planner.register_has_changed, stop):
                 break
 

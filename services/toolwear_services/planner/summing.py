@@ -6,10 +6,11 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
+from toolwear.core.register import SPINDLE
+from toolwear.core.vocabulary import STREAMS
 from toolwear.life.segments import channel_of, summarise
 from toolwear.messages.records import MachineEvent, WindowHeader
-from toolwear.register import ledger
-from toolwear.register.records import SPINDLE
+from toolwear.shop.register import ledger
 from toolwear.store import segments as store
 from toolwear.store import stream
 from toolwear.store.database import Connection, Database
@@ -18,7 +19,6 @@ from toolwear.store.programs import note_cutting
 from toolwear.store.register import REGISTER_LOCK, mountings_since
 from toolwear.store.segments import StoredSegment
 from toolwear.store.stream import NO_STRETCH, Arrival, StoredWindow
-from toolwear.vocabulary import STREAMS
 from toolwear_services.planner.clocks import Changes, note_capture, reconcile_clocks
 
 ARRIVALS_AT_ONCE = 60  # of one machine, in one transaction, which others have to wait for

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
+from toolwear.core.errors import ToolwearError
 from toolwear.datasets.dataset import Cut, Dataset, channel_columns, load_readable_rows, read_cuts_table
 from toolwear.datasets.recording_checks import RecordingChecks, on_lines
 from toolwear.datasets.writing import COLUMNS
-from toolwear.errors import ToolwearError
-from toolwear.tables.text import name_key
+from toolwear.files.tables.text import name_key
 
 FEWEST_GROUPS = 3
 LARGEST_FALL_UM = 20

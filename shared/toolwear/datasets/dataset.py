@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from toolwear.core.errors import ToolwearError
+from toolwear.core.limits import MAX_NAME_LENGTH
+from toolwear.core.vocabulary import CHIP_FORMS, WEAR_CLASSES, ChipForm, Conditions, WearClass
 from toolwear.datasets.settings import MAX_WEAR_UM, SETTINGS_FILE, load_settings
-from toolwear.errors import ToolwearError
-from toolwear.messages.limits import MAX_NAME_LENGTH
+from toolwear.files.tables import Row, Table, read_table
+from toolwear.files.tables.numbers import BLANKS
+from toolwear.files.tables.text import name_key
 from toolwear.signals.channels import ChannelSpec
-from toolwear.tables import Row, Table, read_table
-from toolwear.tables.numbers import BLANKS
-from toolwear.tables.text import name_key
-from toolwear.vocabulary import CHIP_FORMS, WEAR_CLASSES, ChipForm, Conditions, WearClass
 
 __all__ = ["ChannelSpec", "Cut", "Dataset", "load_dataset"]
 

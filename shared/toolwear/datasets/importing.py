@@ -8,18 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from toolwear.core.disk import counting_order
+from toolwear.core.errors import ToolwearError
+from toolwear.core.vocabulary import Conditions, WearClass
 from toolwear.datasets.dataset import Cut, Dataset
 from toolwear.datasets.settings import MAX_WEAR_UM
 from toolwear.datasets.writing import write_dataset
-from toolwear.disk import counting_order
-from toolwear.errors import ToolwearError
+from toolwear.files.recordings import is_recording
+from toolwear.files.recordings.formats import AUDIO_SUFFIXES, reading
+from toolwear.files.recordings.packing import format_suffix
+from toolwear.files.tables import read_table
+from toolwear.files.tables.text import snake_case
 from toolwear.signals.channels import Channel, ChannelSpec
-from toolwear.signals.files import is_recording
-from toolwear.signals.files.formats import AUDIO_SUFFIXES, reading
-from toolwear.signals.files.packing import format_suffix
-from toolwear.tables import read_table
-from toolwear.tables.text import snake_case
-from toolwear.vocabulary import Conditions, WearClass
 
 _NASA_RATE_HZ = 250.0
 _NASA_CHANNELS = {
@@ -86,7 +86,7 @@ def _relative(file: Path, folder: Path) -> str:
 
 
 def _import_nasa(path: Path, folder: Path, wear_limit_um: float) -> Dataset:
-    from toolwear.signals.files.matlab import load_variables
+    from toolwear.files.recordings.matlab import load_variables
 
     with reading(path):
         runs = load_variables(path).get("mill")

@@ -4,12 +4,12 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from toolwear.core.errors import ToolwearError
 from toolwear.datasets.dataset import Cut, Dataset
 from toolwear.datasets.recordings import stream_cut
-from toolwear.errors import ToolwearError
 from toolwear.features.health import fault_of
+from toolwear.files.recordings.excerpts import excerpts_of_blocks
 from toolwear.signals.channels import Channel
-from toolwear.signals.files.excerpts import excerpts_of_blocks
 
 _SLACK_S = 0.1
 _SLACK_SHARE = 0.05

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, zip_longest
 from pathlib import Path
 
+from toolwear.core.errors import ToolwearError
 from toolwear.datasets.dataset import Cut, Dataset
-from toolwear.errors import ToolwearError
+from toolwear.files.recordings import read_channels, stream_channels
+from toolwear.files.recordings.excerpts import BLOCK_S, excerpts_of_blocks
 from toolwear.signals.channels import Channel, ChannelSpec
-from toolwear.signals.files import read_channels, stream_channels
-from toolwear.signals.files.excerpts import BLOCK_S, excerpts_of_blocks
 from toolwear.signals.windows import Excerpt
 
 

@@ -7,12 +7,12 @@ from typing import Annotated, Any
 
 import msgspec
 
-from toolwear.errors import ToolwearError
-from toolwear.messages.limits import MAX_CHANNELS, MAX_RATE_HZ
+from toolwear.core.errors import ToolwearError
+from toolwear.core.limits import MAX_CHANNELS, MAX_RATE_HZ
+from toolwear.core.vocabulary import MODALITIES
+from toolwear.files.recordings.matching import MIN_RATE_HZ
+from toolwear.files.tables.text import encoding_of, name_key, snake_case
 from toolwear.signals.channels import ChannelSpec
-from toolwear.signals.files.matching import MIN_RATE_HZ
-from toolwear.tables.text import encoding_of, name_key, snake_case
-from toolwear.vocabulary import MODALITIES
 
 SETTINGS_FILE = "dataset.toml"
 MAX_SETTINGS_BYTES = 2**18

@@ -10,12 +10,12 @@ import msgspec
 import numpy as np
 import tomli_w
 
+from toolwear.core.errors import ToolwearError
+from toolwear.core.vocabulary import Conditions
 from toolwear.datasets.dataset import CUTS_FILE, Cut, Dataset, load_dataset
 from toolwear.datasets.settings import SETTINGS_FILE, Settings
-from toolwear.errors import ToolwearError
+from toolwear.files.tables import write_table
 from toolwear.signals.channels import Channel, ChannelSpec
-from toolwear.tables import write_table
-from toolwear.vocabulary import Conditions
 
 COLUMNS = (
     *("file", "start_s", "end_s", "tool", "group", "cutting_min", "wear_um", "wear_class", "chip"),
@@ -89,7 +89,7 @@ def _stored(
 
 def _write_recording(path: Path, channels: Sequence[Channel]) -> None:
     if path.suffix == ".parquet":
-        from toolwear.signals.files.parquet import write_parquet
+        from toolwear.files.recordings.parquet import write_parquet
 
         write_parquet(path, channels)
         return

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from toolwear.core.vocabulary import ClassLimits
 from toolwear.evaluation.results import Evaluation, Leakage, Wear
 from toolwear.life.following import Row
-from toolwear.models.card import ClassLimits
 
 _FEW_TOOLS = 30
 _LEAST_TOOLS_TO_RESAMPLE = 5

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from toolwear.core.errors import ToolwearError
+from toolwear.core.vocabulary import CHIP_FORMS, WEAR_CLASSES
 from toolwear.datasets.dataset import Dataset
-from toolwear.errors import ToolwearError
 from toolwear.evaluation import baselines
 from toolwear.evaluation.caveats import caveats_of, single_tool_classes
 from toolwear.evaluation.held_out import Fold, held_out
@@ -25,7 +26,6 @@ from toolwear.training.options import TrainOptions
 from toolwear.training.rows import rows_of, tools_of
 from toolwear.training.splits import group_of
 from toolwear.training.tracker import fit_tracker
-from toolwear.vocabulary import CHIP_FORMS, WEAR_CLASSES
 
 _MOST_GROUPS_ONE_BY_ONE = 20
 _FOLDS = 5

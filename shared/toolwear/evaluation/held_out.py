@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from toolwear.core.errors import ToolwearError
+from toolwear.core.forking import results_of
+from toolwear.core.progress import progress_bar
 from toolwear.datasets.dataset import Dataset
-from toolwear.errors import ToolwearError
-from toolwear.forking import results_of
 from toolwear.life.following import Row
 from toolwear.models.bundle import Bundle
-from toolwear.progress import progress_bar
 from toolwear.training.fit import sound_channels_of, train_on
 from toolwear.training.options import TrainOptions
 from toolwear.training.rows import rows_of

@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from toolwear.core.vocabulary import CHIP_FORMS, WEAR_CLASSES, ClassLimits
 from toolwear.evaluation.baselines import Baseline, Inputs
 from toolwear.evaluation.held_out import Fold
 from toolwear.evaluation.results import StudyLine
 from toolwear.evaluation.scores import score_classes, score_wear
 from toolwear.life.following import Row
-from toolwear.models.card import ClassLimits
 from toolwear.models.prediction import Prediction, predict_rows
 from toolwear.training.labels import with_class
-from toolwear.vocabulary import CHIP_FORMS, WEAR_CLASSES
 
 Answers = Mapping[Row, Prediction]
 

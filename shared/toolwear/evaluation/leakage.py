@@ -12,18 +12,18 @@ from functools import partial
 import numpy as np
 from sklearn.metrics import recall_score
 
+from toolwear.core.errors import ToolwearError
+from toolwear.core.prefetching import prefetched
+from toolwear.core.vocabulary import Conditions, Stream, stream_of
 from toolwear.datasets.dataset import Cut, Dataset
 from toolwear.datasets.recordings import read_cut
-from toolwear.errors import ToolwearError
 from toolwear.evaluation.baselines import fit_predict, linear_classifier, linear_regressor, log_sizes
 from toolwear.evaluation.results import Leakage
 from toolwear.evaluation.scores import rmse
 from toolwear.features.extract import extract
 from toolwear.features.sound import LEVEL
-from toolwear.prefetching import prefetched
 from toolwear.signals.channels import Channel
 from toolwear.signals.trimming import cutting_span_s
-from toolwear.vocabulary import Conditions, Stream, stream_of
 
 _CLIP_S = 1.0  # both sides get clips of one length
 _LEAST_ROWS, _MOST_ROWS = 10, 400

@@ -9,15 +9,15 @@ import msgspec
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
+from toolwear.core.errors import ToolwearError
+from toolwear.core.progress import progress_bar
 from toolwear.datasets.dataset import Dataset
-from toolwear.errors import ToolwearError
 from toolwear.evaluation.baselines import Inputs, fitted, standardised
 from toolwear.evaluation.held_out import Fold, held_out
 from toolwear.evaluation.judging import Labels, asides_of, cross_predict, predictions_of
 from toolwear.evaluation.results import Study, StudyLine
 from toolwear.evaluation.subsets import condition_subsets, keeping, speeds_of, unlabelled
 from toolwear.life.following import Row
-from toolwear.progress import progress_bar
 from toolwear.training.fit import train_on
 from toolwear.training.labels import sensor_rows, sound_rows
 from toolwear.training.options import ModelName, TrainOptions

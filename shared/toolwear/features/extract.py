@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from toolwear.core.vocabulary import Conditions, Stream
 from toolwear.features.health import fault_of
 from toolwear.features.records import Features
 from toolwear.signals.channels import Channel
-from toolwear.vocabulary import Conditions, Stream
 
 
 def extract(stream: Stream, channels: Sequence[Channel], conditions: Conditions) -> Features:

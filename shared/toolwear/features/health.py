@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from toolwear.core.vocabulary import ChannelFault
 from toolwear.signals.channels import Channel
-from toolwear.vocabulary import ChannelFault
 
 LARGEST_VALUE = 1e12  # in any sensor's unit
 LARGEST_SPIKE = 2000  # times the spread of the other samples

@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from toolwear.vocabulary import ChannelFault, Conditions, Stream
+from toolwear.core.vocabulary import ChannelFault, Conditions, Stream
 
 FEATURE_VERSION = 1
 

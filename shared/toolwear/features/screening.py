@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from toolwear.core.vocabulary import ChannelFault
 from toolwear.features.compiling import compiled
 from toolwear.features.health import (
     BLOCKS,
@@ -14,7 +15,6 @@ from toolwear.features.health import (
     fault_of,
 )
 from toolwear.signals.channels import Channel
-from toolwear.vocabulary import ChannelFault
 
 _FEWEST_SAMPLES = 2000  # fewer are quick either way
 

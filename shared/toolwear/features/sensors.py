@@ -6,11 +6,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from toolwear.core.vocabulary import Conditions
 from toolwear.features.records import FRAME_STATISTICS, SUB_FRAMES, Features
 from toolwear.features.screening import screened_fault_of
 from toolwear.features.statistics import BANDS, channel_statistics
 from toolwear.signals.channels import Channel
-from toolwear.vocabulary import Conditions
 
 WINDOW_STATISTICS = (
     *("mean", "rms", "sd", "peak", "skewness", "kurtosis"),

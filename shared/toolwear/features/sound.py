@@ -14,6 +14,7 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
+from toolwear.core.vocabulary import ChannelFault, Conditions
 from toolwear.features.mfcc import RATE_HZ, mel_power, mfcc
 from toolwear.features.records import Features
 from toolwear.features.screening import screened_fault_of
@@ -27,7 +28,6 @@ from toolwear.features.sound_rhythm import (
 from toolwear.features.sound_spectrum import FRAME_SAMPLES, HOP_SAMPLES, Floats
 from toolwear.signals.channels import Channel
 from toolwear.signals.windows import SOUND_WINDOW_S
-from toolwear.vocabulary import ChannelFault, Conditions
 
 LEVEL, TONES, PULSES = range(3)  # the planes of `bands`
 _SPARSE = 97  # a prime, so that no usual tone is met always at the same phase

@@ -9,9 +9,9 @@ from functools import cache, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from toolwear.core.vocabulary import Conditions
 from toolwear.features.mfcc import RATE_HZ, mel_filters
 from toolwear.features.sound_spectrum import FRAME_SAMPLES, Floats
-from toolwear.vocabulary import Conditions
 
 BANDS = 28  # up to 14 kHz: above that, recorders and codecs differ more than tools do
 MELS_PER_BAND = 4

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from toolwear.core.register import Life
+from toolwear.core.vocabulary import MODEL_REFUSED, NO_SIGNALS, UNFAMILIAR, ClassLimits
 from toolwear.life.condition import NO_LIFE, OUTAGE, ToolCondition
 from toolwear.life.counter import Array, TypeLife
 from toolwear.life.fold import Fold, Method
 from toolwear.life.records import LIFE_LEVELS, SOUND_ONLY, UNKNOWN_AGE, WearEstimate
-from toolwear.models.card import ClassLimits
 from toolwear.plant.tools import ToolType
-from toolwear.register.records import Life
-from toolwear.vocabulary import MODEL_REFUSED, NO_SIGNALS, UNFAMILIAR
 
 
 @dataclass(frozen=True)

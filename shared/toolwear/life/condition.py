@@ -5,8 +5,8 @@ from typing import Literal
 
 import msgspec
 
+from toolwear.core.vocabulary import ChannelFault, ChipForm, WearClass
 from toolwear.life.records import SOUND_ONLY, UNKNOWN_AGE, Segment
-from toolwear.vocabulary import ChannelFault, ChipForm, WearClass
 
 Basis = Literal["model", "counter_and_trend", "counter"]
 

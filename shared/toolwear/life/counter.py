@@ -13,8 +13,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from toolwear.core.register import SPENT, Reason
 from toolwear.life.records import LIFE_LEVELS
-from toolwear.register.records import SPENT, Reason
 
 Array = NDArray[np.float64]
 

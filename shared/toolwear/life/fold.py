@@ -8,13 +8,13 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 from msgspec.structs import replace
 
+from toolwear.core.register import Entry, Life
+from toolwear.core.vocabulary import NO_SIGNALS, ChannelFault, ChipForm, WearClass
 from toolwear.life import trend
 from toolwear.life.condition import Basis, CurvePoint, PlacedSegment
 from toolwear.life.records import Segment, WearEstimate
 from toolwear.life.tracker import Tracker, TrackerState
 from toolwear.life.trend import Trend
-from toolwear.register.records import Entry, Life
-from toolwear.vocabulary import NO_SIGNALS, ChannelFault, ChipForm, WearClass
 
 FOLD_VERSION = 1  # a checkpoint of another version is worked out again from the segments
 BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)

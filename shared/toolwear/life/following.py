@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import msgspec
 
+from toolwear.core.errors import ToolwearError
+from toolwear.core.inference import Reading
+from toolwear.core.vocabulary import STREAMS, UNREADABLE, Conditions, Context, Stream
 from toolwear.datasets.dataset import Cut, Dataset
 from toolwear.datasets.recordings import cut_excerpts
-from toolwear.errors import ToolwearError
 from toolwear.features.extract import extract
 from toolwear.features.records import Features
 from toolwear.life.records import Step
 from toolwear.life.segments import observation_of, summarise
 from toolwear.life.tracker import Tracker, TrackerState
-from toolwear.models.readings import Reading
 from toolwear.signals.channels import Channel
-from toolwear.vocabulary import STREAMS, UNREADABLE, Conditions, Context, Stream
 
 Extract = Callable[[Stream, Sequence[Channel], Conditions], Features]
 Read = Callable[[Sequence[Features]], Sequence[Reading]]

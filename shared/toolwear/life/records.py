@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from toolwear.models.readings import Reading
-from toolwear.vocabulary import ChannelFault, Conditions, Stream
+from toolwear.core.inference import Reading
+from toolwear.core.vocabulary import ChannelFault, Conditions, Stream
 
 LIFE_LEVELS = (np.arange(50) + 0.5) / 50
 """A remaining life is an ascending array of its quantiles at these levels: 50 equally likely outcomes."""

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from statistics import fmean
 
+from toolwear.core.vocabulary import UNREADABLE
 from toolwear.life.following import Row, steps_of
 from toolwear.life.records import Step
-from toolwear.vocabulary import UNREADABLE
 
 ASSUMED_CUTTING_TIME = "assumed_cutting_time"  # a flag
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 import msgspec
 import numpy as np
 
+from toolwear.core.inference import Reading
+from toolwear.core.vocabulary import SENSOR_FAULT, STREAMS, ChannelFault, Conditions, Context
 from toolwear.features.records import Features
 from toolwear.life.records import Observation, Segment
-from toolwear.models.readings import Reading
-from toolwear.vocabulary import SENSOR_FAULT, STREAMS, ChannelFault, Conditions, Context
 
 LEAST_WEIGHT_S = 1e-3  # per-cut values have no duration
 LASTING_SHARE = 0.5  # of a stream's windows: a fault or doubt in fewer is passed over

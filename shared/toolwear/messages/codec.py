@@ -9,12 +9,13 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
+from toolwear.core.limits import MAX_CHANNELS
+from toolwear.core.vocabulary import ChannelFault, ChannelKind, Modality
 from toolwear.features.records import FEATURE_VERSION, Features
-from toolwear.messages.limits import MAX_CHANNELS, MAX_MESSAGE_BYTES, check_event, check_window
+from toolwear.messages.limits import MAX_MESSAGE_BYTES, check_event, check_window
 from toolwear.messages.records import Envelope, MachineEvent, Message, Window, WindowHeader
 from toolwear.signals.channels import Channel
-from toolwear.vocabulary import ChannelFault, ChannelKind, Modality
 
 MESSAGE_VERSION = 1
 _MAGIC = b"TW"

@@ -11,7 +11,7 @@ from kafka import KafkaAdminClient
 from kafka.errors import KafkaError, TopicAlreadyExistsError
 from kafka.net.compat import KafkaNetClient
 
-from toolwear.errors import ToolwearError, UnavailableError
+from toolwear.core.errors import ToolwearError, UnavailableError
 from toolwear.messages.limits import MAX_MESSAGE_BYTES
 from toolwear.messages.records import TOPICS, Topic
 from toolwear.plant.servers import KafkaSettings

@@ -6,16 +6,14 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
+from toolwear.core.limits import MAX_CHANNELS, MAX_NAME_LENGTH, MAX_RATE_HZ
+from toolwear.core.vocabulary import Context, stream_of
 from toolwear.messages.records import MachineEvent, Window
-from toolwear.vocabulary import Context, stream_of
 
 MAX_MESSAGE_BYTES = 16 * 2**20
-MAX_CHANNELS = 64
 MAX_VALUES = 64 * MAX_CHANNELS
-MAX_NAME_LENGTH = 200
 MAX_WINDOW_S = 60.0
-MAX_RATE_HZ = 10e6
 MAX_CLOCK_LEAD = timedelta(minutes=10)
 EARLIEST_TIME = datetime(2000, 1, 1, tzinfo=UTC)
 _MAX_COUNT = 2**62

@@ -9,8 +9,8 @@ from typing import Literal
 
 import msgspec
 
+from toolwear.core.vocabulary import Context, Execution, Stream
 from toolwear.messages.records import GatewayHealth, MachineEvent, WindowHeader
-from toolwear.vocabulary import Context, Execution, Stream
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from toolwear.core.vocabulary import Context, Execution, Stream
 from toolwear.features.records import Features
 from toolwear.signals.channels import Channel
-from toolwear.vocabulary import Context, Execution, Stream
 
 Topic = Literal["sound", "sensors", "events"]
 TOPICS: tuple[Topic, ...] = ("sound", "sensors", "events")

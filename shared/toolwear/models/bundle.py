@@ -17,15 +17,15 @@ from pathlib import Path
 
 import msgspec
 
-from toolwear.disk import replace_file
-from toolwear.errors import ToolwearError
+from toolwear.core.disk import replace_file
+from toolwear.core.errors import ToolwearError
+from toolwear.core.inference import Reading
+from toolwear.core.vocabulary import STREAMS, Stream, stream_of
 from toolwear.features.records import FEATURE_VERSION, Features
 from toolwear.life.tracker import Tracker
 from toolwear.models.card import ModelCard
 from toolwear.models.network import Network, Reader
-from toolwear.models.readings import Reading
 from toolwear.signals.channels import ChannelSpec
-from toolwear.vocabulary import STREAMS, Stream, stream_of
 
 FORMAT_VERSION = 1
 MAX_BUNDLE_BYTES = 256 << 20  # packed or unpacked; the largest network, the paper's CNN, takes 107 MB

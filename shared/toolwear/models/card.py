@@ -2,20 +2,8 @@
 
 import msgspec
 
+from toolwear.core.vocabulary import ClassLimits
 from toolwear.signals.channels import ChannelSpec
-from toolwear.vocabulary import WearClass
-
-
-class ClassLimits(msgspec.Struct, frozen=True):
-    """The flank wear at which each class begins."""
-
-    moderate_um: float
-    worn_um: float
-
-    def classify(self, wear_um: float) -> WearClass:
-        if wear_um < self.moderate_um:
-            return "fresh"
-        return "moderate" if wear_um < self.worn_um else "worn"
 
 
 class ModelCard(msgspec.Struct, frozen=True, kw_only=True):

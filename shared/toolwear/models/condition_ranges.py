@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from toolwear.vocabulary import Conditions
+from toolwear.core.vocabulary import Conditions
 
 _NUMBERS = ("spindle_rpm", "feed_mm_rev", "depth_mm", "teeth", "diameter_mm")
 _NAMES = ("material", "coolant")

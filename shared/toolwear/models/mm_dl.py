@@ -7,11 +7,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from toolwear.core.inference import Reading
+from toolwear.core.vocabulary import CHIP_FORMS, UNFAMILIAR, WEAR_CLASSES
 from toolwear.features.records import Features
 from toolwear.models.mm_dl_inputs import Ranges, Scaler
 from toolwear.models.network import Network, open_session, softmax
-from toolwear.models.readings import Reading
-from toolwear.vocabulary import CHIP_FORMS, UNFAMILIAR, WEAR_CLASSES
 
 # The network's outputs, side by side in one row.
 WEAR = 0

@@ -6,9 +6,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from toolwear.core.vocabulary import Modality
 from toolwear.features.records import FRAME_STATISTICS, SUB_FRAMES, Features
 from toolwear.models.condition_ranges import ConditionRanges
-from toolwear.vocabulary import Modality
 
 # A channel is unfamiliar when so many statistics lie so many half-ranges outside the training range.
 _STRANGE_STATISTICS, _STRANGE_HALF_RANGES = 3, 1.0

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
+from toolwear.core.inference import Reading
+from toolwear.core.vocabulary import Stream
 from toolwear.features.records import Features
-from toolwear.models.readings import Reading
-from toolwear.vocabulary import Stream
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession

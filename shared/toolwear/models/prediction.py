@@ -6,14 +6,8 @@ from itertools import tee
 
 import msgspec
 
-from toolwear.features.records import Features
-from toolwear.life.following import Row, follow, steps_of
-from toolwear.life.records import Segment, WearEstimate
-from toolwear.life.row_times import with_cutting_times
-from toolwear.life.segments import channel_of, merge_readings
-from toolwear.models.bundle import Bundle
-from toolwear.models.readings import Reading
-from toolwear.vocabulary import (
+from toolwear.core.inference import Reading
+from toolwear.core.vocabulary import (
     CHIP_FORMS,
     NO_SIGNALS,
     UNFAMILIAR,
@@ -22,6 +16,12 @@ from toolwear.vocabulary import (
     ChipForm,
     WearClass,
 )
+from toolwear.features.records import Features
+from toolwear.life.following import Row, follow, steps_of
+from toolwear.life.records import Segment, WearEstimate
+from toolwear.life.row_times import with_cutting_times
+from toolwear.life.segments import channel_of, merge_readings
+from toolwear.models.bundle import Bundle
 
 NETWORK = "network"  # its name among an estimate's drivers
 MISSING_CHANNELS = "missing_channels"  # a flag: the input lacks sensors that the model was trained on

@@ -9,20 +9,20 @@ from pathlib import Path
 
 import msgspec
 
+from toolwear.core.disk import counting_order
+from toolwear.core.errors import ToolwearError
+from toolwear.core.prefetching import prefetched
+from toolwear.core.vocabulary import STREAMS, UNREADABLE, Conditions, stream_of
 from toolwear.datasets.dataset import CUTS_FILE, Cut, Dataset
 from toolwear.datasets.settings import SETTINGS_FILE
-from toolwear.disk import counting_order
-from toolwear.errors import ToolwearError
 from toolwear.features.extract import extract_at
+from toolwear.files.recordings import describe_recording, is_recording
+from toolwear.files.recordings.excerpts import stream_excerpts
+from toolwear.files.recordings.matching import positions_of
+from toolwear.files.recordings.source import Column
 from toolwear.life.following import Row, read_row
 from toolwear.models.bundle import Bundle
-from toolwear.prefetching import prefetched
 from toolwear.signals.channels import ChannelSpec
-from toolwear.signals.files import describe_recording, is_recording
-from toolwear.signals.files.excerpts import stream_excerpts
-from toolwear.signals.files.matching import positions_of
-from toolwear.signals.files.source import Column
-from toolwear.vocabulary import STREAMS, UNREADABLE, Conditions, stream_of
 
 SIMULATED_MODEL = "simulated_model"  # a flag: the data set is real, and the model is not
 _WINDOWS_AHEAD = 64  # of each file; the rest of a long one is read as it is needed

@@ -7,14 +7,14 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from toolwear.core.inference import Reading
+from toolwear.core.vocabulary import SENSOR_FAULT, UNFAMILIAR, WEAR_CLASSES
 from toolwear.features.records import Features
 from toolwear.models.condition_ranges import ConditionRanges
 from toolwear.models.mm_dl import ClassHead
 from toolwear.models.network import Network, open_session
-from toolwear.models.readings import Reading
 from toolwear.models.sound_inputs import Clip, MakeInputs, as_batch, clip_of, inputs_for
 from toolwear.models.sound_novelty import KnownSounds
-from toolwear.vocabulary import SENSOR_FAULT, UNFAMILIAR, WEAR_CLASSES
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession

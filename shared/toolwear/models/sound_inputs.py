@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from toolwear.core.vocabulary import Conditions
 from toolwear.features.records import Features
 from toolwear.models.condition_ranges import ConditionRanges
-from toolwear.vocabulary import Conditions
 
 PAPER_FRAMES = 1000
 COMPACT_STEPS = 20

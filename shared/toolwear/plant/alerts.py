@@ -1,12 +1,12 @@
 """When alerts fire. Their addresses hold secrets, so they come from TOOLWEAR_ALERT_URLS."""
 
-from typing import Literal, get_args
+from typing import get_args
 
 from pydantic import Field
 
+from toolwear.core.alerts import AlertKind
 from toolwear.plant.section import Section
 
-AlertKind = Literal["nearing_limit", "worn", "breakage", "chip_change", "sensor_fault", "machine_silent"]
 ALERT_KINDS: tuple[AlertKind, ...] = get_args(AlertKind)
 
 

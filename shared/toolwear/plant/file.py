@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, ValidationError, model_validator
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.plant.alerts import AlertSettings
 from toolwear.plant.archive import ArchiveSettings
 from toolwear.plant.calendar import CalendarSettings, ScheduleSettings

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.plant.section import Name, PlantPath, Section
 
 

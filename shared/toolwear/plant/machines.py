@@ -5,11 +5,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from toolwear.messages.limits import MAX_CHANNELS
+from toolwear.core.limits import MAX_CHANNELS
+from toolwear.core.vocabulary import Conditions
 from toolwear.plant.controllers import ControllerSettings
 from toolwear.plant.section import Name, PlantPath, Section
 from toolwear.plant.sources import SimulatedSettings, SourceSettings
-from toolwear.vocabulary import Conditions
 
 _Amount = Annotated[float, Field(gt=0, le=1e6)]
 _Identifier = Annotated[Name, BeforeValidator(lambda value: str(value) if type(value) is int else value)]

@@ -4,9 +4,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
+from toolwear.core.vocabulary import ChannelKind, Modality
 from toolwear.plant.links import Address, MqttLink, OpcuaLink, Topic
 from toolwear.plant.section import Name, PlantPath, Section
-from toolwear.vocabulary import ChannelKind, Modality
 
 RateHz = Annotated[float, Field(ge=0.01, le=1e6)]
 HELD_UP_TO_HZ = 50.0  # a level that is no faster stands until its next value

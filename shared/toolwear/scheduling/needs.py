@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from toolwear.life.records import LIFE_LEVELS
+from toolwear.life.remaining import Life, Minutes, total
 from toolwear.plant.calendar import ScheduleSettings
-from toolwear.scheduling.life import Life, Tariff, total
+from toolwear.scheduling.costs import Tariff
 from toolwear.scheduling.problem import Floats, Indices
-from toolwear.scheduling.records import MachineOutlook, Minutes, ToolOutlook
+from toolwear.scheduling.records import MachineOutlook, ToolOutlook
 from toolwear.scheduling.workload import Workload
 
 # More will be known by then, so a change beyond the horizon throws this much less away than it now seems to.

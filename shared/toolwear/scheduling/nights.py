@@ -3,8 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from toolwear.life.remaining import total
 from toolwear.scheduling.calendar import Span
-from toolwear.scheduling.life import total
 from toolwear.scheduling.needs import Group, left_in, new_life_of
 from toolwear.scheduling.records import Entry, MachineOutlook, Night
 

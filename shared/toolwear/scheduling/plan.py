@@ -7,12 +7,12 @@ from types import MappingProxyType
 
 import numpy as np
 
+from toolwear.life.remaining import Life, total
 from toolwear.plant.calendar import ScheduleSettings, Unattended
 from toolwear.plant.file import Plant
 from toolwear.scheduling.bookings import Booking, Diary
 from toolwear.scheduling.calendar import Calendar, Span
 from toolwear.scheduling.explain import Explainer
-from toolwear.scheduling.life import Life, total
 from toolwear.scheduling.needs import (
     Group,
     Need,

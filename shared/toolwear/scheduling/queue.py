@@ -3,9 +3,9 @@
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
+from toolwear.files.tables import Row, read_table
 from toolwear.scheduling.records import Job
-from toolwear.tables import Row, read_table
 
 MAX_JOBS = 20_000
 

@@ -6,10 +6,9 @@ from datetime import datetime
 from typing import Literal
 
 import msgspec
-import numpy as np
-from numpy.typing import NDArray
 
-Minutes = NDArray[np.float64]
+from toolwear.life.remaining import Minutes
+
 EntryKind = Literal["broken", "worn", "pinned", "due", "unattended", "grouped", "early", "sister"]
 
 

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
+from toolwear.life.remaining import Life, Minutes
 from toolwear.scheduling.calendar import Span
-from toolwear.scheduling.life import Life
-from toolwear.scheduling.records import Forecast, Job, MachineOutlook, Minutes
+from toolwear.scheduling.records import Forecast, Job, MachineOutlook
 
 _MINUTE = timedelta(minutes=1)
 

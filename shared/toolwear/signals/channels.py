@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from toolwear.vocabulary import ChannelKind, Modality
+from toolwear.core.vocabulary import ChannelKind, Modality
 
 
 class ChannelSpec(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from toolwear.core.vocabulary import STREAMS, Stream, stream_of
 from toolwear.signals.channels import Channel
 from toolwear.signals.trimming import cutting_span_s
-from toolwear.vocabulary import STREAMS, Stream, stream_of
 
 SOUND_WINDOW_S = 10.0
 

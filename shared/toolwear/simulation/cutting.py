@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from toolwear.vocabulary import ChipForm, Conditions
+from toolwear.core.vocabulary import ChipForm, Conditions
 
 SPINDLE_SPEEDS_RPM = (1200, 1800, 2400, 3600, 5400)
 

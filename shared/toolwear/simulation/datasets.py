@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from toolwear.core.vocabulary import Stream
 from toolwear.datasets.dataset import Dataset
 from toolwear.datasets.writing import write_dataset
 from toolwear.signals.channels import ChannelSpec
 from toolwear.simulation.sensors import sensors_of
 from toolwear.simulation.trials import Take, Trial
 from toolwear.simulation.wear import WEAR_LIMIT_UM
-from toolwear.vocabulary import Stream
 
 
 def write_simulated(

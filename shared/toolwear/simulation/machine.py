@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from toolwear.core.vocabulary import Context, Execution
 from toolwear.signals.channels import Channel
 from toolwear.simulation.cutting import MATERIALS
 from toolwear.simulation.programs import Pocket, Program, Step, draw_work
 from toolwear.simulation.recording import Scene, record
 from toolwear.simulation.sensors import Sensor, draw_rig
 from toolwear.simulation.wear import Tool, draw_tool, scatter
-from toolwear.vocabulary import Context, Execution
 
 TICK_S = 0.5
 """Every visit lasts a whole number of these."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from toolwear.core.vocabulary import Modality
 from toolwear.signals.channels import Channel
 from toolwear.simulation.cutting import Operation
 from toolwear.simulation.forces import revolution
@@ -14,7 +15,6 @@ from toolwear.simulation.sensors import Rig, Sensor
 from toolwear.simulation.synthesis import CONTROL_RATE_HZ, Samples, Synthesiser, band, resonance
 from toolwear.simulation.toolpath import Toolpath
 from toolwear.simulation.wear import WEAR_LIMIT_UM, Tool, scatter
-from toolwear.vocabulary import Modality
 
 _AMBIENT_C = 22.0
 _WARMING_S = 4.0

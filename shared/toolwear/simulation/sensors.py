@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from toolwear.core.vocabulary import MODALITIES, ChannelKind, Modality, Stream, stream_of
 from toolwear.simulation.wear import scatter
-from toolwear.vocabulary import MODALITIES, ChannelKind, Modality, Stream, stream_of
 
 
 @dataclass(frozen=True, slots=True)

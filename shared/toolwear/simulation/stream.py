@@ -9,12 +9,12 @@ from datetime import datetime
 import msgspec
 import numpy as np
 
+from toolwear.core.vocabulary import STREAMS, Context, Stream
 from toolwear.messages.logbook import Logbook
 from toolwear.messages.records import Message, Window
 from toolwear.signals.windows import window_s
 from toolwear.simulation.machine import SimulatedMachine, Visit
 from toolwear.simulation.sensors import STANDARD_SENSORS, Sensor, sensors_of
-from toolwear.vocabulary import STREAMS, Context, Stream
 
 _LEAST_CUTTING_SHARE = 0.8
 

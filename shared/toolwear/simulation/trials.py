@@ -7,6 +7,7 @@ from statistics import harmonic_mean
 
 import numpy as np
 
+from toolwear.core.vocabulary import Stream
 from toolwear.datasets.dataset import Cut
 from toolwear.signals.channels import Channel
 from toolwear.simulation.cutting import MATERIALS, Operation, draw_operations, draw_setup
@@ -14,7 +15,6 @@ from toolwear.simulation.recording import Scene, record
 from toolwear.simulation.sensors import draw_rig, sensors_of
 from toolwear.simulation.toolpath import toolpath_of
 from toolwear.simulation.wear import CLASS_LIMITS_UM, WEAR_LIMIT_UM, draw_tool, scatter, wear_class
-from toolwear.vocabulary import Stream
 
 _GAUGE_ERROR_UM = 4.0
 _LAST_WEAR_UM = 1.15 * WEAR_LIMIT_UM

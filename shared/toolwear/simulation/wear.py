@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from toolwear.core.vocabulary import WearClass
 from toolwear.simulation.cutting import Cutter
-from toolwear.vocabulary import WearClass
 
 WEAR_LIMIT_UM = 300.0
 CLASS_LIMITS_UM = (100.0, 250.0)  # where `moderate` and `worn` begin

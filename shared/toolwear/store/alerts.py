@@ -6,10 +6,9 @@ from datetime import datetime, timedelta
 import msgspec
 from sqlalchemy import Connection, and_, func, or_, select
 
-from toolwear.alerts.records import STANDING, Action, Alert, Answer, Status
-from toolwear.errors import ToolwearError
-from toolwear.plant.alerts import AlertKind
-from toolwear.register.checks import MAX_NOTE_CHARACTERS
+from toolwear.core.alerts import STANDING, Action, Alert, AlertKind, Answer, Status
+from toolwear.core.errors import ToolwearError
+from toolwear.core.limits import MAX_NOTE_CHARACTERS
 from toolwear.store.alert_tables import alert_answers, alert_deliveries, alerts
 from toolwear.store.database import record_from
 from toolwear.store.rows import among, fetch, insert_all, save_all

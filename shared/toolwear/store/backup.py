@@ -7,7 +7,7 @@ from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.store.database import Database
 
 _NOT_EMBEDDED = "This is for the embedded database. Use pg_dump and pg_restore: see docs/operating.md."

@@ -7,7 +7,7 @@ from time import time
 from sqlalchemy import make_url, text
 from sqlalchemy.exc import DatabaseError
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.store.database import Database
 from toolwear.store.migration import is_current
 

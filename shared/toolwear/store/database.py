@@ -17,7 +17,7 @@ from sqlalchemy.exc import (
     OperationalError,
 )
 
-from toolwear.errors import ToolwearError, UnavailableError, UnstorableError
+from toolwear.core.errors import ToolwearError, UnavailableError, UnstorableError
 
 __all__ = ["Connection", "Database", "record_from", "upsert"]
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import msgspec
 from sqlalchemy import Connection, and_, bindparam, case, or_, select, true
 
+from toolwear.core.vocabulary import ChipForm, Stream
 from toolwear.life.condition import CurvePoint, ToolCondition
 from toolwear.life.counter import EndedLife
 from toolwear.life.records import Segment
@@ -14,7 +15,6 @@ from toolwear.store.database import upsert
 from toolwear.store.life_tables import conditions, folds, refolds, segments, wear_curve
 from toolwear.store.register_tables import lives
 from toolwear.store.rows import among, fetch, insert_all, save_all
-from toolwear.vocabulary import ChipForm, Stream
 
 NEVER = datetime(9000, 1, 1, tzinfo=UTC)  # to refold from here is only to assess again
 LIVES_TO_LEARN_FROM = 60  # the latest: tools and jobs change

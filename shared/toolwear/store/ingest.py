@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Executable, Table, case
 
+from toolwear.core.inference import Reading
+from toolwear.core.limits import MAX_NAME_LENGTH
 from toolwear.features.records import FEATURE_VERSION, Features
-from toolwear.messages.limits import MAX_NAME_LENGTH
 from toolwear.messages.records import Envelope, MachineEvent, WindowHeader
-from toolwear.models.readings import Reading
 from toolwear.store import stream_tables as tables
 from toolwear.store.bulk import Clauses, Insert, insert_rows
 from toolwear.store.stream import NO_STRETCH

@@ -7,9 +7,9 @@ from datetime import datetime
 import msgspec
 from sqlalchemy import ColumnElement, Connection, and_, func, or_, select, true
 
+from toolwear.core.register import Life, Mounting
 from toolwear.life.condition import PlacedSegment, ToolCondition
 from toolwear.life.records import Segment
-from toolwear.register.records import Life, Mounting
 from toolwear.store.life_tables import conditions, folds, segments, wear_curve
 from toolwear.store.models import Target
 from toolwear.store.register import STANDS

@@ -8,7 +8,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 
 
 def is_current(connection: Connection) -> bool:

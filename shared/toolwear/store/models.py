@@ -7,9 +7,9 @@ from typing import Literal
 import msgspec
 from sqlalchemy import Connection, insert, select, update
 
+from toolwear.core.vocabulary import Stream
 from toolwear.store.database import record_from, upsert
 from toolwear.store.model_tables import model_assignments, model_pins, models
-from toolwear.vocabulary import Stream
 
 Scope = Literal["machine", "tool_type"]
 Role = Literal["live", "shadow"]

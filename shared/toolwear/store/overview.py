@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Select, Table, func, or_, select, true
 
+from toolwear.core.register import Life, label_of
 from toolwear.life.condition import ToolCondition
-from toolwear.register.records import Life, label_of
 from toolwear.scheduling.records import Entry, Forecast, Night, Unmet
 from toolwear.store.life_tables import conditions
 from toolwear.store.plan_tables import forecasts, nights, plan, schedule, stock, unmet

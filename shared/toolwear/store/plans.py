@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, select, true
 
+from toolwear.core.register import OVERRIDE_KINDS
 from toolwear.plant.file import Plant
-from toolwear.register.records import OVERRIDE_KINDS
 from toolwear.scheduling.records import Forecast, Override, Schedule
 from toolwear.store import plan_tables as tables
 from toolwear.store.register import STANDS

@@ -6,8 +6,8 @@ from datetime import datetime
 import msgspec
 from sqlalchemy import Connection, and_, bindparam, func, or_, select, true
 
+from toolwear.core.register import Entry, EntryKind, Life, Mounting
 from toolwear.plant.tools import ToolType
-from toolwear.register.records import Entry, EntryKind, Life, Mounting
 from toolwear.store.register_tables import entries, lives, mountings, tool_types
 from toolwear.store.rows import among, fetch, insert_all, matching, save_all
 

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from psycopg2.extensions import encrypt_password
 from sqlalchemy import Connection, inspect, text
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 
 Service = Literal["agent", "planner", "console", "grafana"]
 SERVICES: tuple[Service, ...] = get_args(Service)

@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 from sqlalchemy import ColumnElement, Connection, RowMapping, Table, bindparam, delete, func, select
 
+from toolwear.core.inference import Reading
+from toolwear.core.vocabulary import Context, Execution
 from toolwear.life.records import Observation
 from toolwear.messages.records import GatewayHealth, MachineEvent, WindowHeader
-from toolwear.models.readings import Reading
 from toolwear.store import stream_tables as tables
 from toolwear.store.database import record_from
-from toolwear.vocabulary import Context, Execution
 
 NO_STRETCH = -1
 _EVENTS_OUTLAST_WINDOWS = timedelta(days=400)

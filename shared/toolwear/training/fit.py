@@ -3,21 +3,21 @@
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 
+from toolwear.core.errors import ToolwearError
+from toolwear.core.inference import Reading
+from toolwear.core.vocabulary import STREAMS, stream_of
 from toolwear.datasets.dataset import Dataset
-from toolwear.errors import ToolwearError
 from toolwear.features.records import Features
 from toolwear.life.following import Row, steps_of
 from toolwear.life.row_times import usual_unrecorded_min
 from toolwear.models.bundle import Bundle, open_reader
 from toolwear.models.card import ModelCard
 from toolwear.models.network import Network
-from toolwear.models.readings import Reading
 from toolwear.training.labels import check_wear_unit, class_limits_of, sensor_rows, sound_rows
 from toolwear.training.options import ModelName, TrainOptions
 from toolwear.training.rows import rows_of, tools_of, waveform_rates_hz
 from toolwear.training.splits import class_split, paper_split
 from toolwear.training.tracker import fit_tracker
-from toolwear.vocabulary import STREAMS, stream_of
 
 _CLASSED_SOUND = "sound recordings in at least two wear classes (`wear_class` or `wear_um`)"
 _NEEDS: dict[ModelName | None, str] = {

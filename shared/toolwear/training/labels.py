@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from toolwear.core.errors import ToolwearError
+from toolwear.core.vocabulary import ClassLimits
 from toolwear.datasets.checking import SMALLEST_WEAR_RANGE_UM
 from toolwear.datasets.dataset import Dataset
-from toolwear.errors import ToolwearError
 from toolwear.life.following import Row
-from toolwear.models.card import ClassLimits
 from toolwear.training.rows import windows_of
 
 ISO_LIMIT_UM = 300.0  # ISO 8688-2's uniform flank wear, for a set that names no limit

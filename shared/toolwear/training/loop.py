@@ -11,8 +11,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from toolwear.errors import ToolwearError
-from toolwear.progress import progress_bar
+from toolwear.core.errors import ToolwearError
+from toolwear.core.progress import progress_bar
 from toolwear.training.options import TrainOptions
 
 Batch = tuple[NDArray[Any], ...]

@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from toolwear.core.inference import Reading
 from toolwear.datasets.dataset import Dataset
 from toolwear.features.records import Features
 from toolwear.life.following import Row
 from toolwear.models.mm_dl import CHIP, OUTPUT_COUNT, WEAR, WEAR_CLASS, MmDlSettings, WearHead
 from toolwear.models.network import Network
 from toolwear.models.networks.mm_dl import Averaged, MmDl
-from toolwear.models.readings import Reading
 from toolwear.training.export import export_onnx
 from toolwear.training.labels import sensor_rows
 from toolwear.training.loop import Schedule, fit_network

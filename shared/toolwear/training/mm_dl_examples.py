@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from toolwear.core.vocabulary import CHIP_FORMS, MODALITIES, WEAR_CLASSES
 from toolwear.datasets.dataset import Dataset
 from toolwear.features.records import SUB_FRAMES, Features
 from toolwear.life.following import Row
@@ -14,7 +15,6 @@ from toolwear.models.mm_dl import WearHead
 from toolwear.models.mm_dl_inputs import GAIN_POWERS, STATISTICS, ChannelRange, Ranges, Scaler, statistics_of
 from toolwear.models.mm_dl_recipe import MmDlRecipe
 from toolwear.training.rows import windows_of
-from toolwear.vocabulary import CHIP_FORMS, MODALITIES, WEAR_CLASSES
 
 NO_CLASS = -1
 

@@ -7,15 +7,15 @@ from functools import partial
 
 import numpy as np
 
+from toolwear.core.errors import ToolwearError
+from toolwear.core.prefetching import prefetched
+from toolwear.core.progress import progress_bar
+from toolwear.core.vocabulary import Stream
 from toolwear.datasets.dataset import Dataset
 from toolwear.datasets.recordings import cut_excerpts
-from toolwear.errors import ToolwearError
 from toolwear.features.extract import extract_at
 from toolwear.features.records import Features
 from toolwear.life.following import Row, read_row
-from toolwear.prefetching import prefetched
-from toolwear.progress import progress_bar
-from toolwear.vocabulary import Stream
 
 _ALIGNMENT_BYTES = 16
 

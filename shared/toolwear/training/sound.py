@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from toolwear.core.errors import ToolwearError
+from toolwear.core.vocabulary import WEAR_CLASSES, ClassLimits
 from toolwear.datasets.dataset import Cut, Dataset
-from toolwear.errors import ToolwearError
 from toolwear.life.following import Row
-from toolwear.models.card import ClassLimits
 from toolwear.models.condition_ranges import ConditionRanges
 from toolwear.models.mm_dl import ClassHead
 from toolwear.models.network import Network, open_session
@@ -29,7 +29,6 @@ from toolwear.training.options import TrainOptions
 from toolwear.training.sound_augmentation import augmented
 from toolwear.training.sound_quantisation import LEAST_AGREEMENT, LEAST_WINDOWS, quantised
 from toolwear.training.splits import group_of
-from toolwear.vocabulary import WEAR_CLASSES
 
 PAPER_SCHEDULE, PAPER_BATCH = Schedule(epochs=30, patience=5, learning_rate=1e-4), 16
 COMPACT_SCHEDULE = Schedule(epochs=60, patience=60, learning_rate=5e-3, weight_decay=0.4, anneal=True)

@@ -18,12 +18,12 @@ from sqlalchemy import text
 from tests.support.faults.supervised import Supervised
 from tests.support.faults.workload import CELLS, RECORDING_S, Workload
 from tests.support.messages import window
-from toolwear.errors import UnavailableError
+from toolwear.core.errors import UnavailableError
+from toolwear.core.retrying import patiently
 from toolwear.messages.codec import encode
 from toolwear.messages.limits import MAX_MESSAGE_BYTES
 from toolwear.messages.records import Envelope
 from toolwear.plant.file import load_plant
-from toolwear.retrying import patiently
 from toolwear.store.database import Database
 from toolwear_services.gateway.kafka_sink import KafkaSink
 from toolwear_services.gateway.spool import Spool

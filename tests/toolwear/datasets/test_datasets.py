@@ -3,14 +3,14 @@ import pytest
 from scipy.io import savemat
 
 from tests.support.recordings import write_recording
+from toolwear.core.errors import ToolwearError
+from toolwear.core.vocabulary import Conditions
 from toolwear.datasets.checking import check_dataset
 from toolwear.datasets.dataset import ChannelSpec, Cut, load_dataset
 from toolwear.datasets.importing import import_dataset
 from toolwear.datasets.recordings import cut_excerpts, read_cut
 from toolwear.datasets.writing import write_dataset
-from toolwear.errors import ToolwearError
 from toolwear.signals.channels import Channel
-from toolwear.vocabulary import Conditions
 
 SETTINGS = """
 wear_limit_um = 200

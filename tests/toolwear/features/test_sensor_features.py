@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import ndimage, stats
 
+from toolwear.core.vocabulary import Conditions
 from toolwear.features.health import fault_of
 from toolwear.features.records import FRAME_STATISTICS, SUB_FRAMES
 from toolwear.features.sensors import sensor_features
 from toolwear.signals.channels import Channel
-from toolwear.vocabulary import Conditions
 
 NOISE = np.random.default_rng(0).normal(size=5000)
 TIME_S = np.arange(5000) / 5000

@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 import soxr
 
+from toolwear.core.vocabulary import Conditions
 from toolwear.features.mfcc import mel_filters, mel_power, mfcc
 from toolwear.features.sound import LEVEL, PULSES, TONES, sound_features
 from toolwear.features.sound_rhythm import band_centres_hz
 from toolwear.signals.channels import Channel
-from toolwear.vocabulary import Conditions
 
 RATE = 48_000
 

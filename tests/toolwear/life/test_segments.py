@@ -1,11 +1,11 @@
 import pytest
 
+from toolwear.core.inference import Reading
+from toolwear.core.vocabulary import SENSOR_FAULT, UNFAMILIAR, UNREADABLE, Conditions, Context
 from toolwear.datasets.dataset import Cut, load_dataset
 from toolwear.life.following import RowClock, read_row, steps_of
 from toolwear.life.records import Observation
 from toolwear.life.segments import merge_readings, summarise
-from toolwear.models.readings import Reading
-from toolwear.vocabulary import SENSOR_FAULT, UNFAMILIAR, UNREADABLE, Conditions, Context
 
 
 def window(cutting_s, values, faults=None, feed=None, stream="sensors"):

@@ -19,12 +19,12 @@ from tests.support.wearing import (
     tool_steps,
     wear_um_at,
 )
+from toolwear.core.inference import Reading
+from toolwear.core.vocabulary import NO_SIGNALS, SENSOR_FAULT, UNFAMILIAR, Conditions
 from toolwear.life.following import follow
 from toolwear.life.records import SOUND_ONLY, UNKNOWN_AGE, Segment
 from toolwear.life.tracker import Tracker, TrackerState
-from toolwear.models.readings import Reading
 from toolwear.training.tracker import fit_tracker
-from toolwear.vocabulary import NO_SIGNALS, SENSOR_FAULT, UNFAMILIAR, Conditions
 
 
 @pytest.fixture

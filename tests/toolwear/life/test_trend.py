@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
+from toolwear.core.vocabulary import Conditions
 from toolwear.life.records import Segment
 from toolwear.life.trend import Trend, follow
-from toolwear.vocabulary import Conditions
 
 
 def cut(level, operation="rough", **conditions):

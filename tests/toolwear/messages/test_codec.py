@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from tests.support.messages import event, window
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
+from toolwear.core.limits import MAX_CHANNELS
+from toolwear.core.vocabulary import Conditions, Context
 from toolwear.features.extract import extract
 from toolwear.messages.codec import decode, encode
-from toolwear.messages.limits import MAX_CHANNELS, MAX_MESSAGE_BYTES
+from toolwear.messages.limits import MAX_MESSAGE_BYTES
 from toolwear.messages.records import Window
-from toolwear.vocabulary import Conditions, Context
 
 
 def with_channel(**changes):

@@ -7,15 +7,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
+from toolwear.core.inference import Reading
+from toolwear.core.vocabulary import Conditions
 from toolwear.features.records import Features
 from toolwear.models import bundle as bundles
 from toolwear.models.bundle import Bundle, load_bundle
 from toolwear.models.card import ModelCard
 from toolwear.models.network import Network
-from toolwear.models.readings import Reading
 from toolwear.signals.channels import ChannelSpec
-from toolwear.vocabulary import Conditions
 
 CHANNELS = ChannelSpec("force_x", "force"), ChannelSpec("current", "current")
 

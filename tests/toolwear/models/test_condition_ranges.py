@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from toolwear.core.vocabulary import Conditions
 from toolwear.models.condition_ranges import ConditionRanges
-from toolwear.vocabulary import Conditions
 
 
 def test_cutters_at_one_speed_and_feed_per_tooth_are_alike_to_the_chip_head():

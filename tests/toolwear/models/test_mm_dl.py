@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+from toolwear.core.vocabulary import Conditions
 from toolwear.datasets.dataset import Cut, Dataset
 from toolwear.features.extract import extract
 from toolwear.life.following import Row
@@ -18,7 +19,6 @@ from toolwear.models.networks.mm_dl import MmDl
 from toolwear.signals.channels import Channel, ChannelSpec
 from toolwear.training.mm_dl import masked_loss, train_mm_dl
 from toolwear.training.options import TrainOptions
-from toolwear.vocabulary import Conditions
 
 SPECS = ChannelSpec("force", "force", rate_hz=2000), ChannelSpec("shake", "vibration", rate_hz=5000)
 DATASET = Dataset("made up", Path(), 300, True, SPECS, ())

@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from toolwear.core.vocabulary import Conditions
 from toolwear.datasets.dataset import Cut
 from toolwear.features.extract import extract
 from toolwear.life.following import Row
 from toolwear.models.bundle import load_bundle
 from toolwear.models.prediction import predict_rows, predict_windows
 from toolwear.signals.channels import Channel
-from toolwear.vocabulary import Conditions
 
 SAMPLE = Path(__file__).with_name("bundle-v1.toolwear")
 

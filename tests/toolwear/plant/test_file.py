@@ -1,6 +1,6 @@
 import pytest
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.plant.file import load_plant
 
 

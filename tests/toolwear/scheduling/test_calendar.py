@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.outlooks import DAY_SHIFT, DAYS_ONLY, LIGHTS_OUT, at, plant_with
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.plant.file import load_plant
 from toolwear.scheduling.calendar import Calendar
 from toolwear.scheduling.slots import slots_from

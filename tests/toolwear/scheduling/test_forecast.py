@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from tests.support.outlooks import DAYS_ONLY, LIGHTS_OUT, at, machine, normal_life, plant_with, tool
-from toolwear.scheduling.life import Life, Tariff, total
+from toolwear.life.remaining import Life, total
+from toolwear.scheduling.costs import Tariff
 from toolwear.scheduling.plan import plan
 from toolwear.scheduling.records import Forecast, Job, Override
 

@@ -4,10 +4,10 @@ import pytest
 import soundfile
 from click.testing import CliRunner
 
+from toolwear.core.vocabulary import MODALITIES, WEAR_CLASSES
 from toolwear.datasets.dataset import load_dataset
 from toolwear.datasets.recordings import read_cut
 from toolwear.simulation.trials import Trial
-from toolwear.vocabulary import MODALITIES, WEAR_CLASSES
 from toolwear_services.cli import main
 
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from toolwear.core.vocabulary import CHIP_FORMS
 from toolwear.simulation.cutting import CUTTERS, MATERIALS, Operation, draw_operations, draw_setup
 from toolwear.simulation.forces import revolution
 from toolwear.simulation.recording import Scene, record
@@ -10,7 +11,6 @@ from toolwear.simulation.sensors import STANDARD_SENSORS, draw_rig
 from toolwear.simulation.synthesis import Synthesiser
 from toolwear.simulation.toolpath import Toolpath
 from toolwear.simulation.wear import WEAR_LIMIT_UM, draw_tool
-from toolwear.vocabulary import CHIP_FORMS
 
 STEEL, END_MILL = MATERIALS[0], CUTTERS[2]
 SLOT = Operation("slot", END_MILL, STEEL, 3000, feed_mm_rev=0.3, depth_mm=5, immersion=1.0, wet=False)

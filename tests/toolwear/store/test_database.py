@@ -10,7 +10,7 @@ from sqlalchemy import text
 from infra.servers import free_port
 from tests.support.messages import count, rows
 from toolwear import store
-from toolwear.errors import ToolwearError, UnavailableError
+from toolwear.core.errors import ToolwearError, UnavailableError
 from toolwear.store.database import Database
 from toolwear.store.schema import metadata
 

@@ -3,14 +3,14 @@ from datetime import timedelta
 import pytest
 
 from tests.support.messages import START, count, event, rows, window
+from toolwear.core.inference import Reading
+from toolwear.core.vocabulary import Context
 from toolwear.features.records import Features
 from toolwear.messages.records import Envelope
-from toolwear.models.readings import Reading
 from toolwear.store import stream
 from toolwear.store.ingest import Batch, ReadWindow, store_batch
 from toolwear.store.partitions import Progress, note_progress
 from toolwear.store.segments import ready_arrivals
-from toolwear.vocabulary import Context
 
 READING = Reading(wear_um=81.5, chip_probabilities=(0.1, 0.6, 0.2, 0.1), flags=("unfamiliar",))
 LATER = START + timedelta(days=1)

@@ -5,9 +5,9 @@ import pytest
 from msgspec.structs import replace
 
 from tests.support.wearing import LIFE_MIN, estimates_of, fleet_steps, rmse_um, tool_steps
+from toolwear.core.vocabulary import Conditions
 from toolwear.life.records import Segment, Step
 from toolwear.training.tracker import fit_tracker
-from toolwear.vocabulary import Conditions
 
 NEW = fleet_steps(6, seed=8)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.training.loop import Schedule, fit_network
 from toolwear.training.options import TrainOptions
 

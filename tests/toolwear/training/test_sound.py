@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 
+from toolwear.core.errors import ToolwearError
+from toolwear.core.vocabulary import ClassLimits, Conditions
 from toolwear.datasets.dataset import ChannelSpec, Cut, Dataset
-from toolwear.errors import ToolwearError
 from toolwear.features.sound import LEVEL, PULSES, sound_features
 from toolwear.life.following import Row
-from toolwear.models.card import ClassLimits
 from toolwear.models.condition_ranges import ConditionRanges
 from toolwear.models.network import open_session
 from toolwear.models.networks.sound_cnns import CompactCnn, PaperCnn
@@ -24,7 +24,6 @@ from toolwear.training.options import TrainOptions
 from toolwear.training.sound import soft_label, train_sound
 from toolwear.training.sound_augmentation import augmented
 from toolwear.training.sound_quantisation import _corrected
-from toolwear.vocabulary import Conditions
 
 DATASET = Dataset("simulated", Path(), None, True, (ChannelSpec("microphone", "sound"),), ())
 

@@ -12,8 +12,8 @@ from toolwear.features.extract import extract
 from toolwear.features.records import Features
 from toolwear.messages.codec import encode
 from toolwear.messages.records import Window
-from toolwear.models.library import ModelLibrary
 from toolwear.plant.file import load_plant
+from toolwear.shop.live_models import ModelLibrary
 from toolwear_services.agents.processing import Processor
 from toolwear_services.cli.embedded import make_processor, open_database
 

@@ -11,8 +11,8 @@ from tests.support.mtconnect import PROBE, Agent
 from tests.support.plants import write_plant
 from toolwear.models.bundle import Bundle
 from toolwear.models.card import ModelCard
-from toolwear.models.library import add_bundle
 from toolwear.plant.file import load_plant
+from toolwear.shop.live_models import add_bundle
 from toolwear.signals.channels import Channel, ChannelSpec
 from toolwear.store.database import Database
 from toolwear.store.models import Slot, assign

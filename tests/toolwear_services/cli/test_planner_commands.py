@@ -4,9 +4,9 @@ import pytest
 from click.testing import CliRunner
 
 from tests.support.shop import Shop
+from toolwear.files.tables import read_table
 from toolwear.plant.file import load_plant
 from toolwear.store.database import Database
-from toolwear.tables import read_table
 from toolwear_services.cli import main
 
 PLANT = """

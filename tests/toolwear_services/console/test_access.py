@@ -8,7 +8,7 @@ import pytest
 
 from infra.certificates import loopback_certificate
 from tests.support.console import browsing, busy_shop, client_of, serving, words
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.store.access import list_tokens, list_users
 from toolwear_services.console.access import hashing, throttle
 from toolwear_services.console.access.accounts import PASSWORD_VARIABLE, Accounts

@@ -16,7 +16,7 @@ from tests.support.gateway import (
     windows,
 )
 from tests.support.waiting import wait_until
-from toolwear.errors import UnavailableError
+from toolwear.core.errors import UnavailableError
 from toolwear_services.gateway.inputs import Connections, Report
 from toolwear_services.gateway.sources.folder import Taken, WatchedFolder
 from toolwear_services.gateway.spool import Spool

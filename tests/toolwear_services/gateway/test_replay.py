@@ -4,9 +4,9 @@ import pytest
 from click.testing import CliRunner
 
 from tests.support.gateway import KeepingSink, cutting_s, events, noise, plant_of, windows
+from toolwear.core.errors import ToolwearError
 from toolwear.datasets.dataset import Cut
 from toolwear.datasets.writing import write_dataset
-from toolwear.errors import ToolwearError
 from toolwear.features.extract import extract
 from toolwear.life.following import read_row, steps_of
 from toolwear.life.segments import LEAST_WEIGHT_S, observation_of, summarise

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.gateway import CUTTING, KeepingSink, cutting_s, events, noise, plant_of, running, windows
 from tests.support.waiting import wait_until
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear_services.gateway.inputs import Block, Connections, Report
 from toolwear_services.gateway.service import run_gateway
 

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear_services.gateway.sources.soundcard import find_device
 
 CARDS = {

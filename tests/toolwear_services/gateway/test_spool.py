@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.messages.records import Envelope
 from toolwear_services.gateway import spool as spool_module
 from toolwear_services.gateway.spool import Spool

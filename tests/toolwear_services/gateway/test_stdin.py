@@ -4,7 +4,7 @@ import threading
 import numpy as np
 import pytest
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.plant.sources import StdinSettings
 from toolwear_services.gateway.sources.stdin import StdinSource
 

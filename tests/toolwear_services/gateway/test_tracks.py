@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from toolwear.core.vocabulary import DRIFT, GAP
 from toolwear.signals.channels import Channel
-from toolwear.vocabulary import DRIFT, GAP
 from toolwear_services.gateway.clocks import Skew
 from toolwear_services.gateway.tracks import track_for
 

@@ -7,9 +7,9 @@ import pytest
 from msgspec.structs import replace
 
 from tests.support.shop import Feed, Shop, another_database, at, tracker_bundle
-from toolwear.errors import ToolwearError
-from toolwear.register import ledger
-from toolwear.register.timeline import Timeline, as_happened
+from toolwear.core.errors import ToolwearError
+from toolwear.shop.register import ledger
+from toolwear.shop.register.timeline import Timeline, as_happened
 from toolwear.store import register_tables
 from toolwear.store.folds import read_curve
 from toolwear.store.register import list_entries, mountings_of_lives

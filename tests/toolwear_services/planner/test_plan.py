@@ -6,7 +6,7 @@ import pytest
 from tests.support.messages import count
 from tests.support.shop import END_MILL, Shop, at
 from tests.support.waiting import wait_until
-from toolwear.register.queue import load_queue
+from toolwear.shop.register.queue import load_queue
 from toolwear.store.alerts import list_alerts
 from toolwear.store.overview import list_tools, most_urgent_tools
 from toolwear_services.planner.service import CycleReport, run_planner

@@ -15,9 +15,9 @@ def command(plant_file: Path) -> None:
     import os
     import socket
 
+    from toolwear.core.retrying import patiently
     from toolwear.plant.file import load_plant
     from toolwear.plant.servers import require_database_url
-    from toolwear.retrying import patiently
     from toolwear_services.agents.worker import run_agent
     from toolwear_services.cli.embedded import make_processor, open_database
     from toolwear_services.cli.service import service

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear_services.cli.options import json_option, plant_argument
 from toolwear_services.cli.register_access import open_register
 
 if TYPE_CHECKING:
-    from toolwear.alerts.records import Action
+    from toolwear.core.alerts import Action
 
 
 @click.group("alerts")
@@ -86,7 +86,7 @@ def answer(
 @command.command()
 def test() -> None:
     """Send a trial message to each address in TOOLWEAR_ALERT_URLS."""
-    from toolwear.alerts.delivery import ADDRESSES_VARIABLE, read_addresses
+    from toolwear.shop.alerts.delivery import ADDRESSES_VARIABLE, read_addresses
 
     addresses = read_addresses()
     if not addresses:

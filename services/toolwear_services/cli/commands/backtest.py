@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear_services.cli.options import json_option
 
 if TYPE_CHECKING:
-    from toolwear.scheduling.backtest.report import Report
-    from toolwear.scheduling.backtest.scores import Comparison
+    from toolwear.evaluation.backtest.report import Report
+    from toolwear.evaluation.backtest.scores import Comparison
 
 _POSITIVE = click.FloatRange(0, 1e6, min_open=True)
 _HEADINGS = (
@@ -64,9 +64,9 @@ def command(
     import msgspec
 
     from toolwear.datasets.dataset import load_dataset
+    from toolwear.evaluation.backtest.plot import save_plot
+    from toolwear.evaluation.backtest.report import backtest
     from toolwear.plant.calendar import ScheduleSettings
-    from toolwear.scheduling.backtest.plot import save_plot
-    from toolwear.scheduling.backtest.report import backtest
     from toolwear.training.options import TrainOptions
 
     late_cost = late_cost or ScheduleSettings().late_cost_lives

@@ -14,8 +14,8 @@ def command(plant_file: Path, host: str | None, port: int | None) -> None:
 
     The options take the place of the plant file's [console] settings.
     """
+    from toolwear.core.retrying import patiently
     from toolwear.plant.file import load_plant
-    from toolwear.retrying import patiently
     from toolwear.store.database import Database
     from toolwear_services.cli.service import service
     from toolwear_services.console.server import Console

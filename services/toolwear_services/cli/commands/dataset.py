@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from toolwear.vocabulary import WEAR_CLASSES, WearClass
+from toolwear.core.vocabulary import WEAR_CLASSES, WearClass
 from toolwear_services.cli.options import json_option, plant_argument
 from toolwear_services.cli.register_access import open_register
 from toolwear_services.cli.registry_access import target_options, targets_of
@@ -67,8 +67,8 @@ def import_(source: Path, out: Path, wear_limit_um: float | None, classes: dict[
 @json_option
 def check(path: Path, as_json: bool) -> None:
     """Name what is wrong with a data set. Exits with 1 if there are errors."""
+    from toolwear.core.progress import counted
     from toolwear.datasets.checking import check_dataset
-    from toolwear.progress import counted
 
     report = check_dataset(path, partial(counted, "reading"))
     if as_json:
@@ -92,7 +92,7 @@ def check(path: Path, as_json: bool) -> None:
 def export(plant_file: Path, out: Path, machines: Sequence[str], tool_types: Sequence[str]) -> None:
     """Make a data set in OUT from the plant's measured and labelled tools."""
     from toolwear.datasets.checking import summary_of
-    from toolwear.learning.export import export_dataset
+    from toolwear.shop.learning.export import export_dataset
 
     exported = export_dataset(*open_register(plant_file), out, targets_of(machines, tool_types))
     click.echo("\n".join([summary_of(exported.dataset), *exported.notes]))
@@ -104,7 +104,7 @@ def export(plant_file: Path, out: Path, machines: Sequence[str], tool_types: Seq
 @click.argument("path", metavar="RECORDING", type=click.Path(path_type=Path))
 def columns(path: Path) -> None:
     """List a recording's columns, as `column` in dataset.toml names or counts them."""
-    from toolwear.signals.files import describe_recording
+    from toolwear.files.recordings import describe_recording
 
     for position, column in enumerate(describe_recording(path), 1):
         rate = f"{column.rate_hz:g} Hz" if column.rate_hz else "rate not stated"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear_services.cli.options import json_option
 from toolwear_services.cli.training_options import load_without, parse_settings, training_options
 

@@ -12,7 +12,7 @@ def command(path: Path) -> None:
     """
     from importlib.resources import files
 
-    from toolwear.errors import ToolwearError
+    from toolwear.core.errors import ToolwearError
 
     if path.is_dir() or not path.suffix:
         path /= "plant.toml"

@@ -15,8 +15,8 @@ def command(plant_file: Path) -> None:
     """
     import os
 
+    from toolwear.core.retrying import patiently
     from toolwear.plant.file import load_plant
-    from toolwear.retrying import patiently
     from toolwear.store.roles import SERVICES, ensure_roles
     from toolwear_services.cli.demo.fleet import keep_real_machines_apart
     from toolwear_services.cli.embedded import open_database

@@ -11,7 +11,7 @@ from toolwear_services.cli.register_access import open_register
 from toolwear_services.cli.registry_access import registry_action, target_options, targets_of
 
 if TYPE_CHECKING:
-    from toolwear.learning.registry import Registry
+    from toolwear.shop.learning.registry import Registry
 
 model_argument = click.argument("model")
 
@@ -40,8 +40,8 @@ def list_(plant_file: Path, history: bool, as_json: bool) -> None:
     """Show each model, where it is used, and its error against the gauge readings."""
     import msgspec
 
-    from toolwear.learning.reports import assignment_in_words, standing_in_words
-    from toolwear.learning.scoring import Scorer
+    from toolwear.shop.learning.reports import assignment_in_words, standing_in_words
+    from toolwear.shop.learning.scoring import Scorer
     from toolwear.store.models import assignments
 
     plant, database = open_register(plant_file)

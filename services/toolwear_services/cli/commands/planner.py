@@ -10,8 +10,8 @@ from toolwear_services.cli.options import plant_argument
 @click.option("--once", is_flag=True, help="Take in what has arrived, plan, print the schedule and exit.")
 def command(plant_file: Path, once: bool) -> None:
     """Follow each tool's life, plan changes and raise alerts."""
+    from toolwear.core.retrying import patiently
     from toolwear.plant.file import load_plant
-    from toolwear.retrying import patiently
     from toolwear_services.cli.embedded import open_database
     from toolwear_services.cli.schedule_table import print_schedule
     from toolwear_services.cli.service import service

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear_services.cli.options import json_option
 from toolwear_services.cli.training_options import parse_settings
 
 if TYPE_CHECKING:
+    from toolwear.core.vocabulary import Conditions
     from toolwear.models.bundle import Bundle
     from toolwear.models.prediction import Prediction
-    from toolwear.vocabulary import Conditions
 
 _LINE = "{:<10} {:>8} {:>11}  {:<8}  {:<13}  {:<36}  {}"
 _HEADER = _LINE.format("tool", "wear um", "90% range", "class", "chip", "recording", "notes")
@@ -54,8 +54,8 @@ def command(
     """
     import msgspec
 
+    from toolwear.core.vocabulary import Conditions
     from toolwear.models.bundle import load_bundle
-    from toolwear.vocabulary import Conditions
 
     stated = parse_settings("--condition", conditions, Conditions)
     bundle = load_bundle(model)

@@ -3,12 +3,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from toolwear.register.records import Entry
+from toolwear.core.register import Entry
 from toolwear_services.cli.options import plant_argument
 from toolwear_services.cli.register_access import action, open_register, time_option
 
 if TYPE_CHECKING:
-    from toolwear.register.actions import Register
+    from toolwear.shop.register.actions import Register
 
 csv_file = click.Path(path_type=Path, dir_okay=False)
 
@@ -23,7 +23,7 @@ def command() -> None:
 @click.argument("files", nargs=-1, required=True, type=csv_file)
 def import_files(register: "Register", files: tuple[Path, ...]) -> None:
     """Import CSV files of tool types or of mounted tools."""
-    from toolwear.register.exchange import import_register
+    from toolwear.shop.register.exchange import import_register
 
     for path in files:
         report = import_register(register, path)
@@ -35,7 +35,7 @@ def import_files(register: "Register", files: tuple[Path, ...]) -> None:
 @click.argument("what", type=click.Choice(["types", "tools"]))
 def export(plant_file: Path, what: str) -> None:
     """Print the tool types or the mounted tools as CSV."""
-    from toolwear.register.exchange import export_tools, export_types
+    from toolwear.shop.register.exchange import export_tools, export_types
 
     plant, database = open_register(plant_file)
     click.echo(export_types(database) if what == "types" else export_tools(plant, database), nl=False)
@@ -56,7 +56,7 @@ def stock(register: "Register", tool_type: str, count: int) -> Entry:
 @click.option("--clear", is_flag=True, help="Plan without a queue.")
 def queue(register: "Register", file: Path | None, clear: bool) -> Entry:
     """Load the jobs still to do, from CSV."""
-    from toolwear.register.queue import load_queue
+    from toolwear.shop.register.queue import load_queue
 
     if clear == (file is not None):
         raise click.UsageError("Give a FILE, or --clear.")
@@ -80,7 +80,7 @@ def rebaseline(register: "Register", **given: Any) -> Entry:
 )
 def log(plant_file: Path, machine: str | None, last: int) -> None:
     """List the latest entries, with who made them and when."""
-    from toolwear.register.drafts import Drafts
+    from toolwear.shop.register.drafts import Drafts
     from toolwear.store.register import list_entries
     from toolwear_services.cli.tool_report import print_log
 

@@ -30,10 +30,10 @@ def command(
     from contextlib import ExitStack
     from datetime import UTC, datetime
 
+    from toolwear.core.progress import progress_bar
     from toolwear.datasets.dataset import load_dataset
     from toolwear.messages.sink import Sink
     from toolwear.plant.file import load_plant
-    from toolwear.progress import progress_bar
     from toolwear_services.cli.service import service
     from toolwear_services.gateway.replay import cuts_of, replay
 
@@ -64,8 +64,8 @@ def command(
             planner = Planner(plant, database)
             planner.cycle(datetime.now(UTC))
             if readings and played.rows == rows:
-                from toolwear.learning.rehearsal import measure_replayed
-                from toolwear.register.actions import Register
+                from toolwear.shop.learning.rehearsal import measure_replayed
+                from toolwear.shop.register.actions import Register
 
                 register = Register(plant, database, "replay")
                 for own in dataset.subset(cuts_of(dataset, tools)).by_tool().values():

@@ -10,8 +10,8 @@ from toolwear_services.cli.options import json_option
 from toolwear_services.cli.registry_access import registry_action, target_options, targets_of
 
 if TYPE_CHECKING:
-    from toolwear.learning.registry import Registry
-    from toolwear.learning.retraining import Retrained
+    from toolwear.shop.learning.registry import Registry
+    from toolwear.shop.learning.retraining import Retrained
 
 
 @click.command()
@@ -39,7 +39,7 @@ def command(
     """
     import msgspec
 
-    from toolwear.learning.retraining import retrain, trainable_types
+    from toolwear.shop.learning.retraining import retrain, trainable_types
     from toolwear.training.options import TrainOptions
 
     for target in targets_of(machines, tool_types) or trainable_types(registry.database):

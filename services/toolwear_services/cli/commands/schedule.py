@@ -17,8 +17,8 @@ def command(plant_file: Path, machine: str | None, all_tools: bool, as_csv: bool
     """Print the change list: which tool to change, when and why."""
     import msgspec
 
-    from toolwear.register import reports
-    from toolwear.register.drafts import Drafts
+    from toolwear.shop.register import reports
+    from toolwear.shop.register.drafts import Drafts
     from toolwear.store.overview import list_tools, read_plan
 
     if as_csv and as_json:
@@ -36,7 +36,7 @@ def command(plant_file: Path, machine: str | None, all_tools: bool, as_csv: bool
         )
         click.echo(msgspec.json.format(msgspec.json.encode(document)))
     elif as_csv:
-        from toolwear.tables import write_table
+        from toolwear.files.tables import write_table
 
         columns, rows = (reports.TOOL_COLUMNS, tools) if all_tools else (reports.CHANGE_COLUMNS, changes)
         click.echo(write_table(columns, rows), nl=False)

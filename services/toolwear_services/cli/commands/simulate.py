@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from toolwear.vocabulary import STREAMS, Stream
+from toolwear.core.vocabulary import STREAMS, Stream
 
 
 @click.command("simulate")
@@ -27,7 +27,7 @@ from toolwear.vocabulary import STREAMS, Stream
 )
 def command(out: Path, kind: Stream, tools: int, seed: int) -> None:
     """Write a labelled, simulated data set into the new folder OUT."""
-    from toolwear.progress import counted
+    from toolwear.core.progress import counted
     from toolwear.simulation.datasets import write_simulated
 
     dataset = write_simulated(out, kind, tools, seed, partial(counted, "wearing out tools"))

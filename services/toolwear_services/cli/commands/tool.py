@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from toolwear.register.records import CHANGE_KINDS, REASONS, Entry
-from toolwear.vocabulary import CHIP_FORMS, WEAR_CLASSES
+from toolwear.core.register import CHANGE_KINDS, REASONS, Entry
+from toolwear.core.vocabulary import CHIP_FORMS, WEAR_CLASSES
 from toolwear_services.cli.options import json_option, plant_argument
 from toolwear_services.cli.register_access import action, open_register, time_option
 
 if TYPE_CHECKING:
-    from toolwear.register.actions import Register
+    from toolwear.shop.register.actions import Register
 
 Command = Callable[..., Any]
 reason_option = click.option(
@@ -50,7 +50,7 @@ def show(plant_file: Path, machine: str, pocket: str, back: int, as_json: bool) 
     """Show its wear, remaining life and curve."""
     import msgspec
 
-    from toolwear.register.drafts import Drafts
+    from toolwear.shop.register.drafts import Drafts
     from toolwear.store.folds import read_curve
     from toolwear.store.overview import read_tool
     from toolwear.store.register import lives_in_pocket

@@ -2,6 +2,6 @@
 
 from pathlib import Path
 
-from toolwear.vocabulary import STREAMS
+from toolwear.core.vocabulary import STREAMS
 
 BUNDLES = {stream: Path(__file__).with_name("models") / f"{stream}.toolwear" for stream in STREAMS}

@@ -4,11 +4,11 @@ import threading
 from datetime import UTC, datetime
 from functools import partial
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
+from toolwear.core.register import PLANT_FILE
+from toolwear.core.retrying import patiently
 from toolwear.messages.codec import encode
 from toolwear.plant.file import Plant
-from toolwear.register.records import PLANT_FILE
-from toolwear.retrying import patiently
 from toolwear.simulation.machine import SimulatedMachine, simulated_fleet
 from toolwear.simulation.stream import machine_messages
 from toolwear.store.database import Database

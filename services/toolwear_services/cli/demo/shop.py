@@ -10,8 +10,8 @@ from typing import Any
 import tomli_w
 
 from toolwear.plant.file import Plant, load_plant
-from toolwear.register.actions import Register
-from toolwear.register.types import adopt_plant_types
+from toolwear.shop.register.actions import Register
+from toolwear.shop.register.types import adopt_plant_types
 from toolwear.simulation.machine import SimulatedMachine
 from toolwear.simulation.programs import Pocket
 from toolwear.simulation.wear import CLASS_LIMITS_UM, WEAR_LIMIT_UM

@@ -3,10 +3,10 @@
 import tempfile
 from pathlib import Path
 
+from toolwear.core.vocabulary import Stream
 from toolwear.simulation.datasets import write_simulated
 from toolwear.training.fit import train
 from toolwear.training.options import TrainOptions
-from toolwear.vocabulary import Stream
 from toolwear_services.cli.demo import BUNDLES
 
 _SEED = 1

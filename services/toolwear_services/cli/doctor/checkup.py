@@ -7,7 +7,7 @@ from threading import Event
 
 from msgspec.structs import replace
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.plant.file import Plant, load_plant
 from toolwear.plant.links import MqttLink, OpcuaLink
 from toolwear.plant.machines import Machine

@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
+from toolwear.core.register import PLANT_FILE
+from toolwear.core.vocabulary import Stream, stream_of
 from toolwear.models.bundle import Bundle, load_bundle
-from toolwear.models.library import ModelLibrary
 from toolwear.plant.file import Plant
 from toolwear.plant.machines import Machine
-from toolwear.register.records import PLANT_FILE
+from toolwear.shop.live_models import ModelLibrary
 from toolwear.signals.channels import ChannelSpec
 from toolwear.store.checks import condition_of
 from toolwear.store.database import Database
 from toolwear.store.models import Slot, assignments
-from toolwear.vocabulary import Stream, stream_of
 from toolwear_services.cli.doctor.findings import Finding
 
 _RATE_TOLERANCE = 0.02

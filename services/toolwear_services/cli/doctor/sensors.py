@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
+from toolwear.core.vocabulary import ChannelFault
 from toolwear.features.health import fault_of
 from toolwear.plant.sources import FolderSettings
 from toolwear.signals.channels import Channel, ChannelSpec
-from toolwear.vocabulary import ChannelFault
 from toolwear_services.cli.doctor.findings import Finding
 from toolwear_services.cli.doctor.listening import Trace
 from toolwear_services.gateway.sources.folder import WatchedFolder
@@ -94,7 +94,7 @@ def rate_findings(trace: Trace) -> Iterator[Finding]:
 
 def newest_recording(settings: FolderSettings) -> tuple[str, list[Channel]] | None:
     """Its name, and its loudest ten seconds among the first minute's."""
-    from toolwear.signals.files import stream_channels
+    from toolwear.files.recordings import stream_channels
 
     # With an empty ledger and no settling time, every recording counts as waiting.
     files = WatchedFolder(settings.model_copy(update={"settle_s": 0}), Path(os.devnull)).complete_files()

@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.plant.file import Plant
 from toolwear_services.cli.doctor.findings import Finding, clock_findings
 

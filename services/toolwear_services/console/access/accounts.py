@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
-from toolwear.errors import ToolwearError
-from toolwear.register.checks import checked_author
+from toolwear.core.errors import ToolwearError
+from toolwear.shop.register.checks import checked_author
 from toolwear.store import access as store
 from toolwear.store.access import ACCESS_LOCK, Role, Token, User
 from toolwear.store.database import Connection, Database

@@ -9,8 +9,8 @@ from urllib.parse import quote
 from fastapi import APIRouter, Form, HTTPException, Response
 from fastapi.responses import RedirectResponse
 
-from toolwear.errors import ToolwearError
-from toolwear.register.checks import checked_author
+from toolwear.core.errors import ToolwearError
+from toolwear.shop.register.checks import checked_author
 from toolwear_services.console.access.accounts import LONGEST_PASSWORD, plain_name
 from toolwear_services.console.access.guard import NAME_COOKIE, SESSION_COOKIE
 from toolwear_services.console.addresses import LOGIN, LOGOUT, own_address

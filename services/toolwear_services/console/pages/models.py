@@ -6,10 +6,10 @@ from weakref import WeakKeyDictionary
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from toolwear.learning import suggestions
-from toolwear.learning.registry import Registry
-from toolwear.learning.reports import use_in_words
-from toolwear.learning.scoring import RECENT_LIVES, Check, Scorer, Standing
+from toolwear.shop.learning import suggestions
+from toolwear.shop.learning.registry import Registry
+from toolwear.shop.learning.reports import use_in_words
+from toolwear.shop.learning.scoring import RECENT_LIVES, Check, Scorer, Standing
 from toolwear.store.models import Assignment, Scope, Target, assignments
 from toolwear_services.console.actions import Action
 from toolwear_services.console.chart import LEFT, RIGHT, TOP, Axis

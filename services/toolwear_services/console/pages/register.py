@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, HTTPException, Response
 
-from toolwear.errors import ToolwearError, UnavailableError
+from toolwear.core.errors import ToolwearError, UnavailableError
 from toolwear.plant.tools import ToolType
 from toolwear_services.console import reads
 from toolwear_services.console.files import MAX_UPLOAD_BYTES

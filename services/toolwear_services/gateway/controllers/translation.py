@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol, cast, runtime_checkable
 
+from toolwear.core.vocabulary import Execution
 from toolwear.plant.controllers import ControllerSection, FeedUnit, Item
-from toolwear.vocabulary import Execution
 from toolwear_services.gateway.controllers.life import HOLD_S, Counter, LifeCounters, ToolLife
 from toolwear_services.gateway.inputs import Report, Values
 from toolwear_services.gateway.links.numbers import number

@@ -16,7 +16,7 @@ from asyncua.crypto import security_policies, uacrypto
 from asyncua.ua.uaerrors import UaError
 from cryptography import x509
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.plant.links import OpcuaLink
 
 # Its failures reach the caller as exceptions too, and its debug lines hold whole requests.

@@ -9,10 +9,10 @@ from stat import S_ISREG
 
 import msgspec
 
-from toolwear.disk import counting_order, replace_file
-from toolwear.errors import ToolwearError
+from toolwear.core.disk import counting_order, replace_file
+from toolwear.core.errors import ToolwearError
+from toolwear.files.recordings import is_recording
 from toolwear.plant.sources import FolderSettings
-from toolwear.signals.files import is_recording
 
 _REMEMBERED_GONE = 5000  # files that were taken and then moved away
 

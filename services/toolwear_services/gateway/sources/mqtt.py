@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from paho.mqtt.client import MQTTMessage
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.plant.sources import MqttChannelSettings, MqttSourceSettings
 from toolwear.signals.channels import Channel
 from toolwear_services.gateway.inputs import Block

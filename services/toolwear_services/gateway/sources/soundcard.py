@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from threading import Event, Lock
 from typing import Any
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.plant.sources import SoundcardSettings
 from toolwear.signals.channels import Channel
 from toolwear_services.gateway.inputs import Block

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.plant.sources import StdinSettings
 from toolwear.signals.channels import Channel
 from toolwear_services.gateway.inputs import Block

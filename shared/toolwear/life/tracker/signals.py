@@ -8,6 +8,8 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from toolwear.core.inference import Reading
+from toolwear.core.vocabulary import UNFAMILIAR
 from toolwear.life.records import Segment
 from toolwear.life.tracker.baselines import Comparison, completed
 from toolwear.life.tracker.belief import CHANGE_ERROR, Noise, seen_by_vote, with_absolute, with_change
@@ -15,8 +17,6 @@ from toolwear.life.tracker.ranges import Ranges
 from toolwear.life.tracker.state import Baseline, TrackerState
 from toolwear.life.tracker.terms import Array
 from toolwear.life.tracker.vote import NO_OPINION, Opinion, Vote
-from toolwear.models.readings import Reading
-from toolwear.vocabulary import UNFAMILIAR
 
 NETWORK_VALUE = "network.wear_um"
 UNFAMILIAR_DOUBT = 3.0

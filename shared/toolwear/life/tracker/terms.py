@@ -6,8 +6,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from toolwear.core.vocabulary import Conditions
 from toolwear.life.records import Segment
-from toolwear.vocabulary import Conditions
 
 Array = NDArray[np.float64]
 COVARIATES = ("spindle_rpm", "feed_mm_rev")  # these change within an operation

@@ -7,6 +7,8 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from toolwear.core.inference import Reading
+from toolwear.core.vocabulary import NO_SIGNALS, SENSOR_FAULT, UNFAMILIAR
 from toolwear.life.records import LIFE_LEVELS, SOUND_ONLY, UNKNOWN_AGE, Segment, WearEstimate
 from toolwear.life.tracker import belief as filtering
 from toolwear.life.tracker.baselines import compare
@@ -15,8 +17,6 @@ from toolwear.life.tracker.prior import WearPrior
 from toolwear.life.tracker.signals import Hearing, Signals, minutes_heard, values_of
 from toolwear.life.tracker.state import TrackerState
 from toolwear.life.tracker.terms import Array, Terms
-from toolwear.models.readings import Reading
-from toolwear.vocabulary import NO_SIGNALS, SENSOR_FAULT, UNFAMILIAR
 
 TRACKER_VERSION = 1
 CUTTING_TIME = "cutting_time"

@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor, nn
 
+from toolwear.core.vocabulary import WEAR_CLASSES
 from toolwear.features.mfcc import COEFFICIENTS
 from toolwear.features.sound import LEVEL, PULSES, TONES
 from toolwear.features.sound_rhythm import BANDS
 from toolwear.models.sound_inputs import PAPER_FRAMES
-from toolwear.vocabulary import WEAR_CLASSES
 
 
 class PaperCnn(nn.Sequential):

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.mtconnect import PROBE, Agent, cutting_tool
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.plant.controllers import MtconnectSettings
 from toolwear_services.gateway.controllers.life import Counter
 from toolwear_services.gateway.controllers.mtconnect import documents

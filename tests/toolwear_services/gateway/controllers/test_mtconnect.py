@@ -7,7 +7,7 @@ from tests.support.connectors import hearing
 from tests.support.gateway import KeepingSink, events, plant_of, running
 from tests.support.mtconnect import PROBE, Agent, cutting_tool
 from tests.support.waiting import wait_until
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear_services.gateway.controllers import life
 from toolwear_services.gateway.controllers.mtconnect import following
 

@@ -9,7 +9,7 @@ from xml.sax.xmlreader import AttributesImpl
 
 from defusedxml.expatreader import DefusedExpatParser
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 
 MAX_DOCUMENT_BYTES = 16 * 2**20
 MAX_DEPTH = 64

@@ -13,7 +13,7 @@ from xml.etree.ElementTree import Element
 
 import httpx
 
-from toolwear.errors import ToolwearError
+from toolwear.core.errors import ToolwearError
 from toolwear.plant.controllers import MtconnectSettings
 from toolwear_services.gateway.controllers.life import LifeCounters
 from toolwear_services.gateway.controllers.mtconnect import documents

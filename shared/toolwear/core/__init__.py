@@ -1,0 +1,1 @@
+"""Words, errors, limits, and the record types that several layers share."""

@@ -1,0 +1,55 @@
+"""An alert, and a person's answer to it."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+AlertKind = Literal["nearing_limit", "worn", "breakage", "chip_change", "sensor_fault", "machine_silent"]
+Status = Literal["pending", "open", "acknowledged", "shelved", "false", "closed"]
+Action = Literal["acknowledge", "shelve", "false", "reopen"]
+STANDING: tuple[Status, ...] = ("open", "acknowledged", "shelved")
+TITLES: dict[AlertKind, str] = {
+    "nearing_limit": "Nearing the limit",
+    "worn": "Worn",
+    "breakage": "Suspected breakage",
+    "chip_change": "Chip form changed",
+    "sensor_fault": "Sensor fault",
+    "machine_silent": "Machine silent",
+}
+
+
+class Alert(msgspec.Struct, frozen=True, kw_only=True):
+    id: int
+    kind: AlertKind
+    machine: str
+    subject: str
+    tool: str | None  # the tool's key; None for a machine's alert
+    label: str
+    message: str
+    status: Status
+    time: datetime  # of the newest evidence
+    raised_at: datetime
+    page_at: datetime | None = None  # when fresh evidence first made it worth a page
+    closed_at: datetime | None = None
+    answered_by: str | None = None
+    answered_at: datetime | None = None
+    shelved_until: datetime | None = None
+
+    @property
+    def title(self) -> str:
+        return TITLES[self.kind]
+
+    def unshelved(self, now: datetime) -> "Alert":
+        if self.status == "shelved" and self.shelved_until and self.shelved_until <= now:
+            return msgspec.structs.replace(self, status="open", shelved_until=None)
+        return self
+
+
+class Answer(msgspec.Struct, frozen=True):
+    alert_id: int
+    time: datetime
+    author: str
+    action: Action
+    until: datetime | None = None
+    note: str = ""

@@ -1,0 +1,129 @@
+"""What the register holds."""
+
+import re
+from datetime import datetime
+from typing import Any, Literal, get_args
+
+import msgspec
+
+from toolwear.core.vocabulary import ChipForm, WearClass
+
+ChangeKind = Literal["replace", "regrind", "index"]
+OverrideKind = Literal["pin", "postpone", "dismiss", "release"]
+EntryKind = Literal[
+    ChangeKind,
+    OverrideKind,
+    "discover",
+    "mount",
+    "unmount",
+    "move",
+    "describe",
+    "measure",
+    "label",
+    "rebaseline",
+    "reject",
+    "type",
+    "stock",
+    "queue",
+]
+Reason = Literal["worn", "broken", "chipped", "finish", "scheduled", "setup", "other"]
+
+CHANGE_KINDS: tuple[ChangeKind, ...] = get_args(ChangeKind)
+OVERRIDE_KINDS: tuple[OverrideKind, ...] = get_args(OverrideKind)
+REASONS: tuple[Reason, ...] = get_args(Reason)
+SPENT: tuple[Reason, ...] = ("worn", "broken", "chipped", "finish")  # any other end is early
+
+# Authors that are not people.
+CONTROLLER = "controller"
+PLANNER = "planner"
+PLANT_FILE = "plant file"
+
+SPINDLE = "spindle"  # the pocket of cutting for which no tool was named
+
+
+class Description(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What somebody said about a tool. None leaves that part as it was."""
+
+    tool: str | None = None  # the physical tool's name or serial number
+    tool_type: str | None = None
+    sister_group: str | None = None
+    age_min: float | None = None  # cutting that it had done by then
+
+
+class Entry(msgspec.Struct, frozen=True, kw_only=True):
+    """One line of the log. Nothing is ever deleted: a slip is undone."""
+
+    id: int = 0
+    kind: EntryKind
+    time: datetime  # when it happened
+    author: str
+    recorded_at: datetime
+    machine: str = ""
+    pocket: str = ""  # the controller's raw tool identifier
+    life_id: int | None = None  # the life that it bears on; for a change, the one that it ended
+    tool: str | None = None
+    tool_type: str | None = None
+    sister_group: str | None = None
+    age_min: float | None = None
+    to_machine: str | None = None
+    to_pocket: str | None = None
+    resumes: int | None = None  # the life that a mount takes from the shelf
+    same_as: int | None = None  # the other report of the same change
+    reason: Reason | None = None
+    wear_um: float | None = None
+    wear_class: WearClass | None = None
+    chip: ChipForm | None = None
+    until: datetime | None = None  # of a pin or a postponement
+    stock: int | None = None
+    definition: dict[str, Any] | None = None  # of a tool type, or of the job queue
+    note: str = ""
+    undone_at: datetime | None = None
+    undone_by: str | None = None
+
+    @property
+    def description(self) -> Description:
+        return Description(self.tool, self.tool_type, self.sister_group, self.age_min)
+
+
+class Life(msgspec.Struct, frozen=True, kw_only=True):
+    """One edge of a physical tool, from new (or from when it was found) until it is changed."""
+
+    id: int  # of the entry that began it
+    origin: EntryKind
+    started_at: datetime
+    machine: str  # where it is, or was last
+    pocket: str
+    mounted: bool = True
+    tool: str = ""
+    tool_type: str | None = None
+    sister_group: str | None = None
+    told_age_min: float | None = None  # its age at `told_at`; None: not known
+    told_at: datetime | None = None
+    ended_at: datetime | None = None
+    end_reason: Reason | None = None
+    end_wear_um: float | None = None
+    descriptions: tuple[tuple[datetime, Description], ...] = ()
+
+    @property
+    def is_named(self) -> bool:
+        """A tool that nobody has named goes by the number of its first entry."""
+        return not (self.tool.startswith("#") and self.tool[1:].isdigit())
+
+
+class Mounting(msgspec.Struct, frozen=True):
+    machine: str
+    pocket: str
+    since: datetime
+    life_id: int
+    until: datetime | None = None
+
+
+def plain_pocket(typed: str) -> str:
+    """People and spreadsheets write T12, 012 or 12.0 for the controller's 12."""
+    number = re.fullmatch(r"[Tt]?0{0,9}([0-9]+)(?:[.,]0+)?", typed)
+    return number[1] if number else typed
+
+
+def label_of(pocket: str) -> str:
+    """What people call the tool at the machine."""
+    return f"T{pocket}" if pocket.isdigit() else pocket

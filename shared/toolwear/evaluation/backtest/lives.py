@@ -1,0 +1,77 @@
+"""What really happened to a data set's tools, and when the schedule's rule would have changed them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from toolwear.life.following import follow
+from toolwear.life.records import Segment, Step
+from toolwear.life.remaining import Life, Minutes
+from toolwear.life.tracker import Tracker
+from toolwear.scheduling.costs import Tariff
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    steps: tuple[Step, ...]
+
+    @property
+    def tool(self) -> str:
+        return self.steps[0].tool
+
+    @property
+    def ages_min(self) -> Minutes:
+        return np.cumsum([step.segment.cutting_min for step in self.steps])
+
+    def crossing_min(self, limit_um: float) -> float | None:
+        """When the wear first reached the limit, on a line between measurements. None if it never did."""
+        before_min = before_um = 0.0
+        for age_min, step in zip(self.ages_min.tolist(), self.steps, strict=True):
+            if step.wear_um is None:
+                continue
+            if step.wear_um >= limit_um:
+                share = (limit_um - before_um) / (step.wear_um - before_um)
+                return before_min + share * (age_min - before_min) or None
+            before_min, before_um = age_min, step.wear_um
+        return None
+
+
+def histories_of(steps: Iterable[Step]) -> list[History]:
+    tools: dict[str, list[Step]] = {}
+    for step in steps:
+        tools.setdefault(step.tool, []).append(step)
+    return [History(tuple(own)) for own in tools.values()]
+
+
+@dataclass(frozen=True, eq=False)
+class Forecasts:
+    """A tool's remaining life before its first cut and after each one, from the cuts so far."""
+
+    ages_min: Minutes
+    lives: tuple[Life, ...]
+    is_counter: bool = False  # set once, before the first cut
+
+    def change_min(self, late_cost_lives: float) -> float:
+        """Each forecast plans the change anew. It is made if its time comes before the next forecast."""
+        tariff = Tariff(self.lives[0], late_cost_lives)
+        for age_min, next_min, life in zip(
+            self.ages_min, [*self.ages_min[1:], np.inf], self.lives, strict=True
+        ):
+            cuts = life.turning_points_min()
+            planned_min = float(age_min + cuts[tariff.change_cost(life, life, cuts).argmin()])
+            if planned_min < next_min or self.is_counter:
+                break
+        return planned_min
+
+
+def forecasts_of(tracker: Tracker, history: History, limits_um: Sequence[float]) -> dict[float, Forecasts]:
+    """Before the first cut, only its conditions are known, as they are to the counter."""
+    first = history.steps[0].segment
+    unused = tracker.advance(tracker.start(), Segment(0.0, first.program, first.operation, first.conditions))
+    states = [unused, *follow(tracker, history.steps)]
+    ages_min = np.append(0.0, history.ages_min)
+    return {
+        limit: Forecasts(ages_min, tuple(Life(tracker.remaining_min(state, limit)) for state in states))
+        for limit in limits_um
+    }

@@ -1,0 +1,94 @@
+"""Life thrown away against late changes, for the schedule and for the counter."""
+
+from pathlib import Path
+from textwrap import shorten
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from toolwear.core.errors import ToolwearError
+from toolwear.evaluation.backtest.report import Report, SetReport
+from toolwear.evaluation.backtest.scores import Comparison, Score
+
+_LOOKS = {"Schedule": ("#0b6bcb", "o", "-"), "Counter": ("#c2570c", "s", "--")}
+
+
+def save_plot(report: Report, path: Path) -> None:
+    columns = len(report.sets) + (report.pooled is not None)
+    figure = Figure(figsize=(max(4.2 * columns, 7), 7.6), layout="constrained")
+    upper, lower = figure.subplots(2, columns, squeeze=False)
+    for one, trade, limits in zip(report.sets, upper, lower, strict=False):
+        _trade_off(trade, one.comparison, f"{shorten(one.title, 44)}\nAt {one.limit_um:g} um")
+        _by_limit(limits, one)
+    if report.pooled:
+        _trade_off(upper[-1], report.pooled, "All sets\nEach at its own limit")
+        _by_tool(lower[-1], report.pooled)
+    figure.suptitle(
+        "Held-out tools: lower and further left is better.\n"
+        f"Large marks: a late change costs {report.late_cost_lives:g} tools. Lines: other costs."
+    )
+    try:
+        figure.savefig(path, dpi=110)
+    except OSError as error:
+        raise ToolwearError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _rivals(comparison: Comparison) -> dict[str, Score]:
+    return {"Schedule": comparison.schedule, "Counter": comparison.counter}
+
+
+def _trade_off(axes: Axes, comparison: Comparison | None, title: str) -> None:
+    axes.set_title(f"{title}, {len(comparison.tools) if comparison else 0} tools", parse_math=False)
+    if comparison:
+        for name, score in _rivals(comparison).items():
+            colour, marker, line = _LOOKS[name]
+            late, thrown = zip(*((point.late, point.thrown_away) for point in score.curve), strict=True)
+            axes.plot(late, thrown, color=colour, linestyle=line, marker=marker, markersize=3, label=name)
+            axes.plot(
+                score.late, score.thrown_away, marker, color=colour, markersize=11, markeredgecolor="white"
+            )
+        axes.legend(frameon=False)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.set_xlim(left=-0.3)
+    _finish(axes, "Late changes")
+
+
+def _by_limit(axes: Axes, report: SetReport) -> None:
+    scored = [(one.limit_um, _rivals(one.comparison)) for one in report.limits if one.comparison]
+    for name, (colour, marker, line) in _LOOKS.items():
+        thrown = [rivals[name].thrown_away for _, rivals in scored]
+        axes.plot([limit for limit, _ in scored], thrown, color=colour, marker=marker, linestyle=line)
+        for limit, rivals in scored:
+            above = name == max(rivals, key=lambda rival: rivals[rival].thrown_away)
+            place = (limit, rivals[name].thrown_away)
+            axes.annotate(
+                str(rivals[name].late),
+                place,
+                (0, 7 if above else -15),
+                textcoords="offset points",
+                ha="center",
+                color=colour,
+            )
+    axes.set_title("At other limits (numbers: late changes)")
+    axes.margins(x=0.1)
+    _finish(axes, "Wear limit, um")
+
+
+def _by_tool(axes: Axes, comparison: Comparison) -> None:
+    for name, (colour, marker, _) in _LOOKS.items():
+        used = sorted(
+            (tool.schedule_change_min if name == "Schedule" else tool.counter_change_min) / tool.crossing_min
+            for tool in comparison.tools
+        )
+        axes.plot(range(1, len(used) + 1), used, marker, color=colour, markersize=4)
+    axes.axhline(1, color="grey", linewidth=1)
+    axes.set_title("Each tool (above the line: late)")
+    _finish(axes, "Tools, in order", "True life used at the change")
+
+
+def _finish(axes: Axes, across: str, up: str = "Life thrown away") -> None:
+    axes.set(xlabel=across, ylabel=up, ylim=(0, 1.12 * axes.get_ylim()[1]))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)

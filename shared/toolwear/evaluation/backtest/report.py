@@ -1,0 +1,113 @@
+"""The backtest of one or more data sets."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from toolwear.core.errors import ToolwearError
+from toolwear.datasets.dataset import Dataset
+from toolwear.evaluation.backtest.counter import counter_forecasts
+from toolwear.evaluation.backtest.lives import forecasts_of, histories_of
+from toolwear.evaluation.backtest.scores import Comparison, Trial, compare
+from toolwear.evaluation.held_out import held_out
+from toolwear.life.following import steps_of
+from toolwear.training.options import TrainOptions
+
+LIMIT_SHARES = (0.75, 0.875, 1.0, 1.125, 1.25)  # of a data set's own limit
+
+
+class AtLimit(msgspec.Struct, frozen=True):
+    limit_um: float
+    left_out: list[str]  # tools that never reached it, so that their true life is not known
+    comparison: Comparison | None
+
+
+class SetReport(msgspec.Struct, frozen=True):
+    name: str
+    simulated: bool
+    model: str
+    limit_um: float
+    limits: list[AtLimit]
+
+    @property
+    def title(self) -> str:
+        unsaid = self.simulated and "simulated" not in self.name.casefold()
+        return f"Simulated: {self.name}" if unsaid else self.name
+
+    @property
+    def comparison(self) -> Comparison | None:
+        return next(one.comparison for one in self.limits if one.limit_um == self.limit_um)
+
+
+class Report(msgspec.Struct, frozen=True):
+    late_cost_lives: float
+    sets: list[SetReport]
+    pooled: Comparison | None  # of several sets, each at its own limit
+
+
+def backtest(
+    datasets: Sequence[Dataset],
+    options: TrainOptions,
+    late_cost_lives: float,
+    *,
+    limits_um: Sequence[float] = (),
+    folds: int | None = None,
+) -> Report:
+    """The first of `limits_um` stands in for a data set's own limit."""
+    if len({dataset.name for dataset in datasets}) < len(datasets):
+        raise ToolwearError("Two of the data sets have the same name. Give each once.")
+    limits = [_limits_um(dataset, limits_um) for dataset in datasets]
+    sets, pooled = [], []
+    for dataset, (own_um, every_um) in zip(datasets, limits, strict=True):
+        model, trials = _trials(dataset, options, every_um, folds)
+        tools = list(dataset.by_tool())
+        results = [
+            AtLimit(
+                limit,
+                [tool for tool in tools if all(trial.tool != tool for trial in at_limit)],
+                compare(at_limit, late_cost_lives) if at_limit else None,
+            )
+            for limit, at_limit in trials.items()
+        ]
+        sets.append(SetReport(dataset.name, dataset.simulated, model, own_um, results))
+        pooled += trials[own_um]
+    return Report(
+        late_cost_lives, sets, compare(pooled, late_cost_lives) if pooled and len(sets) > 1 else None
+    )
+
+
+def _limits_um(dataset: Dataset, asked_um: Sequence[float]) -> tuple[float, list[float]]:
+    worst_um = max((cut.wear_um for cut in dataset.cuts if cut.wear_um is not None), default=None)
+    if worst_um is None:
+        raise ToolwearError(f"A backtest needs measured wear, and {dataset.name} has no `wear_um`.")
+    own_um = asked_um[0] if asked_um else dataset.wear_limit_um
+    if own_um is None:
+        raise ToolwearError(f"{dataset.name} has no wear_limit_um. Set it in dataset.toml, or give --limit.")
+    every_um = sorted(set(asked_um or [own_um * share for share in LIMIT_SHARES]))
+    if worst_um < every_um[0]:
+        raise ToolwearError(
+            f"No tool of {dataset.name} reaches {every_um[0]:g} um: the most is {worst_um:g}. "
+            "Give a lower --limit."
+        )
+    return own_um, every_um
+
+
+def _trials(
+    dataset: Dataset, options: TrainOptions, limits_um: Sequence[float], folds: int | None
+) -> tuple[str, dict[float, list[Trial]]]:
+    trials: dict[float, list[Trial]] = {limit: [] for limit in limits_um}
+    for fold in held_out(dataset, options, folds):
+        if fold.bundle.tracker is None:
+            raise ToolwearError(f"With {fold.name} held out, no tool of {dataset.name} has measured wear.")
+        training = histories_of(steps_of(fold.training))
+        tools = histories_of(steps_of(fold.held_out, fold.bundle.read))
+        forecasts = [forecasts_of(fold.bundle.tracker, tool, limits_um) for tool in tools]
+        for limit in limits_um:
+            counters = counter_forecasts(training, tools, limit)
+            for tool, schedule, counter in zip(tools, forecasts, counters, strict=False):
+                if crossing_min := tool.crossing_min(limit):
+                    group = tool.steps[0].group
+                    trials[limit].append(
+                        Trial(dataset.name, tool.tool, group, crossing_min, schedule[limit], counter)
+                    )
+    return fold.bundle.card.model, trials

@@ -1,0 +1,1 @@
+"""Tables and recordings, as users save them."""

@@ -1,0 +1,61 @@
+"""MATLAB files up to version 7.2."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.io import loadmat
+
+from toolwear.files.recordings import limits
+from toolwear.files.recordings.matlab_structure import checked_and_unpacked
+from toolwear.files.recordings.packing import open_seekable
+from toolwear.files.recordings.source import Blocks, Column, Samples, Source
+from toolwear.files.recordings.timing import is_axis, is_time, timing_of
+from toolwear.files.tables.text import name_key
+
+_RATE_NAMES = ("fs", "sr", "ratehz", "samplerate", "samplingrate", "samplingfrequency")
+
+
+def load_variables(path: Path) -> dict[str, Any]:
+    """Structs come as dicts, and arrays of them as lists."""
+    with open_seekable(path) as file:
+        variables = loadmat(checked_and_unpacked(file), simplify_cells=True)
+    return {name: value for name, value in variables.items() if not name.startswith("__")}
+
+
+@contextmanager
+def open_source(path: Path) -> Iterator[Source]:
+    arrays = dict(islice(_arrays_in(load_variables(path), ""), 4 * limits.MAX_COLUMNS))
+    series = {name: array for name, array in arrays.items() if array.size > 1}
+    stated = {array.item() for name, array in arrays.items() if array.size == 1 and _is_rate(name)}
+    times = [array.astype(np.float64) for name, array in series.items() if is_time(name)]
+    rate_hz = float(*stated) if len(stated) == 1 else None
+    samples = list(series.values())
+
+    def blocks(positions: Sequence[int]) -> Blocks:
+        yield [samples[position] for position in positions]
+
+    columns = [Column(name, rate_hz, is_axis=is_axis(name)) for name in series]
+    yield Source(columns, blocks, row_timing=timing_of(times[0], None) if times else None)
+
+
+def _is_rate(name: str) -> bool:
+    return name_key(name.rpartition("/")[2]) in _RATE_NAMES
+
+
+def _arrays_in(value: Any, name: str) -> Iterator[tuple[str, Samples]]:
+    """Named like `run/force`; the entries of a list and the columns of a matrix like `run/2`."""
+    if isinstance(value, dict):
+        for key, entry in value.items():
+            yield from _arrays_in(entry, f"{name}/{key}".lstrip("/"))
+        return
+    array = np.empty(0, object) if isinstance(value, list) else np.asarray(value)
+    if array.dtype.kind in "biuf" and array.ndim < 2:
+        yield name, array.reshape(-1)
+    elif isinstance(value, list) or (array.dtype.kind in "biufO" and array.ndim in (1, 2)):
+        entries = value.T if array.ndim == 2 and array.shape[0] >= array.shape[1] else value
+        for number, entry in enumerate(entries, 1):
+            yield from _arrays_in(entry, f"{name}/{number}")

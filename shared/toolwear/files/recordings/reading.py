@@ -1,0 +1,149 @@
+"""Reading channels from a recording, whole or block by block."""
+
+import math
+from collections import deque
+from collections.abc import Generator, Sequence
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from toolwear.core.errors import ToolwearError
+from toolwear.files.recordings import limits
+from toolwear.files.recordings.formats import open_recording
+from toolwear.files.recordings.matching import positions_of, rate_of
+from toolwear.files.recordings.source import Column, Samples, Source
+from toolwear.files.recordings.timing import UNEVEN
+from toolwear.signals.channels import Channel, ChannelSpec
+
+
+def describe_recording(path: Path) -> list[Column]:
+    """The columns in the order that positions count them."""
+    with open_recording(path) as source:
+        rows_hz = source.row_timing.rate_hz if source.row_timing else None
+        return [replace(column, rate_hz=column.rate_hz or rows_hz) for column in source.columns]
+
+
+def read_channels(
+    path: Path,
+    specs: Sequence[ChannelSpec],
+    rate_hz: float | None = None,
+    start_s: float | None = None,
+    end_s: float | None = None,
+) -> list[Channel]:
+    """A channel for each spec. `rate_hz` serves where neither the file nor the spec has one."""
+    (channels,) = stream_channels(path, specs, rate_hz, start_s, end_s, block_s=math.inf)
+    return channels
+
+
+def stream_channels(
+    path: Path,
+    specs: Sequence[ChannelSpec],
+    rate_hz: float | None = None,
+    start_s: float | None = None,
+    end_s: float | None = None,
+    *,
+    block_s: float = 10.0,
+) -> Generator[list[Channel], None, None]:
+    """Consecutive blocks that join up to what `read_channels` gives. A channel that has ended is empty.
+
+    Damage raises when the stream reaches it.
+    """
+    with open_recording(path) as source:
+        positions = positions_of(specs, source.columns)
+        tracks = _tracks(
+            specs, positions, source, rate_hz, start_s or 0.0, math.inf if end_s is None else end_s
+        )
+        runs = source.blocks(positions)
+        rests_on_times = not rate_hz and not all(spec.rate_hz for spec in specs)
+        for number in count(1):
+            until_s = number * block_s
+            while not all(track.reaches(until_s) for track in tracks) and (run := next(runs, None)):
+                if rests_on_times and source.has_paused():
+                    raise ToolwearError(
+                        f"{UNEVEN.why_none}. Set `rate_hz` to read its rows without the pauses."
+                    )
+                for track, samples in zip(tracks, run, strict=True):
+                    track.add(samples)
+                if sum(track.held_bytes for track in tracks) > limits.MAX_HELD_BYTES:
+                    raise ToolwearError(
+                        f"Over {limits.MAX_HELD_BYTES >> 20:,} MiB of samples would be in memory at once. "
+                        "Use a part of it, with start_s and end_s."
+                    )
+            if not any(track.held_bytes for track in tracks):
+                if number == 1:
+                    raise ToolwearError(
+                        "It holds no samples" + (f" from {start_s:g} s on." if start_s else ".")
+                    )
+                return
+            yield [track.take(until_s) for track in tracks]
+
+
+class _Track:
+    """One channel's samples between the file and the caller."""
+
+    def __init__(self, empty: Channel, start_s: float, end_s: float, skips_blanks: bool) -> None:
+        self.rate_hz = empty.rate_hz
+        self.to_skip = round(start_s * self.rate_hz)
+        self.held_bytes = 0
+        self._empty, self._skips_blanks = empty, skips_blanks
+        self._wanted = self._samples_in(end_s) - self.to_skip
+        self._runs: deque[Samples] = deque()
+        self._added = self._taken = 0
+
+    def reaches(self, time_s: float) -> bool:
+        return self._added >= min(self._samples_in(time_s), self._wanted)
+
+    def add(self, samples: Samples) -> None:
+        if self._skips_blanks:
+            samples = samples[~np.isnan(samples)]
+        skipped = min(self.to_skip, len(samples))
+        self.to_skip -= skipped
+        samples = samples[skipped : skipped + self._wanted - self._added]
+        dtype = np.dtype(np.uint8) if samples.dtype == bool else samples.dtype.newbyteorder("=")
+        self._empty = replace(self._empty, samples=np.empty(0, dtype))
+        if len(samples):
+            self._runs.append(samples.astype(dtype, copy=False))
+            self._added += len(samples)
+            self.held_bytes += samples.nbytes
+
+    def take(self, until_s: float) -> Channel:
+        parts, goal = [self._empty.samples], min(self._samples_in(until_s), self._added)
+        while self._taken < goal:
+            run = self._runs.popleft()
+            parts.append(run[: goal - self._taken])
+            if len(parts[-1]) < len(run):
+                self._runs.appendleft(run[len(parts[-1]) :])
+            self._taken += len(parts[-1])
+            self.held_bytes -= parts[-1].nbytes
+        return replace(self._empty, samples=np.concatenate(parts))
+
+    def _samples_in(self, time_s: float) -> int:
+        return round(min(time_s * self.rate_hz, 2.0**62))
+
+
+def _tracks(
+    specs: Sequence[ChannelSpec],
+    positions: Sequence[int],
+    source: Source,
+    default_hz: float | None,
+    start_s: float,
+    end_s: float,
+) -> list[_Track]:
+    if not 0 <= start_s < end_s:
+        raise ToolwearError(f"The part from {start_s:g} s to {end_s:g} s is empty, or starts before 0.")
+    columns = [source.columns[position] for position in positions]
+    rates_hz = [
+        rate_of(spec, column, source, default_hz) for spec, column in zip(specs, columns, strict=True)
+    ]
+    rows_hz = max(source.row_timing.rate_hz or 0, *rates_hz) if source.row_timing else 0
+    tracks = []
+    for spec, column, rate_hz in zip(specs, columns, rates_hz, strict=True):
+        empty = Channel(spec.name, spec.modality, rate_hz, np.empty(0, np.float32), spec.kind, column.scale)
+        tracks.append(_Track(empty, start_s, end_s, skips_blanks=rate_hz < 0.99 * rows_hz))
+    if source.seek and start_s:
+        skipped = source.seek(min(track.to_skip for track in tracks))
+        for track in tracks:
+            track.to_skip -= skipped
+    return tracks

@@ -1,0 +1,246 @@
+"""Reading a table as a person or a spreadsheet saved it."""
+
+import csv
+import io
+import math
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
+from typing import TypeVar
+
+from toolwear.core.errors import ToolwearError
+from toolwear.files.tables.numbers import AMBIGUOUS, BLANKS, PLAIN, marks_shown, readings_of
+from toolwear.files.tables.text import SEPARATORS, encoding_of, is_total, name_key, snake_case
+from toolwear.files.tables.times import day_orders_shown, parse_time
+from toolwear.files.tables.writing import FORMULA, INNER_GUARD
+
+MAX_TABLE_BYTES = 128 * 2**20
+MAX_ROWS = 1_000_000
+MAX_COLUMNS = 8192
+MAX_CELLS = 16_000_000
+MAX_TITLE_LINES = 50
+_BOOLEANS = {
+    **dict.fromkeys(("yes", "y", "true", "1", "x", "on", "ja", "wahr"), True),
+    **dict.fromkeys(("no", "n", "false", "0", "off", "nein", "falsch"), False),
+}
+
+Choice = TypeVar("Choice", bound=str)
+
+
+class Table:
+    """Rows under a header. Columns are found whatever their case, spacing and punctuation."""
+
+    def __init__(self, name: str, header: Sequence[str], separator: str) -> None:
+        self.name = name
+        self.columns = tuple(filter(None, map(snake_case, header)))
+        self.rows: list[Row] = []
+        self.positions = {key: index for index, cell in enumerate(header) if (key := name_key(cell))}
+        self._separator = separator
+        self._marks: dict[str, set[str]] = {}
+        self._day_orders: dict[str, set[bool]] = {}
+
+    def __iter__(self) -> Iterator["Row"]:
+        return iter(self.rows)
+
+    def __contains__(self, column: str) -> bool:
+        return name_key(column) in self.positions
+
+    def decimal_mark(self, column: str, cell: str) -> str | None:
+        """For a cell like `1.234`: what its column's other numbers show, or else the whole table's."""
+        if self._separator == "," and not self._has_commas:
+            return "."
+        if column not in self._marks:
+            self._marks[column] = marks_shown(row.text(column) for row in self.rows)
+        marks = self._marks[column] or self._table_marks
+        if self._separator == "," and "." in cell and not self._marks[column]:
+            return None if marks == {","} else "."
+        return next(iter(marks)) if len(marks) == 1 else None
+
+    @cached_property
+    def _has_commas(self) -> bool:
+        return any("," in "".join(row.cells) for row in self.rows)
+
+    @cached_property
+    def _table_marks(self) -> set[str]:
+        return marks_shown(cell.strip() for row in self.rows for cell in row.cells)
+
+    def day_orders(self, column: str) -> set[bool]:
+        if column not in self._day_orders:
+            self._day_orders[column] = day_orders_shown(row.text(column) for row in self.rows)
+        return self._day_orders[column]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Row:
+    """Each getter gives None (`text`: "") for a blank cell or an absent column."""
+
+    table: Table
+    line: int
+    cells: list[str]
+
+    def text(self, column: str) -> str:
+        """Text that looks the same is the same, however its accents and spaces were stored."""
+        cell = self.exact_text(column)
+        return cell if cell.isascii() else unicodedata.normalize("NFC", cell).replace("\u00a0", " ")
+
+    def exact_text(self, column: str) -> str:
+        position = self.table.positions.get(name_key(column), len(self.cells))
+        cell = self.cells[position].strip() if position < len(self.cells) else ""
+        if "'" not in cell:
+            return cell
+        return INNER_GUARD.sub(r"\1", cell[1:] if cell[0] == "'" and FORMULA.match(cell) else cell)
+
+    def number(self, column: str, lowest: float = -math.inf, highest: float = math.inf) -> float | None:
+        if (cell := self._filled(column)) is None:
+            return None
+        is_plain = PLAIN.fullmatch(cell) and not AMBIGUOUS.fullmatch(cell)
+        value = float(cell) if is_plain else self._spelled_number(column, cell)
+        if not (math.isfinite(value) and lowest <= value <= highest):
+            raise self.problem(column, f"is outside {lowest:g} to {highest:g}")
+        return value
+
+    def integer(self, column: str, lowest: float = -math.inf, highest: float = math.inf) -> int | None:
+        value = self.number(column, lowest, highest)
+        if value is not None and not value.is_integer():
+            raise self.problem(column, "is not a whole number")
+        return None if value is None else int(value)
+
+    def choice(self, column: str, choices: Sequence[Choice]) -> Choice | None:
+        for choice in choices:
+            if name_key(choice) == name_key(self.text(column)):
+                return choice
+        if self._filled(column) is None:
+            return None
+        raise self.problem(column, f"is not one of {', '.join(choices)}")
+
+    def boolean(self, column: str) -> bool | None:
+        if (cell := self._filled(column)) is None:
+            return None
+        if cell.casefold() not in _BOOLEANS:
+            raise self.problem(column, "is neither yes nor no")
+        return _BOOLEANS[cell.casefold()]
+
+    def time(self, column: str, zone: tzinfo) -> datetime | None:
+        """In UTC. A time without an offset is in `zone`."""
+        if (cell := self._filled(column)) is None:
+            return None
+        try:
+            return parse_time(cell[:100], zone, self.table.day_orders(column))
+        except ValueError as error:
+            raise self.problem(column, str(error)) from None
+
+    def problem(self, column: str, why: str) -> ToolwearError:
+        cell = self.text(column)
+        subject = f"{column} {cell[:60]!r}" if cell else column
+        return ToolwearError(f"{self.table.name}, line {self.line}: {subject} {why.rstrip('.')}.")
+
+    def _spelled_number(self, column: str, cell: str) -> float:
+        readings = readings_of(cell)
+        if not readings:
+            raise self.problem(column, "is not a number. Write the number alone, or leave the cell empty")
+        if len(set(readings.values())) == 1:
+            return readings.popitem()[1]
+        if (mark := self.table.decimal_mark(column, cell)) is None:
+            remedy = "Drop the thousands mark, or add a 0 to the decimals"
+            raise self.problem(column, f"could mean {readings['.']:g} or {readings[',']:g}. {remedy}")
+        return readings[mark]
+
+    def _filled(self, column: str) -> str | None:
+        cell = self.text(column)
+        return None if cell.casefold() in BLANKS else cell
+
+
+def read_table(source: Path | bytes, required: Sequence[str], *, name: str = "") -> Table:
+    """The header is the line that has the `required` columns. `name` stands for the table in messages."""
+    name = name or (str(source) if isinstance(source, Path) else "The table")
+    try:
+        text = _text_of(source)
+        separator, header_line, header = _find_header(text, required)
+    except ToolwearError as error:
+        raise ToolwearError(f"{name}: {error}") from None
+    table = Table(name, header, separator)
+    cell_count = 0
+    for line, cells in _records(text, separator, header_line, name):
+        if cells == header or not "".join(cells).strip() or _is_remark(cells):
+            continue
+        if "".join(cells[len(header) :]).strip():
+            remedy = f"Put quotes round a value that holds {separator!r}"
+            raise ToolwearError(f"{name}, line {line}: there are more cells than headers. {remedy}.")
+        table.rows.append(Row(table, line, cells))
+        cell_count += len(cells)
+        if len(table.rows) > MAX_ROWS or cell_count > MAX_CELLS:
+            raise ToolwearError(f"{name} has over {MAX_ROWS:,} rows or {MAX_CELLS:,} cells. Split it.")
+    if len(table.rows) > 1 and is_total(table.rows[-1].cells):
+        table.rows.pop()
+    return table
+
+
+def _is_remark(cells: Sequence[str]) -> bool:
+    return len(cells) == 1 and cells[0].startswith(("# ", "```"))
+
+
+def _text_of(source: Path | bytes) -> str:
+    if isinstance(source, Path):
+        try:
+            with source.open("rb") as file:
+                source = file.read(MAX_TABLE_BYTES + 1)
+        except OSError as error:
+            raise ToolwearError(f"Cannot read it: {error.strerror}.") from None
+    if len(source) > MAX_TABLE_BYTES:
+        raise ToolwearError(f"It is over {MAX_TABLE_BYTES >> 20} MiB. Split it.")
+    if source.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise ToolwearError("It is a workbook or an archive. Save the sheet as CSV.")
+    text = source.decode(encoding_of(source), errors="replace").lstrip("\ufeff").rstrip("\x1a\0")
+    if "\0" in text:
+        raise ToolwearError("It is not text, or is UTF-16 without a byte order mark. Save it as CSV UTF-8.")
+    return text
+
+
+def _find_header(text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
+    wanted = set(map(name_key, required))
+    best: tuple[tuple[int, int], str, int, list[str]] = ((0, 0), ",", 0, [])
+    for number, line in enumerate(islice(io.StringIO(text[: 2**20], newline=""), MAX_TITLE_LINES + 1), 1):
+        for separator in ",;\t|" if any(mark in line for mark in SEPARATORS) else ",":
+            try:
+                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            except csv.Error:
+                continue
+            if len(cells) > MAX_COLUMNS:
+                raise ToolwearError(f"Line {number} has over {MAX_COLUMNS:,} columns.")
+            keys = set(map(name_key, cells)) - {""}
+            found = len(keys & wanted)
+            # A title may hold a column's name, and so may a row: the header is the first that is widest.
+            if (score := (found, len(keys) if found else 0)) > best[0]:
+                best = (score, separator, number, cells)
+    _, separator, number, header = best
+    if missing := [column for column in required if name_key(column) not in map(name_key, header)]:
+        raise ToolwearError(
+            f"It has no column {', '.join(missing)}. Its header needs: {', '.join(required)}."
+        )
+    for key, count in Counter(filter(None, map(name_key, header))).items():
+        if count > 1:
+            twin = next(cell for cell in header if name_key(cell) == key)
+            raise ToolwearError(f"Line {number} has {count} columns named {twin.strip()!r}. Keep one.")
+    return separator, number, header
+
+
+def _records(text: str, separator: str, header_line: int, name: str) -> Iterator[tuple[int, list[str]]]:
+    # A quote left open swallows the rows after it, and then this last line too.
+    lines = chain(islice(io.StringIO(text, newline=""), header_line, None), ["\0"])
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = header_line + 1
+    try:
+        for cells in reader:
+            if cells == ["\0"] and header_line + reader.line_num == line:
+                return
+            if cells and cells[-1].endswith("\0"):
+                raise csv.Error
+            yield line, cells
+            line = header_line + reader.line_num + 1
+    except csv.Error:
+        raise ToolwearError(f"{name}, line {line}: a quote is not closed, or a cell is too long.") from None

@@ -1,0 +1,51 @@
+"""A tool's remaining life as a distribution, and the sum of several."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from toolwear.life.records import LIFE_LEVELS
+
+Minutes = NDArray[np.float64]
+
+INSTANT_MIN = 1e-3
+_KNOT_LEVELS = np.concatenate([[0.0], LIFE_LEVELS, [1.0]])
+_STEP_LEVELS = (_KNOT_LEVELS[1:] + _KNOT_LEVELS[:-1]) / 2
+
+
+class Life:
+    """A remaining life in cutting minutes, linear between its quantiles."""
+
+    def __init__(self, quantiles_min: Minutes) -> None:
+        q = self.quantiles_min = quantiles_min
+        self._knots = np.concatenate([[max(0.0, 2 * q[0] - q[1])], q, [2 * q[-1] - q[-2]]])
+        self._overruns = np.concatenate([[0.0], np.cumsum(np.diff(self._knots) * _STEP_LEVELS)])
+
+    def at(self, level: ArrayLike) -> Minutes:
+        return np.asarray(np.interp(np.asarray(level), _KNOT_LEVELS, self._knots))
+
+    def turning_points_min(self) -> Minutes:
+        """The cheapest time for a change is one of these, as every cost is linear between them."""
+        return np.concatenate([[0.0, max(0.0, self._knots[0] - INSTANT_MIN)], self._knots])
+
+    def late_probability(self, cut_min: ArrayLike) -> NDArray[np.float64]:
+        """That the limit is reached within so much more cutting."""
+        return np.asarray(np.interp(np.asarray(cut_min), self._knots, _KNOT_LEVELS, left=0.0))
+
+    def overrun_min(self, cut_min: ArrayLike) -> Minutes:
+        """The expected cutting past the limit."""
+        cut = np.asarray(cut_min)
+        return np.asarray(np.interp(cut, self._knots, self._overruns) + np.maximum(cut - self._knots[-1], 0))
+
+    def left_min(self, cut_min: ArrayLike) -> Minutes:
+        """The expected life that a change after so much more cutting throws away."""
+        mean = self._knots[-1] - self._overruns[-1]
+        return np.asarray(np.maximum(mean - np.asarray(cut_min) + self.overrun_min(cut_min), 0))
+
+
+def total(lives: Sequence[Minutes]) -> Life:
+    """Of tools used one after the other, each independent of the rest."""
+    size = len(LIFE_LEVELS)
+    return Life(reduce(lambda a, b: np.sort(np.add.outer(a, b), axis=None)[size // 2 :: size], lives))

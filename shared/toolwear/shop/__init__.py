@@ -1,0 +1,1 @@
+"""What a running plant keeps: its register, alerts, archive, live models and retraining."""

@@ -1,0 +1,56 @@
+"""What the alert rules see, and what they raise."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from toolwear.core.alerts import AlertKind
+from toolwear.core.vocabulary import ChipForm
+from toolwear.life.records import Segment
+
+RECENT_SEGMENTS = 40
+
+
+@dataclass(frozen=True)
+class Cutting:
+    time: datetime  # when the segment ended
+    segment: Segment
+    used: float | None  # wear over its limit; without a calibrated model, age over the expected life
+    chip: ChipForm | None = None
+
+
+@dataclass(frozen=True)
+class ToolSigns:
+    key: str
+    label: str
+    machine: str
+    recent: Sequence[Cutting]  # the last RECENT_SEGMENTS of this life, oldest first
+    basis: str = ""
+    sound_only: bool = False
+    by_counter: bool = False  # no model or gauge says that it is worn, and it may well have life left
+    least_used: float | None = None  # the low end of the wear's 90% interval now, over the limit
+    gauged: tuple[datetime, float] | None = None  # the newest gauge reading, over the limit
+    rebaselined_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class MachineSigns:
+    name: str
+    heard_at: datetime | None
+    sources: Mapping[str, str] = field(default_factory=dict)  # "ok", or what is wrong
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Evidence for an alert. `subject` is a tool's key, a channel, a source, or "" for the machine."""
+
+    kind: AlertKind
+    machine: str
+    subject: str
+    label: str
+    message: str
+    time: datetime  # of the newest evidence
+    of_tool: bool = False
+    pages: bool = True
+    hold: timedelta = timedelta(0)  # it must be found for this long before it fires
+    same_trouble_within: timedelta = timedelta.max  # after closing, it comes back without a second page

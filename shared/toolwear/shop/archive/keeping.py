@@ -1,0 +1,94 @@
+"""Which archived windows to let go. The answer depends only on the listing, the register and the time."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import IntEnum
+
+from toolwear.core.register import Mounting
+from toolwear.plant.archive import ArchiveSettings
+from toolwear.shop.archive.files import Archived, pocket_key
+from toolwear.store.database import Connection
+from toolwear.store.learning import label_times, notable_mountings
+
+MEASURED_WITHIN = timedelta(days=3)  # a tool taken out on Friday is measured on Monday
+TRIMMED_SHARE = 0.9  # of the budget. The rest is what the agents write between two tidyings
+
+
+class Worth(IntEnum):
+    """When the budget is short, the lowest goes first."""
+
+    UNMEASURED = 0
+    MAY_BE_MEASURED = 1
+    MEASURED = 2
+    LATEST = 3  # the window that a reading taken now would label
+    LABELLED = 4
+
+
+@dataclass(frozen=True)
+class Lives:
+    """Those that have a label, and those that may still get one."""
+
+    mountings: Sequence[Mounting]
+    label_times: Mapping[int, Sequence[datetime]]
+
+
+def read_lives(connection: Connection, since: datetime, now: datetime) -> Lives:
+    labelled = label_times(connection, since)
+    return Lives(notable_mountings(connection, labelled, now - MEASURED_WITHIN), labelled)
+
+
+def sound_expiry(settings: ArchiveSettings, now: datetime) -> datetime:
+    return now - timedelta(days=settings.sound_days)
+
+
+def unwanted(contents: Sequence[Archived], lives: Lives, settings: ArchiveSettings) -> list[Archived]:
+    """`contents` are in time order. A stretch keeps its first window, and a life `windows_per_life`."""
+    firsts = {one.stretch_key: one for one in reversed(contents)}
+    ranked = []
+    for life_id, windows in _by_life(reversed(firsts.values()), lives.mountings):
+        own = sorted(_ranked(windows, life_id, lives), reverse=True)
+        ranked += own[: settings.windows_per_life]
+    kept, room_bytes = set(), TRIMMED_SHARE * settings.budget_bytes
+    for _, _, one in sorted(ranked, reverse=True):
+        if (room_bytes := room_bytes - one.size_bytes) >= 0:
+            kept.add(one.path)
+    return [one for one in contents if one.path not in kept]
+
+
+def _by_life(
+    contents: Iterable[Archived], mountings: Iterable[Mounting]
+) -> Iterator[tuple[int | None, list[Archived]]]:
+    """Each stream apart. Where no life is known, a pocket's day stands in for one."""
+    by_pocket: defaultdict[str, list[Mounting]] = defaultdict(list)
+    for mounting in sorted(mountings, key=lambda mounting: mounting.since):
+        by_pocket[pocket_key(mounting.machine, mounting.pocket)].append(mounting)
+    groups: defaultdict[tuple[int | None, object], list[Archived]] = defaultdict(list)
+    for one in contents:
+        time, here = one.time + timedelta(seconds=1), by_pocket[one.pocket_key]  # names hold whole seconds
+        place = bisect_right(here, time, key=lambda mounting: mounting.since)
+        if place and one.time < (here[place - 1].until or time):
+            groups[here[place - 1].life_id, one.stream].append(one)
+        else:
+            groups[None, (one.stream, one.pocket_key, one.time.date())].append(one)
+    return ((life_id, sorted(windows, key=lambda one: one.time)) for (life_id, _), windows in groups.items())
+
+
+def _ranked(
+    windows: Sequence[Archived], life_id: int | None, lives: Lives
+) -> Iterator[tuple[Worth, float, Archived]]:
+    """A life is thinned in the order of its digests: evenly, and the same however often it is tidied."""
+    times = lives.label_times.get(life_id or 0, ())
+    labelled = {bisect_right(windows, time, key=lambda one: one.time) - 1 for time in times}
+    for place, one in enumerate(windows):
+        chance = int(one.stretch_key, 16) / 16**16 if place else 1.0  # first cuts are the baseline
+        if life_id is None:
+            yield Worth.UNMEASURED, one.time.toordinal() + chance, one
+        elif place in labelled:
+            yield Worth.LABELLED, one.time.timestamp(), one
+        elif place == len(windows) - 1:
+            yield Worth.LATEST, one.time.timestamp(), one
+        else:
+            yield Worth.MEASURED if times else Worth.MAY_BE_MEASURED, chance, one

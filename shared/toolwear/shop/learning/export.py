@@ -1,0 +1,156 @@
+"""From the register, the segments and the archive to a data set. A segment is a row, and a life a tool."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from toolwear.core.errors import ToolwearError
+from toolwear.core.vocabulary import MODALITIES, STREAMS, Modality
+from toolwear.datasets.dataset import Cut, Dataset
+from toolwear.datasets.writing import write_dataset
+from toolwear.life.assessment import class_limits_of_type
+from toolwear.plant.file import Plant
+from toolwear.plant.tools import ToolType
+from toolwear.shop.archive.files import Archive, Archived, stretch_key
+from toolwear.shop.archive.keeping import sound_expiry
+from toolwear.shop.learning.labels import labels_of
+from toolwear.shop.learning.lives import LabelledLife, labelled_lives, remounts_during
+from toolwear.shop.learning.machines import declared_channels, heard_channels, known_target
+from toolwear.signals.channels import Channel, ChannelSpec
+from toolwear.store.database import Connection, Database
+from toolwear.store.learning import LifeCut, cuts_of_life
+from toolwear.store.models import Target
+from toolwear.store.register import read_types
+
+MOST_ROWS = 40_000  # with a hundred values each, this is what a table may hold
+
+_Row = tuple[Cut, LifeCut, list[Archived]]
+
+
+@dataclass(frozen=True)
+class Export:
+    dataset: Dataset
+    lives: dict[str, LabelledLife]  # by the data set's tool
+    notes: list[str]  # what was left out, and why
+
+
+def export_dataset(
+    plant: Plant, database: Database, folder: Path, targets: Collection[Target] = ()
+) -> Export:
+    """The latest labelled lives of these machines and tool types, or of the whole plant."""
+    archive, notes = Archive(plant), Counter[str]()
+    expiry = sound_expiry(plant.archive, datetime.now(UTC))
+    contents = [one for one in archive.contents() if one.stream != "sound" or one.time >= expiry]
+    archived = {one.stretch_key: one for one in reversed(contents)}
+    with database.read() as connection:
+        targets = [known_target(connection, plant, target) for target in targets]
+        types, cuts = read_types(connection, with_stock=False), _chosen(connection, targets, notes)
+        rows = [
+            row
+            for life, own in reversed(cuts.items())
+            for row in _rows(connection, life, own, types.get(life.life.tool_type or ""), archived, notes)
+        ]
+    name = ", ".join(target.name for target in targets) or plant.name
+    if not rows:
+        remedy = "Enter gauge readings in the console, or with `toolwear tool measure`."
+        raise ToolwearError(" ".join([f"{name} has no labelled life to export.", *_in_words(notes), remedy]))
+    limits_um = {t.wear_limit_um if (t := types.get(life.life.tool_type or "")) else None for life in cuts}
+    specs = _channels(plant, archive, rows, notes)
+    dataset = write_dataset(
+        folder,
+        _with_samples(archive, rows, specs, notes),
+        name=name,
+        channels=list(specs.values()),
+        wear_limit_um=limits_um.pop() if len(limits_um) == 1 else None,
+        simulated=any(source.simulated for _, source, _ in rows),
+    )
+    lines = _in_words(notes)
+    if not any(cut.has_recording for cut in dataset.cuts):
+        lines.append(f"{archive.address} has no window of these lives, so only the tracker can learn.")
+    return Export(dataset, {life.name: life for life in cuts}, lines)
+
+
+def _chosen(
+    connection: Connection, targets: Collection[Target], notes: Counter[str]
+) -> dict[LabelledLife, list[LifeCut]]:
+    chosen: dict[LabelledLife, list[LifeCut]] = {}
+    for life in labelled_lives(connection, targets or None):
+        if sum(map(len, chosen.values())) > MOST_ROWS:
+            notes[f"Older lives left out, since {MOST_ROWS:,} rows are enough"] += 1
+        elif cuts := cuts_of_life(connection, life.life.id):
+            chosen[life] = cuts
+    real = {life: cuts for life, cuts in chosen.items() if not any(cut.simulated for cut in cuts)}
+    notes["Simulated lives left out, since there are real ones"] += len(chosen) - len(real or chosen)
+    return real or chosen
+
+
+def _rows(
+    connection: Connection,
+    life: LabelledLife,
+    cuts: list[LifeCut],
+    tool_type: ToolType | None,
+    archived: dict[str, Archived],
+    notes: Counter[str],
+) -> Iterator[_Row]:
+    """A data set cannot say that an age is unknown, or that a sensor was moved, so it is given neither."""
+    limit_um = tool_type and tool_type.wear_limit_um
+    labels = labels_of(cuts, life.entries, class_limits_of_type(limit_um, tool_type) if limit_um else None)
+    remounted_at = min((entry.time for entry in remounts_during(connection, cuts)), default=cuts[-1].end_time)
+    notes["Lives without signals after a sensor was remounted"] += remounted_at < cuts[-1].time
+    if life.doubt:
+        notes[f"Lives that give classes and chip forms but no wear ({life.doubt})"] += 1
+    for source, own in zip(cuts, labels, strict=True):
+        keys = (stretch_key(source.machine, source.capture_id, source.stretch, stream) for stream in STREAMS)
+        windows, segment = [archived[key] for key in keys if key in archived], source.summary
+        cut = Cut(
+            life.name,
+            wear_class=own.wear_class,
+            chip=own.chip,
+            program=segment.program,
+            operation=segment.operation,
+            conditions=segment.conditions,
+        )
+        if not life.doubt:
+            values, windows = (segment.values, windows) if source.time <= remounted_at else ({}, [])
+            yield (
+                replace(cut, cutting_min=source.age_min, wear_um=own.wear_um, values=values),
+                source,
+                windows,
+            )
+        elif windows and (own.wear_class or own.chip):
+            yield cut, source, windows
+
+
+def _channels(
+    plant: Plant, archive: Archive, rows: Sequence[_Row], notes: Counter[str]
+) -> dict[str, ChannelSpec]:
+    """As the latest archived windows have them, else as the plant file does."""
+    specs: dict[str, ChannelSpec] = {}
+    for _, source, windows in reversed(rows):
+        if heard_channels([source]).keys() - specs.keys():
+            for window in filter(None, map(archive.read, windows)):
+                specs = {c.name: ChannelSpec(c.name, c.modality, c.kind) for c in window.channels} | specs
+    declared = declared_channels(plant, (source.machine for _, source, _ in rows))
+    for name, stream in heard_channels(source for _, source, _ in rows).items():
+        if name not in specs and name not in declared:
+            # Without samples, training asks only whether a channel is a microphone.
+            named: list[Modality] = [m for m in MODALITIES if m != "sound" and m in name.lower()]
+            declared[name] = ChannelSpec(name, "sound" if stream == "sound" else (*named, "vibration")[0])
+            notes["Channels whose modality in dataset.toml is a guess"] += 1
+        specs.setdefault(name, declared.get(name) or specs[name])
+    return dict(sorted(specs.items()))
+
+
+def _with_samples(
+    archive: Archive, rows: Sequence[_Row], specs: Collection[str], notes: Counter[str]
+) -> Iterator[tuple[Cut, list[Channel]]]:
+    for cut, _, archived in rows:
+        windows = [window for window in map(archive.read, archived) if window]
+        notes["Archived windows that were damaged or gone"] += len(archived) - len(windows)
+        yield cut, [channel for window in windows for channel in window.channels if channel.name in specs]
+
+
+def _in_words(notes: Counter[str]) -> list[str]:
+    return [f"{note}: {count:,}." for note, count in notes.items() if count]

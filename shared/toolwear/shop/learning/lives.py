@@ -1,0 +1,87 @@
+"""Labelled lives, and which of them can teach how wear goes with cutting time."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+
+from toolwear.core.register import Entry, Life
+from toolwear.life.condition import ToolCondition
+from toolwear.models.card import ModelCard
+from toolwear.store import learning as store
+from toolwear.store import register
+from toolwear.store.database import Connection
+from toolwear.store.models import Target
+
+MOST_LIVES = 200  # the latest: tools and jobs change
+MOST_OUTAGE_SHARE = 0.25  # of a life's cutting time
+_NAME = re.compile(r"life-\d+")
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledLife:
+    life: Life
+    condition: ToolCondition
+    entries: list[Entry]  # those that stand, in time order
+
+    @property
+    def name(self) -> str:
+        """In a data set. The number is that of the life's page in the console."""
+        return f"life-{self.life.id}"
+
+    @property
+    def readings(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.wear_um is not None]
+
+    @property
+    def doubt(self) -> str | None:
+        return doubt_about_age(self.condition)
+
+    @property
+    def teaches_wear(self) -> bool:
+        return bool(self.readings) and not self.doubt
+
+    def was_seen_by(self, card: ModelCard, added_at: datetime) -> bool:
+        """A correction can renumber a life, so a model of this plant may know any earlier reading."""
+        if not any(_NAME.fullmatch(tool) for tool in card.tools):
+            return False
+        return self.name in card.tools or any(entry.recorded_at < added_at for entry in self.readings)
+
+
+def doubt_about_age(condition: ToolCondition) -> str | None:
+    if not condition.age_known:
+        return "its age is not known"
+    if condition.suspected_change_at:
+        return "it may have been changed, and nobody has answered"
+    if condition.unknown_min > MOST_OUTAGE_SHARE * condition.cutting_min:
+        return "it may have cut for long while its gateway was down"
+    return None
+
+
+def labelled_lives(
+    connection: Connection,
+    targets: Collection[Target] | None,
+    limit: int = MOST_LIVES,
+    until: datetime | None = None,
+) -> list[LabelledLife]:
+    """Those labelled last come first. Leaves out tools that have not cut, or are only counted."""
+    lives = store.labelled_lives(connection, targets, limit, until)
+    ids = [life.id for life in lives]
+    conditions, entries = store.read_conditions(connection, ids), defaultdict(list)
+    for entry in sorted(register.entries_of_lives(connection, ids), key=lambda entry: (entry.time, entry.id)):
+        entries[entry.life_id].append(entry)
+    types = register.read_types(connection, with_stock=False)
+    counted = {name for name, tool_type in types.items() if tool_type.counted_only}
+    return [
+        LabelledLife(life, conditions[life.id], entries[life.id])
+        for life in lives
+        if life.id in conditions and conditions[life.id].time and life.tool_type not in counted
+    ]
+
+
+def remounts_during(connection: Connection, cuts: list[store.LifeCut]) -> list[Entry]:
+    """Of the sensors of the machines that did these cuts."""
+    entries = register.list_entries(connection, kinds=["rebaseline"], since=cuts[0].time, limit=None)
+    machines = {cut.machine for cut in cuts}
+    return [entry for entry in entries if entry.undone_at is None and entry.machine in machines]

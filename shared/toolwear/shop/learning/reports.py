@@ -1,0 +1,53 @@
+"""The registry in words."""
+
+from collections.abc import Sequence
+from datetime import datetime, tzinfo
+
+from toolwear.shop.learning.scoring import RECENT_LIVES, Standing
+from toolwear.store.models import Assignment, Target
+
+_MOST_NAMED = 4
+
+
+def targets_in_words(targets: Sequence[Target]) -> str:
+    more = f" and {len(targets) - _MOST_NAMED} more" if len(targets) > _MOST_NAMED else ""
+    return ", ".join(map(str, targets[:_MOST_NAMED])) + more
+
+
+def use_in_words(standing: Standing) -> str:
+    uses = {"live on": standing.live_on, "shadow of": standing.shadow_on}
+    return "; ".join(f"{role} {targets_in_words(on)}" for role, on in uses.items() if on) or "not assigned"
+
+
+def standing_in_words(standing: Standing, zone: tzinfo) -> str:
+    model = standing.model
+    origin = f"Trained on {model.name}{' (simulated)' * model.simulated}."
+    lines = [
+        f"{model.version}  {use_in_words(standing)}",
+        f"{origin} Added {_by(model.added_at, model.added_by, zone)}.",
+    ]
+    if standing.checks:
+        lines.append(
+            f"Error against {len(standing.checks)} later gauge readings of {standing.lives} lives: "
+            f"{standing.error_um:.0f} um, bias {standing.bias_um:+.0f} um, "
+            f"{standing.coverage:.0%} within its intervals."
+        )
+    if standing.recent_error_um is not None:
+        lines.append(f"In the last {RECENT_LIVES} lives: {standing.recent_error_um:.0f} um.")
+    if both := standing.beside_live:
+        errors = f"{both.error_um:.0f} against {both.live_error_um:.0f} um"
+        lines.append(f"Beside the live model, on the same {both.readings} readings: {errors}.")
+    return "\n  ".join(
+        filter(None, [*lines, *(f"Drift: {sign}" for sign in standing.drift), standing.problem])
+    )
+
+
+def assignment_in_words(one: Assignment, zone: tzinfo) -> str:
+    slot = one.slot
+    ended = f"; {one.ended_as} {_by(one.ended_at, one.ended_by, zone)}" if one.ended_at else ""
+    began = _by(one.assigned_at, one.assigned_by, zone)
+    return f"{one.version}  {slot.role} for the {slot.stream} of {slot.place} from {began}{ended}"
+
+
+def _by(time: datetime, author: str | None, zone: tzinfo) -> str:
+    return f"{time.astimezone(zone):%Y-%m-%d %H:%M} by {author}"

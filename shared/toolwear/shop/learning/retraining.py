@@ -1,0 +1,133 @@
+"""Training a candidate on a plant's own lives, and judging it on lives that it has not seen."""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from toolwear.core.errors import ToolwearError
+from toolwear.evaluation.held_out import held_out
+from toolwear.life.following import Row, steps_of
+from toolwear.shop.learning.comparison import Contest, contest, errors_of, verdict
+from toolwear.shop.learning.export import Export, export_dataset
+from toolwear.shop.learning.lives import labelled_lives
+from toolwear.shop.learning.machines import known_target
+from toolwear.shop.learning.registry import Registry
+from toolwear.shop.live_models import ModelLibrary
+from toolwear.store.database import Database
+from toolwear.store.models import Target, stored_models
+from toolwear.store.register import read_types
+from toolwear.training.fit import train_on
+from toolwear.training.options import TrainOptions
+from toolwear.training.rows import rows_of
+from toolwear.training.tracker import fit_tracker
+
+FOLDS = 5
+FEWEST_TO_TRAIN = 2
+
+
+class Retrained(msgspec.Struct, frozen=True):
+    target: Target
+    version: str
+    model: str
+    simulated: bool
+    lives: int
+    readings: int
+    contests: list[Contest]
+    recommended: bool
+    verdict: str
+    notes: list[str]
+
+
+def trainable_types(database: Database) -> list[Target]:
+    with database.read() as connection:
+        targets = [Target("tool_type", name) for name in read_types(connection, with_stock=False)]
+        counts = {t: sum(life.teaches_wear for life in labelled_lives(connection, [t])) for t in targets}
+    if found := [target for target, count in counts.items() if count >= FEWEST_TO_TRAIN]:
+        return found
+    raise ToolwearError(
+        f"No tool type has {FEWEST_TO_TRAIN} measured lives of known age. The console's Models page says "
+        "what to measure. For tools without a type, name their --machine."
+    )
+
+
+def retrain(registry: Registry, target: Target, options: TrainOptions) -> Retrained:
+    """The candidate becomes the target's shadow. Nothing is promoted."""
+    with registry.database.read() as connection:
+        target = known_target(connection, registry.plant, target)
+    # The data set may hold raw sound, which must not outlast the training.
+    with tempfile.TemporaryDirectory(prefix="toolwear-retrain-") as folder:
+        export = export_dataset(registry.plant, registry.database, Path(folder), [target])
+        dataset = export.dataset
+        readings = [cut.tool for cut in dataset.cuts if cut.wear_um is not None]
+        if len(measured := set(readings)) < FEWEST_TO_TRAIN:
+            problem = f"Retraining takes {FEWEST_TO_TRAIN} measured lives; {target} has {len(measured)}."
+            raise ToolwearError(" ".join([problem, *export.notes]))
+        rows = rows_of(dataset, options.progress)
+        bundle = train_on(dataset, rows, options)
+        judged = [_without_sound_clips(row) for row in rows if row.cut.tool in measured]
+        contests = _contests(registry.database, export, judged, options)
+    notes, words = list(export.notes), verdict(contests)
+    if (accuracy := bundle.card.figures.get("class_accuracy")) is not None:
+        notes.append(
+            f"Its sound network, which is not compared, classes {accuracy:.0%} of validation clips right."
+        )
+    registry.add(bundle)
+    notes += registry.assign(bundle.version, [target], "shadow", words)
+    return Retrained(
+        target=target,
+        version=bundle.version,
+        model=bundle.card.model,
+        simulated=bundle.simulated,
+        lives=len(measured),
+        readings=len(readings),
+        contests=contests,
+        recommended=all(one.is_won for one in contests),
+        verdict=words,
+        notes=notes,
+    )
+
+
+def _without_sound_clips(row: Row) -> Row:
+    """The sound network has no say in wear, so no fold needs one. The microphone's levels stay."""
+    return replace(row, features=tuple(window for window in row.features if window.stream != "sound"))
+
+
+def _contests(
+    database: Database, export: Export, rows: Sequence[Row], options: TrainOptions
+) -> list[Contest]:
+    candidate: dict[str, float] = {}
+    counter: dict[str, float] = {}
+    for fold in held_out(export.dataset, options, FOLDS, rows):
+        no_sensors = fit_tracker(list(steps_of(fold.training)), use_signals=False)
+        if fold.bundle.tracker and no_sensors:
+            steps = list(steps_of(fold.held_out, fold.bundle.read))
+            candidate |= errors_of(fold.bundle.tracker, steps)
+            counter |= errors_of(no_sensors, steps)
+    contests = [contest(candidate, counter, "the counter")]
+    if (live := _live_errors(database, export, rows)) is not None:
+        contests.append(contest(candidate, live, "the live model"))
+    return contests
+
+
+def _live_errors(database: Database, export: Export, rows: Sequence[Row]) -> dict[str, float] | None:
+    """Each life by the model that it would get today, unless that model learnt from it. None: no model."""
+    library, by_life = ModelLibrary(database), defaultdict(list)
+    library.refresh()
+    with database.read() as connection:
+        stored = stored_models(connection)
+    for row in rows:
+        by_life[export.lives[row.cut.tool]].append(row)
+    errors: dict[str, float] | None = None
+    for labelled, own in by_life.items():
+        life = labelled.life
+        versions = library.live(life.machine, life.tool_type, export.dataset.simulated)
+        bundles = [library.bundle(versions[stream]) for stream in ("sensors", "sound") if stream in versions]
+        if (bundle := next((one for one in bundles if one.tracker), None)) and bundle.tracker:
+            errors = errors or {}
+            if not labelled.was_seen_by(bundle.card, stored[bundle.version].added_at):
+                errors |= errors_of(bundle.tracker, list(steps_of(own, bundle.read)))
+    return errors

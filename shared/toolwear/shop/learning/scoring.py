@@ -1,0 +1,229 @@
+"""How each model in use does against the gauge readings that came after it, and whether it drifts."""
+
+import math
+import time
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from statistics import fmean
+
+import msgspec
+
+from toolwear.core.errors import ToolwearError, UnavailableError
+from toolwear.core.vocabulary import UNFAMILIAR
+from toolwear.life.fold import BEGINNING, Method, fold_life
+from toolwear.models.bundle import Bundle
+from toolwear.shop.learning.lives import LabelledLife, labelled_lives, remounts_during
+from toolwear.store import learning as store
+from toolwear.store.database import Connection
+from toolwear.store.models import Assignment, StoredModel, Target, assignments, bundle_bytes, stored_models
+
+LIVES_SCORED = 30
+RECENT_LIVES = 5
+DRIFT_CHANCE = 0.01
+TOOLS_FOR_DRIFT = 20
+_MOST_REMEMBERED = 20_000
+
+
+class Check(msgspec.Struct, frozen=True):
+    """A gauge reading, and what the model said just before it."""
+
+    entry_id: int
+    life_id: int
+    time: datetime
+    measured_um: float
+    wear_um: float
+    wear_low_um: float
+    wear_high_um: float
+
+    @property
+    def error_um(self) -> float:
+        return self.wear_um - self.measured_um
+
+    @property
+    def is_covered(self) -> bool:
+        return self.wear_low_um <= self.measured_um <= self.wear_high_um
+
+
+class SideBySide(msgspec.Struct, frozen=True):
+    """A shadow's error and the live model's, on the readings that scored both."""
+
+    readings: int
+    error_um: float
+    live_error_um: float
+
+
+class Standing(msgspec.Struct, kw_only=True):
+    model: StoredModel
+    parts: str = ""  # such as "mm-dl + tracker"
+    live_on: list[Target]
+    shadow_on: list[Target]
+    note: str  # what retraining made of it
+    checks: list[Check] = []  # oldest first
+    lives: int = 0
+    error_um: float | None = None  # root mean square
+    bias_um: float | None = None  # above 0: it says more than the gauge
+    recent_error_um: float | None = None  # over the last RECENT_LIVES, once there are more than those
+    coverage: float | None = None  # by its 90% intervals
+    beside_live: SideBySide | None = None
+    unfamiliar_share: float | None = None  # of the tools that cut last
+    drift: list[str] = []
+    problem: str = ""  # why it has no score, or only part of one
+
+
+def rms_error_um(checks: Sequence[Check]) -> float:
+    return math.sqrt(fmean(check.error_um**2 for check in checks))
+
+
+class Scorer:
+    """Remembers the lives that it has followed, until a correction changes them."""
+
+    def __init__(self) -> None:
+        self._checks: dict[object, list[Check]] = {}
+        self._bundles: dict[str, Bundle] = {}
+
+    def standings(self, connection: Connection, within_s: float = math.inf) -> list[Standing]:
+        """Newest first. Lives that there is no time for wait for the next call."""
+        if len(self._checks) > _MOST_REMEMBERED:
+            self._checks.clear()
+        deadline_s, uses = time.monotonic() + within_s, defaultdict(list)
+        for assignment in assignments(connection, ended_too=True):
+            uses[assignment.version].append(assignment)
+        standings = [_unscored(model, uses[version]) for version, model in stored_models(connection).items()]
+        standings.sort(key=lambda one: (bool(one.live_on or one.shadow_on), one.model.added_at), reverse=True)
+        live = {target for one in standings for target in one.live_on}
+        for standing in standings:
+            try:
+                if own := uses[standing.model.version]:
+                    self._score(connection, standing, own, live, deadline_s)
+            except UnavailableError:
+                raise
+            except (ToolwearError, ArithmeticError, ValueError) as error:
+                standing.problem = f"It cannot be scored: {error}"
+        for shadow in (one for one in standings if one.shadow_on):
+            rivals = (one for one in standings if one.live_on and one is not shadow)
+            theirs = {check.entry_id: check for rival in rivals for check in rival.checks}
+            if both := [check for check in shadow.checks if check.entry_id in theirs]:
+                live_um = rms_error_um([theirs[check.entry_id] for check in both])
+                shadow.beside_live = SideBySide(len(both), rms_error_um(both), live_um)
+        return standings
+
+    def _score(
+        self,
+        connection: Connection,
+        standing: Standing,
+        uses: Sequence[Assignment],
+        live: set[Target],
+        deadline_s: float,
+    ) -> None:
+        model, in_use = standing.model, standing.live_on + standing.shadow_on
+        bundle = self._bundle(connection, model.version)
+        standing.parts = bundle.card.model
+        targets = in_use or list({use.slot.place for use in uses})
+        since, until = uses[0].assigned_at, None if in_use else max(use.ended_at or BEGINNING for use in uses)
+        if in_use:
+            _watch_inputs(connection, standing, bundle, targets)
+        if not bundle.tracker:
+            standing.problem = "It gives classes and no wear, so gauge readings cannot score it."
+            return
+        for labelled in labelled_lives(connection, targets, LIVES_SCORED, until):
+            of_type = Target("tool_type", labelled.life.tool_type or "")
+            if (of_type in live and of_type not in targets) or labelled.was_seen_by(
+                bundle.card, model.added_at
+            ):
+                continue
+            due = {e.id for e in labelled.readings if since <= e.recorded_at <= (until or e.recorded_at)}
+            checks = self._checks_of(connection, bundle, labelled, deadline_s) if due else []
+            if checks is None:
+                standing.problem = "Some lives are still being scored. Load the page again."
+            standing.checks += [check for check in checks or () if check.entry_id in due]
+        _sum_up(standing)
+
+    def _bundle(self, connection: Connection, version: str) -> Bundle:
+        """Without its networks, whose readings the segments hold."""
+        if version not in self._bundles:
+            whole = Bundle.from_bytes(bundle_bytes(connection, version) or b"")
+            self._bundles[version] = Bundle.of(whole.card, (), whole.tracker)
+            self._bundles[version].version = version
+        return self._bundles[version]
+
+    def _checks_of(
+        self, connection: Connection, bundle: Bundle, labelled: LabelledLife, deadline_s: float
+    ) -> list[Check] | None:
+        life = labelled.life
+        cutting = store.cutting_before(connection, life.id, labelled.readings[-1].time)
+        key = bundle.version, life.id, life.told_age_min, cutting, *(entry.id for entry in labelled.entries)
+        if key not in self._checks and time.monotonic() < deadline_s:
+            self._checks[key] = _follow(connection, bundle, labelled)
+        return self._checks.get(key)
+
+
+def _unscored(model: StoredModel, uses: Sequence[Assignment]) -> Standing:
+    def places(role: str) -> list[Target]:
+        return list({use.slot.place: None for use in uses if use.slot.role == role and not use.ended_at})
+
+    note = next((use.note for use in reversed(uses) if use.note), "")
+    return Standing(model=model, live_on=places("live"), shadow_on=places("shadow"), note=note)
+
+
+def _follow(connection: Connection, bundle: Bundle, labelled: LabelledLife) -> list[Check]:
+    """As the planner would have with this model: each reading is scored first, and taken in after."""
+    life = labelled.life
+    cuts = [cut for cut in store.cuts_of_life(connection, life.id) if cut.time < labelled.readings[-1].time]
+    if not cuts:
+        return []
+    if (cuts[0].age_min - cuts[0].summary.cutting_min) < cuts[0].unseen_min:  # the tool's before it
+        cuts[0] = msgspec.structs.replace(cuts[0], unseen_min=0.0)
+    method = Method((bundle.version,), bundle.tracker, bundle.version)
+    curve = fold_life(
+        life, method, cuts, labelled.entries + remounts_during(connection, cuts), BEGINNING
+    ).curve
+    checks = {}  # by cut: of two readings with no cutting between them, the later stands
+    for entry in labelled.readings:
+        if after := bisect_left(curve, entry.time, key=lambda point: point.time):
+            point = curve[after - 1]
+            figures = (entry.wear_um, point.wear_um, point.wear_low_um, point.wear_high_um)
+            checks[after] = Check(entry.id, life.id, entry.time, *(figure or 0.0 for figure in figures))
+    return list(checks.values())
+
+
+def _sum_up(standing: Standing) -> None:
+    standing.checks = checks = sorted(standing.checks, key=lambda check: check.time)
+    if not checks:
+        return
+    by_life = defaultdict(list)
+    for check in checks:
+        by_life[check.life_id].append(check)
+    lives = sorted(by_life.values(), key=lambda own: own[-1].time)
+    standing.lives, standing.error_um = len(lives), rms_error_um(checks)
+    standing.bias_um = fmean(check.error_um for check in checks)
+    standing.coverage = fmean(check.is_covered for check in checks)
+    if len(lives) > RECENT_LIVES:
+        standing.recent_error_um = rms_error_um([check for own in lives[-RECENT_LIVES:] for check in own])
+    for some in (lives[-RECENT_LIVES:], lives):
+        # Readings of one life go wrong together, so a life is one trial.
+        misses = sum(fmean(not check.is_covered for check in own) for own in some)
+        if _chance_of_missing(int(misses), len(some)) < DRIFT_CHANCE:
+            share = f"{misses / len(some):.0%} of the time in the last {len(some)} lives"
+            standing.drift.append(f"The gauge fell outside its interval {share}.")
+            return
+
+
+def _chance_of_missing(misses: int, trials: int) -> float:
+    """At least so often, for honest 90% intervals."""
+    return sum(math.comb(trials, n) * 0.1**n * 0.9 ** (trials - n) for n in range(misses, trials + 1))
+
+
+def _watch_inputs(connection: Connection, standing: Standing, bundle: Bundle, targets: list[Target]) -> None:
+    """Needs no gauge reading."""
+    doubts = []
+    for segment in store.latest_cutting(connection, targets, TOOLS_FOR_DRIFT):
+        reading, tracker = segment.readings.get(bundle.version), bundle.tracker
+        if judge := tracker.advance(tracker.start(), segment, reading) if tracker else reading:
+            doubts.append(UNFAMILIAR in judge.flags)
+    standing.unfamiliar_share = fmean(doubts) if doubts else None
+    if 2 * sum(doubts) > len(doubts):
+        standing.drift.append(
+            f"{sum(doubts)} of {len(doubts)} tools in use cut unlike any that it learnt from."
+        )

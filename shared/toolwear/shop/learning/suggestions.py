@@ -1,0 +1,155 @@
+"""Where measuring pays: which tool types to start with, which tools to measure now, and how many more."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+import msgspec
+
+from toolwear.plant.tools import ToolType
+from toolwear.shop.learning.lives import LabelledLife, doubt_about_age, labelled_lives
+from toolwear.store.database import Connection
+from toolwear.store.learning import Turnover, cutting_before, turnover
+from toolwear.store.models import assignments, stored_models
+from toolwear.store.overview import ToolView, list_tools
+from toolwear.store.register import read_types
+
+LIVES_WANTED = 8  # docs/figures/learning.md has the errors that fewer leave
+NEW_TYPES_SUGGESTED = 3
+TOOLS_SUGGESTED = 6
+STAGES = ("early", "middle", "late")
+RECENTLY = timedelta(days=30)
+_MOST_LIVES = 2000
+_WORTH_AGAIN_AFTER = 0.25  # of a life since its last reading
+_WEEK = timedelta(weeks=1)
+
+
+class TypeProgress(msgspec.Struct, frozen=True):
+    tool_type: str
+    has_model: bool
+    lives_a_week: float | None
+    cost_a_week: float | None
+    measured_lives: int  # of known age; since its model was made, if it has one
+    doubtful_lives: int  # measured, but their age cannot be trusted
+    lives_needed: int
+    weeks_needed: float | None  # if every life is measured
+    readings: dict[str, int]  # by stage of wear
+
+
+class ToolToMeasure(msgspec.Struct, frozen=True):
+    life_id: int
+    machine: str
+    pocket: str
+    tool_type: str
+    why: str
+
+
+class Suggestions(msgspec.Struct, frozen=True):
+    types: list[TypeProgress]  # the best to go on with first
+    tools: list[ToolToMeasure]
+
+
+def suggest(connection: Connection, now: datetime) -> Suggestions:
+    """Types that are being measured, and then those that cost the most: they gain most and learn soonest."""
+    types = {
+        name: one for name, one in read_types(connection, with_stock=False).items() if not one.counted_only
+    }
+    views = [view for view in list_tools(connection, now) if view.life.tool_type in types]
+    ended, stored = (
+        {one.tool_type: one for one in turnover(connection, now - RECENTLY)},
+        stored_models(connection),
+    )
+    trained_at = {
+        one.slot.target: stored[one.version].added_at
+        for one in assignments(connection)
+        if (one.slot.scope, one.slot.role) == ("tool_type", "live")
+    }
+    measured = defaultdict(list)
+    for life in labelled_lives(connection, None, _MOST_LIVES):
+        if life.readings:
+            measured[life.life.tool_type].append(life)
+    cut_min: defaultdict[str | None, float] = defaultdict(float)
+    for view in views:
+        cut_min[view.life.tool_type] += view.condition.cutting_min
+    progress = [
+        _progress(tool_type, measured[name], ended.get(name), trained_at.get(name), now)
+        for name, tool_type in types.items()
+        if measured[name] or name in ended or cut_min[name]
+    ]
+    progress.sort(key=lambda p: (p.cost_a_week or 0, p.lives_a_week or 0, cut_min[p.tool_type]), reverse=True)
+    begun = [one for one in progress if one.measured_lives or one.has_model]
+    chosen = begun + [one for one in progress if one not in begun][: max(NEW_TYPES_SUGGESTED - len(begun), 1)]
+    by_name = {one.tool_type: one for one in chosen}
+    last_readings = {life.life.id: life.readings[-1] for lives in measured.values() for life in lives}
+    worths = []
+    for view in (view for view in views if view.life.tool_type in by_name):
+        last = last_readings.get(view.life.id)
+        measured_at_min = cutting_before(connection, view.life.id, last.time)[1] if last else None
+        if worth := _worth(view, measured_at_min, by_name[view.life.tool_type or ""]):
+            worths.append(worth)
+    worths.sort(key=lambda worth: worth[0], reverse=True)
+    return Suggestions(chosen, [tool for _, tool in worths[:TOOLS_SUGGESTED]])
+
+
+def _progress(
+    tool_type: ToolType,
+    lives: Sequence[LabelledLife],
+    ended: Turnover | None,
+    trained_at: datetime | None,
+    now: datetime,
+) -> TypeProgress:
+    usable = [life for life in lives if life.teaches_wear]
+    new = [
+        life for life in usable if not trained_at or min(e.recorded_at for e in life.readings) > trained_at
+    ]
+    wears_um = [entry.wear_um or 0.0 for life in usable for entry in life.readings]
+    stages = [_stage(wear_um / (tool_type.wear_limit_um or max(*wears_um, 1))) for wear_um in wears_um]
+    watched = min(max(now - ended.first_start, timedelta(days=1)), RECENTLY) if ended else None
+    a_week = ended.lives * (_WEEK / watched) if ended and watched else None
+    needed = max(LIVES_WANTED - len(new), 0)
+    return TypeProgress(
+        tool_type=tool_type.name,
+        has_model=trained_at is not None,
+        lives_a_week=a_week,
+        cost_a_week=a_week * tool_type.cost if a_week and tool_type.cost else None,
+        measured_lives=len(new),
+        doubtful_lives=len(lives) - len(usable),
+        lives_needed=needed,
+        weeks_needed=needed / a_week if a_week else None,
+        readings={stage: stages.count(stage) for stage in STAGES},
+    )
+
+
+def _stage(life_used: float) -> str:
+    return STAGES[(life_used >= 0.4) + (life_used >= 0.8)]
+
+
+def _worth(
+    view: ToolView, measured_at_min: float | None, of_type: TypeProgress
+) -> tuple[float, ToolToMeasure] | None:
+    """Most for a life without a reading, at a stage with few readings, where the model is least sure."""
+    life, condition = view.life, view.condition
+    if view.stale or not condition.time or doubt_about_age(condition):
+        return None
+    used = condition.life_used if condition.life_used is not None else 0.5
+    if used < 0.1:
+        return None
+    reasons = ["Not measured yet"]
+    if measured_at_min:
+        if used * (1 - measured_at_min / condition.cutting_min) < _WORTH_AGAIN_AFTER:
+            return None
+        reasons = [f"Measured {condition.cutting_min - measured_at_min:.0f} minutes of cutting ago"]
+    stage = _stage(used)
+    count = of_type.readings[stage]
+    worth = (
+        (1 if measured_at_min else 2) * (1 + used) * (2 if of_type.lives_needed else 1) / math.sqrt(1 + count)
+    )
+    if count == min(of_type.readings.values()):
+        reasons.append(f"its type has {count or 'no'} {stage}-life reading{'s' * (count != 1)}")
+    if condition.wear_high_um is not None and condition.wear_low_um is not None and condition.wear_limit_um:
+        worth *= 0.5 + (condition.wear_high_um - condition.wear_low_um) / condition.wear_limit_um
+        reasons.append(f"the model says {condition.wear_low_um:.0f} to {condition.wear_high_um:.0f} um")
+    return worth, ToolToMeasure(
+        life.id, life.machine, life.pocket, of_type.tool_type, "; ".join(reasons) + "."
+    )

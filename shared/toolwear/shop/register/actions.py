@@ -1,0 +1,223 @@
+"""What people do to the register. The command line, the console and the API all come through here.
+
+Each action is one transaction and returns its entry, which `undo` takes back. `time` is when it happened,
+now by default. Lives and mountings follow at once, conditions with the planner's next cycle.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from toolwear.core.errors import ToolwearError
+from toolwear.core.register import CHANGE_KINDS, CONTROLLER, ChangeKind, Entry, Life, OverrideKind, Reason
+from toolwear.core.vocabulary import ChipForm, WearClass
+from toolwear.plant.file import Plant
+from toolwear.plant.tools import ToolType
+from toolwear.shop.register import ledger, types
+from toolwear.shop.register.checks import checked_author
+from toolwear.shop.register.drafts import Drafts
+from toolwear.store import register as store
+from toolwear.store.database import Database
+from toolwear.store.folds import reassess_type
+from toolwear.store.overview import read_tool
+
+
+class Register:
+    def __init__(self, plant: Plant, database: Database, author: str) -> None:
+        self.plant = plant
+        self.database = database
+        self.author = checked_author(author)
+
+    @contextmanager
+    def drafting(self) -> Iterator[Drafts]:
+        with self.database.write(lock=store.REGISTER_LOCK) as connection:
+            yield Drafts(connection, self.plant, self.author)
+
+    def change(
+        self,
+        machine: str,
+        pocket: str,
+        kind: ChangeKind = "replace",
+        reason: Reason | None = None,
+        wear_um: float | None = None,
+        tool: str | None = None,
+        time: datetime | None = None,
+        note: str = "",
+        expected_life: int | None = None,
+    ) -> Entry:
+        """A new edge goes in: another tool (named `tool`), the same one reground, or its insert turned.
+
+        `reason` and `wear_um` are of the edge that came out. `expected_life` is the life that the person
+        was looking at, so that a second tap changes nothing.
+        """
+        with self.drafting() as drafts:
+            entry = drafts.about_tool(
+                kind, machine, pocket, time, reason=reason, wear_um=wear_um, tool=tool, note=note
+            )
+            drafts.check_name_is_free(entry)
+            if expected_life not in (None, entry.life_id):
+                entry = replace(entry, same_as=_controllers_report(drafts, entry, expected_life or 0))
+            return _record(drafts, entry)
+
+    def mount(
+        self,
+        machine: str,
+        pocket: str,
+        tool: str | None = None,
+        tool_type: str | None = None,
+        sister_group: str | None = None,
+        age_min: float | None = None,
+        time: datetime | None = None,
+    ) -> Entry:
+        """A set-up change: what was in the pocket goes to the shelf and keeps its wear."""
+        with self.drafting() as drafts:
+            said = {"tool": tool, "tool_type": tool_type, "sister_group": sister_group, "age_min": age_min}
+            return _record(drafts, drafts.as_mount(drafts.at("mount", machine, pocket, time, **said)))
+
+    def unmount(self, machine: str, pocket: str, time: datetime | None = None) -> Entry:
+        with self.drafting() as drafts:
+            return _record(drafts, drafts.about_tool("unmount", machine, pocket, time))
+
+    def move(
+        self, machine: str, pocket: str, to_machine: str, to_pocket: str, time: datetime | None = None
+    ) -> Entry:
+        with self.drafting() as drafts:
+            to = drafts.at("move", to_machine, to_pocket, time)
+            entry = drafts.about_tool(
+                "move", machine, pocket, time, to_machine=to.machine, to_pocket=to.pocket
+            )
+            return _record(drafts, entry)
+
+    def describe(
+        self,
+        machine: str,
+        pocket: str,
+        tool: str | None = None,
+        tool_type: str | None = None,
+        sister_group: str | None = None,
+        age_min: float | None = None,
+        time: datetime | None = None,
+    ) -> Entry:
+        """Says what the tool in a pocket is. An empty `sister_group` takes it out of its group."""
+        said = {"tool": tool, "tool_type": tool_type, "sister_group": sister_group, "age_min": age_min}
+        if all(value is None for value in said.values()):
+            raise ToolwearError("Give the tool's name, type, sister group or age.")
+        with self.drafting() as drafts:
+            entry = drafts.about_tool("describe", machine, pocket, time, **said)
+            drafts.check_name_is_free(entry)
+            return _record(drafts, entry)
+
+    def measure(
+        self, machine: str, pocket: str, wear_um: float, time: datetime | None = None, note: str = ""
+    ) -> Entry:
+        with self.drafting() as drafts:
+            return _record(
+                drafts, drafts.about_tool("measure", machine, pocket, time, wear_um=wear_um, note=note)
+            )
+
+    def label(
+        self,
+        machine: str,
+        pocket: str,
+        chip: ChipForm | None = None,
+        wear_class: WearClass | None = None,
+        time: datetime | None = None,
+    ) -> Entry:
+        if chip is None and wear_class is None:
+            raise ToolwearError("Give a chip form or a wear class.")
+        with self.drafting() as drafts:
+            return _record(
+                drafts, drafts.about_tool("label", machine, pocket, time, chip=chip, wear_class=wear_class)
+            )
+
+    def rebaseline(self, machine: str, time: datetime | None = None) -> Entry:
+        """A sensor was remounted: the machine's tools start new baselines and keep their wear."""
+        with self.drafting() as drafts:
+            return _record(drafts, drafts.entry("rebaseline", time, machine=drafts.machine(machine)))
+
+    def confirm_change(self, life_id: int, reason: Reason | None = None) -> Entry:
+        """Enters the replacement that the signals suggested, at the time that they suggested."""
+        with self.drafting() as drafts:
+            life, time = _suspected(drafts, life_id)
+            was = [m for m in store.mountings_of_lives(drafts.connection, [life.id]) if m.since <= time][-1]
+            return _record(
+                drafts, drafts.at("replace", was.machine, was.pocket, time, reason=reason), pair=False
+            )
+
+    def reject_change(self, life_id: int) -> Entry:
+        with self.drafting() as drafts:
+            life, _ = _suspected(drafts, life_id)
+            return _record(drafts, drafts.about_tool("reject", life.machine, life.pocket, None))
+
+    def override(self, life_id: int, kind: OverrideKind, until: datetime | None = None) -> Entry:
+        """pin: change it at `until`, else when it is planned now. postpone: not before `until`.
+        dismiss: leave it off the list unless it is worn. release: plan it freely again."""
+        with self.drafting() as drafts:
+            life = drafts.mounted(life_id)
+            if kind == "pin" and until is None:
+                view = read_tool(drafts.connection, drafts.now, life_id)
+                until = view.change_by if view else None
+            if kind in ("pin", "postpone") and until is None:
+                raise ToolwearError(f"Give the time to {kind} it to.")
+            entry = drafts.entry(kind, life_id=life_id, until=until, machine=life.machine, pocket=life.pocket)
+            return _record(drafts, entry)
+
+    def save_type(self, tool_type: ToolType) -> Entry:
+        """Adds or redefines a type. A stock that differs from what is left counts as a new count."""
+        with self.drafting() as drafts:
+            entries = drafts.redefining(drafts.types.get(tool_type.name), tool_type)
+            return types.record_types(drafts.connection, entries or drafts.redefining(None, tool_type)[:1])[0]
+
+    def count_stock(self, tool_type: str, count: int | None) -> Entry:
+        """None stops keeping this type's stock."""
+        with self.drafting() as drafts:
+            return types.record_types(
+                drafts.connection, [drafts.entry("stock", tool_type=tool_type, stock=count)]
+            )[0]
+
+    def undo(self, entry_id: int) -> Entry:
+        """The register becomes what it would have been without that entry."""
+        with self.drafting() as drafts:
+            connection = drafts.connection
+            found = store.read_entries(connection, [entry_id]) if 0 < entry_id < 2**63 else []
+            if not found:
+                raise ToolwearError(f"The register has no entry {entry_id}.")
+            entry = found[0]
+            if entry.undone_at:
+                raise ToolwearError(f"{entry.undone_by} has undone entry {entry_id} already.")
+            if entry.kind == "discover":
+                raise ToolwearError(
+                    "That tool was seen cutting. Say what it is, or mount another in its place."
+                )
+            store.mark_undone(connection, entry, self.author, drafts.now)
+            ledger.take_effect(connection, [entry])
+            if entry.kind in ("type", "stock") and entry.tool_type:
+                types.restate_type(connection, entry.tool_type)
+            if entry.kind in CHANGE_KINDS and entry.life_id:
+                for life in store.read_lives(connection, [entry.life_id]).values():
+                    reassess_type(connection, life.tool_type or "")  # its type has a life less to learn from
+            return replace(entry, undone_at=drafts.now, undone_by=self.author)
+
+
+def _record(drafts: Drafts, entry: Entry, *, pair: bool = True) -> Entry:
+    (added,) = ledger.record(drafts.connection, [entry], pair=pair)
+    return store.read_entries(drafts.connection, [added.id])[0]
+
+
+def _controllers_report(drafts: Drafts, entry: Entry, life_id: int) -> int:
+    """The entry by which the controller ended that life, if no person has added to it yet."""
+    for other in store.entries_of_lives(drafts.connection, [life_id] if 0 < life_id < 2**63 else []):
+        here = (other.machine, other.pocket) == (entry.machine, entry.pocket)
+        if here and other.author == CONTROLLER and other.same_as is None:
+            return other.id
+    raise ToolwearError("That tool has been changed already. Look at the list again.")
+
+
+def _suspected(drafts: Drafts, life_id: int) -> tuple[Life, datetime]:
+    life = drafts.mounted(life_id)
+    view = read_tool(drafts.connection, drafts.now, life_id)
+    if view is None or view.condition.suspected_change_at is None:
+        raise ToolwearError("No change of that tool is waiting to be confirmed.")
+    return life, view.condition.suspected_change_at

@@ -1,0 +1,158 @@
+"""Adding entries to the register, and bringing lives and mountings into line with them.
+
+Every function here needs a transaction that holds REGISTER_LOCK.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import cache
+
+from msgspec.structs import replace
+
+from toolwear.core.register import CHANGE_KINDS, CONTROLLER, OVERRIDE_KINDS, PLANNER, Entry, plain_pocket
+from toolwear.plant.tools import ToolType
+from toolwear.shop.register.timeline import Timeline, as_happened
+from toolwear.store import register as store
+from toolwear.store.database import Connection
+from toolwear.store.folds import request_refolds
+from toolwear.store.segments import unattributed
+
+SAME_CHANGE = timedelta(minutes=30)  # how far apart a controller and a person may date one change
+
+
+def record(connection: Connection, entries: Sequence[Entry], *, pair: bool = True) -> list[Entry]:
+    """Returns the entries with their ids. With `pair`, a change may be the other report of a known one."""
+    added, parted = [], []
+    for entry in entries:
+        if entry.kind not in OVERRIDE_KINDS:
+            entry = replace(entry, life_id=None)  # the replay attributes it, and has that life folded
+        if pair and (other := _other_report(connection, entry)):
+            entry = replace(entry, same_as=other.id)
+            if other.same_as:
+                store.unpair(connection, other.same_as)
+                parted.append(other.same_as)
+        added.append(store.add_entry(connection, entry))
+    take_effect(connection, [*added, *store.read_entries(connection, parted)])
+    return added
+
+
+def take_effect(connection: Connection, entries: Sequence[Entry]) -> None:
+    """For entries that have just been added or undone."""
+    entries = [entry for entry in entries if entry.machine and entry.kind not in OVERRIDE_KINDS]
+    if not entries:
+        return
+    others = store.read_entries(connection, [entry.same_as for entry in entries if entry.same_as])
+    since = min(entry.time for entry in (*entries, *others))
+    machines = _replay(connection, {entry.machine for entry in entries}, since)
+    for entry in entries:
+        if entry.kind == "rebaseline":
+            mounted = store.mountings_since(connection, [entry.machine], entry.time)
+            request_refolds(connection, {mounting.life_id: entry.time for mounting in mounted})
+    discover(connection, machines, since)
+
+
+def discover(connection: Connection, machines: Collection[str], since: datetime) -> None:
+    """Cutting in a pocket that is not known to hold a tool makes a tool, of unknown age."""
+    now = datetime.now(UTC)
+    found = [
+        Entry(kind="discover", time=time, author=PLANNER, recorded_at=now, machine=machine, pocket=pocket)
+        for machine, pocket, time in unattributed(connection, machines, since)
+    ]
+    record(connection, found)
+
+
+def record_replacements(
+    connection: Connection, machine: str, reported: Sequence[tuple[datetime, str]]
+) -> None:
+    """A controller's reports, as times and pockets. One that is known already, even undone, is skipped."""
+    if not reported:
+        return
+    known = store.entries_since(connection, [machine], min(reported)[0])
+    new = set(reported) - {(entry.time, entry.pocket) for entry in known if entry.author == CONTROLLER}
+    now = datetime.now(UTC)
+    report = Entry(kind="replace", time=now, author=CONTROLLER, recorded_at=now, machine=machine)
+    record(connection, [replace(report, time=time, pocket=pocket) for time, pocket in sorted(new)])
+
+
+def type_in(types: Iterable[ToolType], machine: str, pocket: str) -> str | None:
+    """The type that claims the pocket. Naming the pocket counts for more than naming the machine."""
+    claims = [
+        (not named, not claim.machines, claim.name)
+        for claim in types
+        if machine in claim.machines or not claim.machines
+        if (named := plain_pocket(pocket) in map(plain_pocket, claim.pockets)) or "*" in claim.pockets
+    ]
+    return min(claims)[2] if claims else None
+
+
+def _puts_in_a_new_edge(entry: Entry) -> bool:
+    return entry.kind in CHANGE_KINDS or (entry.kind == "mount" and entry.age_min == 0)
+
+
+def _other_report(connection: Connection, entry: Entry) -> Entry | None:
+    """The nearest report of the same change. One that is paired already goes to whichever is nearer."""
+    if not _puts_in_a_new_edge(entry) or entry.same_as:
+        return None
+    near = {e.id: e for e in store.entries_since(connection, [entry.machine], entry.time - 2 * SAME_CHANGE)}
+
+    def is_free(other: Entry) -> bool:
+        if other.same_as is None:
+            return True
+        partner = near.get(other.same_as)
+        # Only a controller's second report proves a second change: a person may enter one twice.
+        proven = entry.author == CONTROLLER
+        return (
+            proven and partner is not None and abs(other.time - entry.time) < abs(other.time - partner.time)
+        )
+
+    reports = [
+        other
+        for other in near.values()
+        if _puts_in_a_new_edge(other)
+        and other.pocket == entry.pocket
+        and (other.author == CONTROLLER) != (entry.author == CONTROLLER)
+        and other.undone_at is None
+        and abs(other.time - entry.time) <= SAME_CHANGE
+        and is_free(other)
+    ]
+    return min(reports, key=lambda other: abs(other.time - entry.time), default=None)
+
+
+def _replay(connection: Connection, machines: set[str], since: datetime) -> set[str]:
+    """Plays all entries from `since` again, and stores what differs. Returns the machines involved."""
+    transfers = store.list_entries(connection, kinds=("move", "mount"), since=since, limit=None)
+    transfers = [entry for entry in transfers if entry.resumes or entry.to_machine]
+    travelled = store.mountings_of_lives(connection, {e.resumes for e in transfers if e.resumes})
+    machines = machines | {mounting.machine for mounting in travelled}
+    machines |= {name for entry in transfers for name in (entry.machine, entry.to_machine) if name}
+
+    found = store.entries_since(connection, machines, since)
+    entries = {entry.id: entry for entry in found if entry.pocket and entry.kind not in OVERRIDE_KINDS}
+    others = store.read_entries(connection, {e.same_as for e in found if e.same_as} - entries.keys())
+    old_mountings = {*store.mountings_since(connection, machines, since), *travelled}
+    life_ids = {m.life_id for m in old_mountings} | {e.resumes for e in transfers if e.resumes}
+    old_lives = store.read_lives(connection, life_ids | entries.keys() | {other.id for other in others})
+
+    types = cache(lambda: store.read_types(connection, with_stock=False).values())
+    happened = [entry for entry in as_happened([*entries.values(), *others]) if entry.time >= since]
+    # Of lives that were out of every machine by then, only those that come back are in play.
+    old_lives = {n: life for n, life in old_lives.items() if n in life_ids or life.started_at >= since}
+    timeline = Timeline(since, old_lives.values(), old_mountings, lambda *place: type_in(types(), *place))
+    for entry in happened:
+        timeline.play(entry)
+        if entry.same_as:
+            timeline.bears_on[entry.same_as] = timeline.bears_on[entry.id]
+
+    changed = [life for life in timeline.lives.values() if life != old_lives.get(life.id)]
+    store.save_lives(connection, changed, gone=old_lives.keys() - timeline.lives.keys())
+    mountings = timeline.mountings
+    store.save_mountings(connection, mountings - old_mountings, gone=old_mountings - mountings)
+    before = {entry.id: entry.life_id for entry in (*entries.values(), *others)}
+    after = timeline.bears_on | {entry.id: None for entry in entries.values() if entry.undone_at}
+    moved = {number: life_id for number, life_id in after.items() if life_id != before[number]}
+    store.attribute_entries(connection, moved)
+
+    touched = {life.id for life in changed} | {mounting.life_id for mounting in mountings ^ old_mountings}
+    touched |= {life_id for number in moved for life_id in (before[number], after[number]) if life_id}
+    request_refolds(connection, dict.fromkeys(touched & timeline.lives.keys(), since))
+    return machines

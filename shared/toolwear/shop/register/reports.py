@@ -1,0 +1,114 @@
+"""Tools and planned changes, in words and as flat rows for CSV and JSON."""
+
+from collections.abc import Iterable
+from datetime import datetime, tzinfo
+
+from toolwear.core.register import Entry, EntryKind, label_of
+from toolwear.life.condition import ToolCondition
+from toolwear.store.overview import Plan, ToolView
+
+TOOL_COLUMNS = (
+    *("machine", "pocket", "tool", "tool_type", "life_id", "cutting_min", "age_known", "basis"),
+    *(
+        "wear_um",
+        "wear_low_um",
+        "wear_high_um",
+        "wear_limit_um",
+        "wear_class",
+        "sound_class",
+        "chip",
+        "trend",
+    ),
+    *("remaining_min", "remaining_low_min", "remaining_high_min", "parts", "parts_low", "parts_high"),
+    *("limit_at", "limit_earliest", "limit_latest", "assumption", "change_by", "stale", "flags", "note"),
+)
+_OF_CHANGES = ("shift", "kind", "reason", "late_probability")
+CHANGE_COLUMNS = ("change_by", *_OF_CHANGES, *(name for name in TOOL_COLUMNS if name != "change_by"))
+
+
+def grounds(condition: ToolCondition) -> str:
+    """What the remaining life rests on, in a phrase."""
+    if condition.wear_um is not None and condition.wear_limit_um:
+        counted = " by the counter alone" if condition.basis == "counter" else ""
+        return f"Wear {condition.wear_um:.0f} of {condition.wear_limit_um:.0f} um{counted}"
+    if condition.life_used:
+        cut = (
+            f"Cut {condition.cutting_min:.0f} of about {condition.cutting_min / condition.life_used:.0f} min"
+        )
+    else:
+        cut = f"Cut {condition.cutting_min:.0f} min{'' if condition.age_known else ' since it was found'}"
+    if condition.basis == "counter_and_trend" and condition.trend:
+        return f"{cut}, signals {condition.trend - 1:+.0%}"
+    return cut
+
+
+def tool_rows(views: Iterable[ToolView], zone: tzinfo) -> list[dict[str, object]]:
+    return [_row(TOOL_COLUMNS, zone, view, view.life, view.condition, view.forecast) for view in views]
+
+
+def change_rows(plan: Plan, zone: tzinfo) -> list[dict[str, object]]:
+    return [
+        _row(CHANGE_COLUMNS, zone, c.tool, c.tool.life, c.tool.condition, c.tool.forecast, c.entry)
+        for c in plan.changes
+    ]
+
+
+def _row(columns: Iterable[str], zone: tzinfo, *records: object) -> dict[str, object]:
+    """Each column from the first record that has it."""
+    return {
+        name: _plain(next(getattr(r, name) for r in records if hasattr(r, name)), zone) for name in columns
+    }
+
+
+def _plain(value: object, zone: tzinfo) -> object:
+    if isinstance(value, datetime):
+        return value.astimezone(zone).replace(microsecond=0)
+    if isinstance(value, tuple):
+        return " ".join(value)
+    return round(value, 2) if isinstance(value, float) else value
+
+
+_DEEDS: dict[EntryKind, str] = {
+    "replace": "replaced",
+    "regrind": "reground",
+    "index": "indexed",
+    "discover": "found cutting",
+    "mount": "mounted",
+    "unmount": "taken out",
+    "move": "moved",
+    "describe": "described",
+    "measure": "measured",
+    "label": "labelled",
+    "rebaseline": "sensor remounted",
+    "reject": "said not to have been changed",
+    "pin": "pinned",
+    "postpone": "postponed",
+    "dismiss": "dismissed from the list",
+    "release": "released",
+    "type": "type defined",
+    "stock": "stock counted",
+    "queue": "job queue loaded",
+}
+
+
+def entry_in_words(entry: Entry, zone: tzinfo) -> str:
+    subject = " ".join(filter(None, (entry.machine, label_of(entry.pocket), _DEEDS[entry.kind])))
+    details = (
+        entry.to_pocket and f"to {entry.to_machine} {label_of(entry.to_pocket)}",
+        entry.until and f"to {entry.until.astimezone(zone):%d %b %H:%M}",
+        entry.reason,
+        entry.wear_um is not None and f"{entry.wear_um:g} um",
+        entry.tool and f"tool {entry.tool}",
+        entry.tool_type,
+        entry.sister_group is not None and f"sister group {entry.sister_group or 'none'}",
+        entry.age_min is not None and f"age {entry.age_min:g} min",
+        entry.stock is not None and f"{entry.stock} in stock",
+        entry.chip and f"{entry.chip} chips",
+        entry.wear_class,
+        entry.note,
+        entry.same_as and f"the same change as entry {entry.same_as}",
+        entry.undone_by and f"UNDONE by {entry.undone_by}",
+    )
+    return ", ".join(
+        (f"{subject} on {entry.time.astimezone(zone):%d %b %H:%M}", *(str(d) for d in details if d))
+    )

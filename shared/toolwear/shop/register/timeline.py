@@ -1,0 +1,133 @@
+"""Which tool was where, worked out by playing the register's entries in the order in which they happened."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from toolwear.core.register import CHANGE_KINDS, CONTROLLER, Description, Entry, Life, Mounting
+
+Place = tuple[str, str]  # machine and pocket
+
+
+class Timeline:
+    """Starts from the stored lives and mountings, wound back to just before `since`."""
+
+    def __init__(
+        self,
+        since: datetime,
+        lives: Iterable[Life],
+        mountings: Iterable[Mounting],
+        type_in: Callable[[str, str], str | None],
+    ) -> None:
+        self.lives = {life.id: _wound_back(life, since) for life in lives if life.started_at < since}
+        self.bears_on: dict[int, int | None] = {}  # each entry's life
+        self._type_in = type_in
+        self._open: dict[Place, Mounting] = {}
+        self._closed: list[Mounting] = []
+        for mounting in sorted((m for m in mountings if m.since < since), key=lambda m: m.since):
+            self._put(mounting.life_id, (mounting.machine, mounting.pocket), mounting.since)
+            if mounting.until is not None and mounting.until < since:
+                self._take((mounting.machine, mounting.pocket), mounting.until)
+
+    @property
+    def mountings(self) -> set[Mounting]:
+        return {*self._closed, *self._open.values()}
+
+    def play(self, entry: Entry) -> None:
+        place = entry.machine, entry.pocket
+        life = self.lives[self._open[place].life_id] if place in self._open else None
+        self.bears_on[entry.id] = life.id if life else None
+        if entry.kind in CHANGE_KINDS:
+            self._change(entry, life)
+        elif entry.kind == "mount":
+            self._mount(entry)
+        elif life is None:
+            if entry.kind == "discover":
+                self._begin(entry, entry.description)
+        elif entry.kind == "describe":
+            self._describe(life.id, entry.time, entry.description)
+        elif entry.kind == "unmount":
+            self._take(place, entry.time)
+        elif entry.kind == "move" and entry.to_machine and entry.to_pocket:
+            self._take(place, entry.time)
+            self._put(life.id, (entry.to_machine, entry.to_pocket), entry.time)
+
+    def _change(self, entry: Entry, old: Life | None) -> None:
+        new = replace(entry.description, age_min=0.0)
+        if old:
+            ending = {"ended_at": entry.time, "end_reason": entry.reason, "end_wear_um": entry.wear_um}
+            self.lives[old.id] = replace(old, **ending)
+            tool = new.tool or (None if entry.kind == "replace" else old.tool)
+            new = Description(tool, new.tool_type or old.tool_type, old.sister_group, 0.0)
+        self._begin(entry, new)
+
+    def _mount(self, entry: Entry) -> None:
+        life = self.lives.get(entry.resumes or 0)
+        if life is None or life.ended_at is not None:
+            self._begin(entry, entry.description)
+        else:
+            if life.mounted:
+                self._take((life.machine, life.pocket), entry.time)
+            self._put(life.id, (entry.machine, entry.pocket), entry.time)
+            self._describe(life.id, entry.time, entry.description)
+        self.bears_on[entry.id] = self._open[entry.machine, entry.pocket].life_id
+
+    def _begin(self, entry: Entry, description: Description) -> None:
+        place = entry.machine, entry.pocket
+        self.lives[entry.id] = Life(
+            id=entry.id, origin=entry.kind, started_at=entry.time, machine=place[0], pocket=place[1]
+        )
+        self._put(entry.id, place, entry.time)
+        tool, tool_type = description.tool or f"#{entry.id}", description.tool_type or self._type_in(*place)
+        self._describe(entry.id, entry.time, replace(description, tool=tool, tool_type=tool_type))
+
+    def _describe(self, life_id: int, time: datetime, description: Description) -> None:
+        life = self.lives[life_id]
+        self.lives[life_id] = _described(life, (*life.descriptions, (time, description)))
+
+    def _put(self, life_id: int, place: Place, time: datetime) -> None:
+        self._take(place, time)
+        self._open[place] = Mounting(*place, time, life_id)
+        self.lives[life_id] = replace(self.lives[life_id], machine=place[0], pocket=place[1], mounted=True)
+
+    def _take(self, place: Place, time: datetime) -> None:
+        if mounting := self._open.pop(place, None):
+            self.lives[mounting.life_id] = replace(self.lives[mounting.life_id], mounted=False)
+            if mounting.since < time:
+                self._closed.append(replace(mounting, until=time))
+
+
+def as_happened(entries: Iterable[Entry]) -> list[Entry]:
+    """The entries that stand, in order. Two reports of one change become one entry: the person's
+    account, at the controller's time, under the id of the first so that the new life keeps its id."""
+    standing = {entry.id: entry for entry in entries if entry.undone_at is None}
+    merged = []
+    for entry in standing.values():
+        other = standing.get(entry.same_as or 0)
+        if other is None:
+            merged.append(entry)
+        elif other.author == CONTROLLER:
+            first, second = sorted((entry.id, other.id))
+            merged.append(replace(entry, id=first, same_as=second, time=other.time))
+    # A discovery yields to whatever else is known of that moment, and comes before what needs a tool.
+    ranks = {"discover": 1, "describe": 2, "measure": 2, "label": 2, "reject": 2}
+    return sorted(merged, key=lambda entry: (entry.time, ranks.get(entry.kind, 0), entry.id))
+
+
+def _wound_back(life: Life, since: datetime) -> Life:
+    if life.ended_at is not None and life.ended_at >= since:
+        life = replace(life, ended_at=None, end_reason=None, end_wear_um=None)
+    return _described(replace(life, mounted=False), tuple(d for d in life.descriptions if d[0] < since))
+
+
+def _described(life: Life, descriptions: tuple[tuple[datetime, Description], ...]) -> Life:
+    tool, tool_type, group, age_min, told_at = "", None, None, None, None
+    for time, said in descriptions:
+        tool, tool_type = said.tool or tool, said.tool_type or tool_type
+        if said.sister_group is not None:
+            group = said.sister_group or None
+        if said.age_min is not None:
+            age_min, told_at = said.age_min, time
+    said_so = {"tool": tool, "tool_type": tool_type, "sister_group": group, "told_age_min": age_min}
+    return replace(life, **said_so, told_at=told_at, descriptions=descriptions)

@@ -1,0 +1,97 @@
+"""Tool types. The latest definition stands, whether the plant file, a CSV file or a person gave it."""
+
+from collections.abc import Collection, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec.structs import replace
+from pydantic import ValidationError
+
+from toolwear.core.errors import ToolwearError
+from toolwear.core.register import PLANT_FILE, Entry
+from toolwear.plant.file import Plant
+from toolwear.plant.tools import ToolType
+from toolwear.shop.register import ledger
+from toolwear.store import register as store
+from toolwear.store.database import Connection, Database
+from toolwear.store.folds import reassess_type
+
+
+def tool_type_from(fields: Mapping[str, object]) -> ToolType:
+    """From what somebody typed. A blank is the default; pockets and machines may be lists with commas."""
+    given = {name: value for name, value in fields.items() if value not in (None, "")}
+    for name in ("pockets", "machines"):
+        if isinstance(listed := given.get(name), str):
+            given[name] = [part.strip() for part in listed.replace(";", ",").split(",") if part.strip()]
+    try:
+        return ToolType.model_validate(given)
+    except ValidationError as error:
+        problems = "; ".join(f"{e['loc'][0] if e['loc'] else 'limits'}: {e['msg']}" for e in error.errors())
+        raise ToolwearError(f"The tool type needs mending. {problems}.") from None
+
+
+def adopt_plant_types(plant: Plant, database: Database, *, new_only: bool = False) -> None:
+    """Takes over what has changed in the plant file, so that an edit in the console outlasts a restart.
+
+    `new_only` is for a passing command, whose copy of the file may be older than the planner's.
+    """
+    with database.write(lock=store.REGISTER_LOCK) as connection:
+        entries = store.list_entries(connection, kinds=("type", "stock"), limit=None)[::-1]
+        adopted = {(e.kind, e.tool_type): _content(e) for e in entries if e.author == PLANT_FILE}
+        now = datetime.now(UTC)
+        said = Entry(kind="type", time=now, author=PLANT_FILE, recorded_at=now)
+        stated = [replace(said, tool_type=t.name, definition=definition_of(t)) for t in plant.tool_types]
+        stated += [replace(said, kind="stock", tool_type=t.name, stock=t.stock) for t in plant.tool_types]
+        if new_only:
+            known = {entry.tool_type for entry in entries}
+            stated = [entry for entry in stated if entry.tool_type not in known]
+        record_types(connection, [e for e in stated if adopted.get((e.kind, e.tool_type)) != _content(e)])
+
+
+def definition_of(tool_type: ToolType) -> dict[str, Any]:
+    """All but its stock, which is counted in entries of its own."""
+    return tool_type.model_dump(mode="json", exclude={"stock"}, exclude_defaults=True)
+
+
+def record_types(connection: Connection, entries: Collection[Entry]) -> list[Entry]:
+    added = [store.add_entry(connection, entry) for entry in entries]
+    for name in {entry.tool_type for entry in added if entry.tool_type}:
+        restate_type(connection, name)
+    if added:
+        _type_the_untyped(connection, added[0])
+    return added
+
+
+def restate_type(connection: Connection, name: str) -> None:
+    """From the entries that stand."""
+    entries = store.list_entries(connection, kinds=("type", "stock"), tool_type=name, limit=None)
+    latest = {entry.kind: entry for entry in entries[::-1] if entry.undone_at is None}
+    if "type" in latest:
+        count = latest.get("stock")
+        fields = (latest["type"].definition or {}) | {"stock": count.stock if count else None}
+        store.store_type(connection, ToolType.model_validate(fields), count.time if count else None)
+    else:
+        store.drop_type(connection, name)
+    reassess_type(connection, name)
+
+
+def _type_the_untyped(connection: Connection, cause: Entry) -> None:
+    types = store.read_types(connection, with_stock=False).values()
+    typed = [
+        Entry(
+            kind="describe",
+            time=max(cause.time, life.started_at),
+            author=cause.author,
+            recorded_at=cause.recorded_at,
+            machine=life.machine,
+            pocket=life.pocket,
+            tool_type=name,
+        )
+        for life in store.mounted_lives(connection)
+        if life.tool_type is None and (name := ledger.type_in(types, life.machine, life.pocket))
+    ]
+    ledger.record(connection, typed)
+
+
+def _content(entry: Entry) -> object:
+    return entry.definition if entry.kind == "type" else entry.stock

@@ -1,0 +1,95 @@
+from datetime import timedelta
+
+import numpy as np
+import pytest
+
+from tests.support.learning import END_MILL, LearningShop
+from toolwear.core.errors import ToolwearError
+from toolwear.datasets.recordings import read_cut
+from toolwear.life.following import read_row, steps_of
+from toolwear.messages.records import Window
+from toolwear.shop.archive.files import Archive
+from toolwear.shop.learning.export import export_dataset
+from toolwear.signals.channels import Channel
+
+SAMPLES = np.random.default_rng(0).normal(0, 500, 3000).astype(np.int16)
+
+
+@pytest.fixture
+def shop(sqlite_database, tmp_path):
+    return LearningShop(sqlite_database, tmp_path)
+
+
+def exported(shop):
+    return export_dataset(shop.plant, shop.database, shop.folder / "out", [END_MILL])
+
+
+def cut_and_archive(shop, levels):
+    for level in levels:
+        messages = shop.feed.cut(level=float(level))
+        Archive(shop.plant).add(Window(messages[0].header, (Channel("force", "force", 3000.0, SAMPLES),)))
+        shop.send(messages)
+    shop.cycle()
+
+
+def test_corrections_are_respected_and_classes_filled_in_only_where_certain(database, tmp_path):
+    shop = LearningShop(database, tmp_path)
+    _, slip, last = shop.wear_out(4.0, measured_at=(2, 4, 8))
+    shop.register.undo(slip.id)
+    shop.register.measure("mill", "1", 310, last.time)
+    shop.register.label("mill", "1", chip="serrated", time=shop.feed.time - timedelta(seconds=1))
+    shop.wear_out(9.0, measured_at=())
+    cuts = exported(shop).dataset.cuts
+    assert [cut.cutting_min for cut in cuts] == pytest.approx(range(3, 30, 3))
+    assert [cut.wear_um for cut in cuts] == [None, 54, *[None] * 5, 310, None]
+    assert [cut.wear_class for cut in cuts] == ["fresh"] * 2 + [None] * 5 + ["worn"] * 2
+    assert [cut.chip for cut in cuts] == [None] * 8 + ["serrated"]
+
+
+def test_a_change_entered_late_splits_the_life(shop):
+    shop.register.mount("mill", "1", age_min=0, time=shop.feed.time)
+    early, _ = shop.wear_out(4.0, measured_at=(4, 9), new=False)
+    shop.register.change("mill", "1", time=early.time + timedelta(microseconds=1))
+    shop.cycle()
+    lives = exported(shop).dataset.by_tool().values()
+    assert [(len(cuts), cuts[-1].cutting_min) for cuts in lives] == [(4, 12), (5, 15)]
+
+
+def test_a_row_has_the_archived_samples_and_the_whole_segment_s_values(shop):
+    shop.send(shop.feed.event("replacement"))
+    cut_and_archive(shop, [100, 110])
+    shop.register.measure("mill", "1", 80, shop.feed.time)
+    next((shop.folder / "archive").rglob("*.tw")).write_bytes(b"TW")
+    export = exported(shop)
+    dataset = export.dataset
+    (recorded,) = [cut for cut in dataset.cuts if cut.has_recording]
+    assert np.array_equal(read_cut(dataset, recorded)[0].samples, SAMPLES)
+    steps = steps_of(read_row(dataset, cut) for cut in dataset.cuts)
+    assert [step.segment.values["force.rms"] for step in steps] == [100, 110]
+    assert export.notes == ["Archived windows that were damaged or gone: 1."]
+    assert not dataset.simulated
+
+
+def test_a_life_of_unknown_age_teaches_no_wear_until_its_age_is_told(shop):
+    cut_and_archive(shop, [100, 110])
+    shop.register.measure("mill", "1", 80, shop.feed.time)
+    export = export_dataset(shop.plant, shop.database, shop.folder / "unknown")
+    assert [(c.cutting_min, c.wear_um, c.wear_class) for c in export.dataset.cuts] == [
+        (None, None, "fresh")
+    ] * 2
+    assert "age is not known" in export.notes[0]
+    shop.register.describe("mill", "1", age_min=12, time=shop.feed.time)
+    shop.cycle()
+    assert [(cut.cutting_min, cut.wear_um) for cut in exported(shop).dataset.cuts] == [(11, None), (12, 80)]
+
+
+def test_signals_after_a_remount_are_left_out(shop):
+    middle, _ = shop.wear_out(4.0, measured_at=(4, 9))
+    shop.register.rebaseline("mill", middle.time)
+    assert [bool(cut.values) for cut in exported(shop).dataset.cuts] == [True] * 4 + [False] * 5
+
+
+def test_without_labels_it_says_what_to_do(shop):
+    shop.wear_out(4.0, measured_at=())
+    with pytest.raises(ToolwearError, match="toolwear tool measure"):
+        exported(shop)

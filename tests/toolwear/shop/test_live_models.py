@@ -1,0 +1,67 @@
+import msgspec
+import pytest
+
+from tests.support.bundles import sensor_bundle, sound_bundle
+from tests.support.plants import write_plant
+from toolwear.core.errors import ToolwearError
+from toolwear.models.bundle import Bundle, load_bundle
+from toolwear.plant.file import load_plant
+from toolwear.shop.live_models import ModelLibrary, add_bundle
+from toolwear.store.models import Slot, assign, pin_models
+
+
+def renamed(name):
+    bundle = load_bundle(sensor_bundle())
+    return Bundle.of(
+        msgspec.structs.replace(bundle.card, name=name), [*bundle.networks.values()], bundle.tracker
+    )
+
+
+def started_with(database, folder, *models):
+    library = ModelLibrary(database)
+    library.adopt(load_plant(write_plant(folder, models=models)))
+    return library
+
+
+def put(database, bundle, scope="machine", target="mill", role="live"):
+    with database.write() as connection:
+        add_bundle(connection, bundle, "planner")
+        assign(connection, Slot(scope, target, "sensors", role), bundle.version, "planner")
+    return bundle.version
+
+
+def test_the_registry_follows_the_plant_file(database, tmp_path):
+    first, second = load_bundle(sensor_bundle()), renamed("second")
+    for bundles in ([first], [second], [], [second], [first]):
+        library = started_with(database, tmp_path, *(bundle.save(tmp_path / "model") for bundle in bundles))
+        assert list(library.live("mill", None, simulated=True).values()) == [b.version for b in bundles]
+    assert library.bundle(second.version).to_bytes() == second.to_bytes()
+
+
+def test_a_promotion_outlasts_a_restart(sqlite_database, tmp_path):
+    started_with(sqlite_database, tmp_path, sensor_bundle())
+    promoted = put(sqlite_database, renamed("promoted"))
+    for models in ([sensor_bundle()], []):
+        assert started_with(sqlite_database, tmp_path, *models).serving("mill", "7", "sensors") == [promoted]
+
+
+def test_a_tool_is_read_by_its_type_s_model_a_shadow_and_the_model_it_began_on(sqlite_database, tmp_path):
+    library = started_with(sqlite_database, tmp_path, sensor_bundle(), sound_bundle())
+    began_on = library.live("mill", None, simulated=True)
+    of_type = put(sqlite_database, renamed("type"), "tool_type", "end mill")
+    shadow = put(sqlite_database, renamed("shadow"), role="shadow")
+    with sqlite_database.write() as connection:
+        pin_models(connection, "mill", "7", "end mill", began_on.values())
+    library.refresh()
+    assert library.serving("mill", "7", "sensors") == [began_on["sensors"], of_type, shadow]
+    assert library.serving("mill", "8", "sensors") == [began_on["sensors"], shadow]
+    assert library.serving("mill", "7", "sound") == [began_on["sound"]]
+
+
+def test_no_life_on_a_real_machine_begins_on_a_simulated_model(sqlite_database, tmp_path):
+    assert started_with(sqlite_database, tmp_path, sensor_bundle()).live("mill", None, simulated=False) == {}
+
+
+def test_two_models_for_one_stream_are_refused(sqlite_database, tmp_path):
+    with pytest.raises(ToolwearError, match="two models for its sensors stream"):
+        started_with(sqlite_database, tmp_path, sensor_bundle(), renamed("b").save(tmp_path / "b"))
