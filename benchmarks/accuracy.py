@@ -63,7 +63,7 @@ def print_operation_changes(dataset: Dataset, found: Evaluation) -> None:
     """If a heavier cut read as wear, the error would jump up on entering it and down on leaving."""
     jumps_um = defaultdict(list)
     for before, cut, earlier, row in zip(
-        dataset.cuts, dataset.cuts[1:], found.rows, found.rows[1:], strict=False
+        dataset.rows, dataset.rows[1:], found.rows, found.rows[1:], strict=False
     ):
         errors_um = np.diff(np.array([[one.measured_um, one.wear_um] for one in (earlier, row)], float))
         if before.tool == cut.tool and np.isfinite(errors_um).all():

@@ -17,21 +17,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolwear.datasets.dataset import load_dataset
-from toolwear.datasets.recordings import read_cut
+from toolwear.datasets.recordings import read_row_channels
 from toolwear.files.recordings import read_channels
 from toolwear.messages.records import MachineEvent, Message, Window
 from toolwear.plant.machines import GatewaySettings, Machine
 from toolwear.plant.sources import SimulatedSettings
 from toolwear.signals.channels import Channel, ChannelSpec
 from toolwear.simulation.live import LiveMachine
-from toolwear_services.gateway.capture import Capture, Learnt
+from toolwear_services.gateway.capture import Capture, MachineProfile
 from toolwear_services.gateway.controllers.simulated import SimulatedController
-from toolwear_services.gateway.inputs import Block, Report, Values
+from toolwear_services.gateway.inputs import Block, ControllerReport, Values
 
 Ticks = NDArray[np.bool_]
 
 
-def new_capture(start_s: float = 0.0, learnt: Learnt | None = None) -> Capture:
+def new_capture(start_s: float = 0.0, learnt: MachineProfile | None = None) -> Capture:
     return Capture(Machine(name="mill"), GatewaySettings(), start_s, learnt)
 
 
@@ -40,7 +40,7 @@ def verdicts(capture: Capture, start_s: float, end_s: float) -> Ticks:
     return np.repeat([bool(run.cutting) for run in runs], [run.end - run.first for run in runs])
 
 
-def heard(channels: Sequence[Channel], learnt: Learnt | None = None) -> tuple[Ticks, list[Message]]:
+def heard(channels: Sequence[Channel], learnt: MachineProfile | None = None) -> tuple[Ticks, list[Message]]:
     """By the signal alone, with no look ahead, as a live source is judged."""
     capture, end_s = new_capture(learnt=learnt), channels[0].duration_s
     capture.add(Block(tuple(channels), 0.0))
@@ -84,10 +84,10 @@ def sound(folder: Path) -> None:
 
 def nasa(folder: Path) -> None:
     """The reference is the spindle's direct current, which the gateway is not given."""
-    dataset, learnt = load_dataset(folder), Learnt()
+    dataset, learnt = load_dataset(folder), MachineProfile()
     results, entries_s, exits_s, missed = [], [], [], 0
-    for cut in dataset.cuts:
-        channels = {channel.name: channel for channel in read_cut(dataset, cut)}
+    for cut in dataset.rows:
+        channels = {channel.name: channel for channel in read_row_channels(dataset, cut)}
         current = channels.pop("current_dc").values()
         if len(current) != 9000 or np.abs(current).max() > 100:  # the two corrupt recordings
             continue
@@ -108,7 +108,7 @@ def nasa(folder: Path) -> None:
     print(f"  runs of which under half was found: {missed}")
 
 
-def shdr_reports(path: Path) -> list[Report]:
+def shdr_reports(path: Path) -> list[ControllerReport]:
     """With pauses of over a minute shortened to one."""
     reports, shift_s, last_s = [], 0.0, None
     with lzma.open(path, "rt") as lines:
@@ -124,11 +124,11 @@ def shdr_reports(path: Path) -> list[Report]:
                 "Feed_Rate": lambda text: Values(feed_mm_min=60 * float(text)),
             }.get(key)
             if values:
-                reports.append(Report(values(text), time_s - shift_s))
+                reports.append(ControllerReport(values(text), time_s - shift_s))
     return reports
 
 
-def played(reports: Sequence[Report], learnt: Learnt, late_s: float = 0.0) -> list[Message]:
+def played(reports: Sequence[ControllerReport], learnt: MachineProfile, late_s: float = 0.0) -> list[Message]:
     """With a steady microphone, which tells nothing, so that the controller alone decides."""
     start_s, end_s = reports[0].time_s or 0, reports[-1].time_s or 0
     capture = new_capture(start_s + late_s, learnt)
@@ -156,7 +156,7 @@ def seconds_by_operation(messages: Iterable[Message]) -> Counter[tuple[str, str]
 
 def hurco(folder: Path) -> None:
     for path in sorted(folder.glob("*Hurco*.shdr.txt.xz")):
-        reports, learnt = shdr_reports(path), Learnt()
+        reports, learnt = shdr_reports(path), MachineProfile()
         messages = played(reports, learnt)
         windows = [each.header for each in messages if isinstance(each, Window)]
         changes_s = [r.time_s or 0 for r in reports if float(r.values.get("tool") or 0)]

@@ -19,8 +19,8 @@ import numpy as np
 from toolwear.datasets.dataset import load_dataset
 from toolwear.features.extract import extract
 from toolwear.life.counter import EndedLife, learn_type_life
-from toolwear.life.following import read_row, steps_of
-from toolwear.life.segments import observation_of, summarise
+from toolwear.life.following import labelled_segments, read_row
+from toolwear.life.segments import summarise, window_values_of
 from toolwear.life.trend import Trend, follow, without_suspicion
 from toolwear.messages.records import Window
 from toolwear.simulation.machine import simulated_fleet
@@ -37,7 +37,7 @@ def lives_of(dataset):
         spent = max(wears_um) >= dataset.wear_limit_um
         life_min = float(np.interp(dataset.wear_limit_um, np.maximum.accumulate(wears_um), ages_min))
         trend, course = Trend(), []
-        for cut, step in zip(cuts, steps_of(read_row(dataset, cut) for cut in cuts), strict=True):
+        for cut, step in zip(cuts, labelled_segments(read_row(dataset, cut) for cut in cuts), strict=True):
             if cut.cutting_min <= life_min:
                 trend = follow(trend, step.segment, START, (), was_new=True)
                 course.append((cut.cutting_min, trend.worn_rises))
@@ -72,7 +72,7 @@ def stretches_of(machine, hours):
     for message in machine_messages(machine, START, 3600 * hours, Sampling(sound_every_s=None)):
         if isinstance(message, Window):
             features = extract("sensors", message.channels, message.header.context.conditions)
-            observations.append(observation_of(features, {}))
+            observations.append(window_values_of(features, {}))
         elif message.kind == "replacement":
             yield message.context.tool, message.time, None
         elif message.kind == "stretch":

@@ -20,7 +20,7 @@ from toolwear.simulation.cutting import CUTTERS
 from toolwear.simulation.load import load_windows
 from toolwear.simulation.machine import SimulatedMachine, simulated_fleet
 from toolwear.simulation.stream import Sampling
-from toolwear.simulation.trials import Trial
+from toolwear.simulation.trials import WearTrial
 from toolwear.simulation.wear import draw_tool
 from toolwear.store.overview import list_tools
 from toolwear_services.cli.demo.history import SAMPLING, SHIFT, play_last_shift
@@ -76,8 +76,11 @@ def conditions_after(
 
 def time_the_simulator() -> None:
     for label, make in (
-        ("10 s of sound", lambda: [take for n in range(4) for take in Trial(n, 0).takes("sound")]),
-        ("2 s of seven sensors", lambda: [take for n in range(4) for take in Trial(n, 0).takes("sensors")]),
+        ("10 s of sound", lambda: [take for n in range(4) for take in WearTrial(n, 0).takes("sound")]),
+        (
+            "2 s of seven sensors",
+            lambda: [take for n in range(4) for take in WearTrial(n, 0).takes("sensors")],
+        ),
         ("10 s of a load-test machine", lambda: load_windows(10)[::11]),
     ):
         began_s, count = time.process_time(), len(make())

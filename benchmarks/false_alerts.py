@@ -14,14 +14,14 @@ from pathlib import Path
 import click
 
 from toolwear.datasets.dataset import load_dataset
-from toolwear.evaluation.backtest.lives import History, histories_of
-from toolwear.life.following import follow, steps_of
+from toolwear.evaluation.backtest.lives import ToolHistory, histories_of
+from toolwear.life.following import follow, labelled_segments
 from toolwear.life.tracker import Tracker
 from toolwear.messages.records import MachineEvent, Message
 from toolwear.plant.alerts import AlertSettings
-from toolwear.shop.alerts.machine_rules import channel_findings
-from toolwear.shop.alerts.records import RECENT_SEGMENTS, Cutting, Finding, ToolSigns
-from toolwear.shop.alerts.tool_rules import tool_findings
+from toolwear.shop.alerts.machine_rules import channel_evidence
+from toolwear.shop.alerts.records import RECENT_SEGMENTS, AlertEvidence, RecentSegment, ToolAlertInputs
+from toolwear.shop.alerts.tool_rules import tool_evidence
 from toolwear.simulation.machine import simulated_fleet
 from toolwear.simulation.stream import Sampling, machine_messages
 from toolwear.store.alerts import list_alerts
@@ -96,7 +96,7 @@ def real(folders: tuple[Path, ...], model: str | None) -> None:
     for dataset in map(load_dataset, folders):
         early, warned = Counter(), Counter()
         for fold in held_out(dataset, TrainOptions(model)):
-            for history in histories_of(steps_of(fold.held_out, fold.bundle.read)):
+            for history in histories_of(labelled_segments(fold.held_out, fold.bundle.infer)):
                 if life_min := history.crossing_min(dataset.wear_limit_um):
                     raised = first_findings(fold.bundle.tracker, history, dataset.wear_limit_um)
                     for age_min, finding in raised:
@@ -109,15 +109,19 @@ def real(folders: tuple[Path, ...], model: str | None) -> None:
         click.echo(f"{dataset.name}: in the first half {dict(early)}; wear alerts {dict(warned)}")
 
 
-def first_findings(tracker: Tracker, history: History, limit_um: float) -> list[tuple[float, Finding]]:
+def first_findings(
+    tracker: Tracker, history: ToolHistory, limit_um: float
+) -> list[tuple[float, AlertEvidence]]:
     """Each alert, with the tool's age when it fired."""
     settings, cuts, raised = AlertSettings(), [], {}
     for step, state in zip(history.steps, follow(tracker, history.steps), strict=True):
         estimate = tracker.estimate(state)
         time = START + timedelta(minutes=state.cutting_min)
-        cuts.append(Cutting(time, step.segment, estimate.wear_um / limit_um))
-        signs = ToolSigns("", "It", "", cuts[-RECENT_SEGMENTS:], least_used=estimate.wear_low_um / limit_um)
-        for finding in (*tool_findings(signs, settings), *channel_findings(signs, settings)):
+        cuts.append(RecentSegment(time, step.segment, estimate.wear_um / limit_um))
+        signs = ToolAlertInputs(
+            "", "It", "", cuts[-RECENT_SEGMENTS:], least_used=estimate.wear_low_um / limit_um
+        )
+        for finding in (*tool_evidence(signs, settings), *channel_evidence(signs, settings)):
             raised.setdefault((finding.kind, finding.subject), (state.cutting_min, finding))
     return list(raised.values())
 

@@ -21,7 +21,7 @@ from toolwear.plant.servers import KafkaSettings
 from toolwear.signals.channels import Channel
 from toolwear.simulation.load import load_windows
 from toolwear_services.gateway.capture import Capture
-from toolwear_services.gateway.inputs import Block, Connections, Report, Values
+from toolwear_services.gateway.inputs import Block, Connections, ControllerReport, Values
 from toolwear_services.gateway.kafka_sink import KafkaSink
 from toolwear_services.gateway.packing import Packer
 from toolwear_services.gateway.service import run_gateway
@@ -47,10 +47,10 @@ class Looped:
         while not stop.wait(began_s + (count := count + 1) * BLOCK_S - time.time()):
             yield Block(self.cycle[count % 4])
 
-    def reports(self, stop: threading.Event) -> Iterator[Report]:
-        yield Report(CUTTING)
+    def reports(self, stop: threading.Event) -> Iterator[ControllerReport]:
+        yield ControllerReport(CUTTING)
         while not stop.wait(0.6):
-            yield Report(Values(feed_mm_min=800 + time.time() * 997 % 200))
+            yield ControllerReport(Values(feed_mm_min=800 + time.time() * 997 % 200))
 
 
 class Counting:
@@ -96,7 +96,7 @@ def outage(server: KafkaServer, seconds: int = 3600) -> None:
     with setting(server.settings(), 1, "waveforms") as (plant, sink):
         [machine] = plant.machines
         capture, packer = Capture(machine, plant.gateway, start_s), Packer(plant.gateway)
-        capture.report(Report(CUTTING))
+        capture.report(ControllerReport(CUTTING))
         cap_bytes = round(plant.gateway.spool_cap_mb * 1e6)
         with Spool(machine_folder(plant, machine.name), machine.name, cap_bytes) as spool:
             for count in range(round(seconds / BLOCK_S)):

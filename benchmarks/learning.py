@@ -14,18 +14,18 @@ import click
 import numpy as np
 
 from toolwear.datasets.dataset import load_dataset
-from toolwear.life.following import follow, steps_of
-from toolwear.life.records import Step
+from toolwear.life.following import follow, labelled_segments
+from toolwear.life.records import LabelledSegment
 from toolwear.life.tracker import Tracker
-from toolwear.shop.learning.rehearsal import spread
+from toolwear.shop.learning.replayed_measurements import spread
 from toolwear.training.rows import rows_of
 from toolwear.training.tracker import fit_tracker
 
 COUNTS = (1, 2, 4, 8)
-Life = Sequence[Step]
+Life = Sequence[LabelledSegment]
 
 
-def sparsely_measured(life: Life, readings: int) -> list[Step]:
+def sparsely_measured(life: Life, readings: int) -> list[LabelledSegment]:
     kept = spread([step for step in life if step.wear_um is not None], readings)
     return [step if step in kept else replace(step, wear_um=None) for step in life]
 
@@ -81,7 +81,7 @@ def curve(lives: Sequence[Life], readings: int, draws: int) -> Iterator[str]:
 def main(folders: Sequence[Path], readings: int) -> None:
     for folder in folders:
         dataset, by_tool = load_dataset(folder), defaultdict(list)
-        for step in steps_of(rows_of(dataset, progress=False)):
+        for step in labelled_segments(rows_of(dataset, progress=False)):
             by_tool[step.tool].append(step)
         lives = [life for life in by_tool.values() if sum(step.wear_um is not None for step in life) >= 3]
         click.echo(f"\n{dataset.name}: {len(lives)} lives, at most {readings} readings each; RMSE in um\n")

@@ -66,7 +66,7 @@ def wear(servers, dataset, folder):
         stored = np.array(rows(database, CURVE))
     toolwear("replay", dataset, plant_file, "--tool", TOOL, "--embedded")
     embedded = np.array(rows(Database(f"sqlite:///{plant_file.parent}/toolwear-data/toolwear.db"), CURVE))
-    measured = np.array([cut.wear_um for cut in load_dataset(dataset).cuts if cut.tool == TOOL], dtype=float)
+    measured = np.array([cut.wear_um for cut in load_dataset(dataset).rows if cut.tool == TOOL], dtype=float)
     print(f"{len(stored)} points stored; RMSE {np.nanmean((stored[:, 0] - measured) ** 2) ** 0.5:.0f} um")
     print(f"Largest difference from the embedded run: {np.abs(stored - embedded).max():.2g} um")
     print(f"Largest difference from predict, which rounds: {np.abs(stored - curve).max():.2g} um")

@@ -13,7 +13,7 @@ import numpy as np
 from toolwear.life.records import LIFE_LEVELS
 from toolwear.plant.file import Plant
 from toolwear.scheduling.plan import plan
-from toolwear.scheduling.records import MachineOutlook, Schedule, ToolOutlook
+from toolwear.scheduling.records import MachineToPlan, Schedule, ToolToPlan
 
 NOW = datetime(2027, 1, 4, 7, 5, tzinfo=UTC)
 SCORES = np.array([NormalDist().inv_cdf(level) for level in LIFE_LEVELS])
@@ -26,13 +26,13 @@ CALENDAR = {
 }
 
 
-def fleet(machines: int, tools: int, life_min: float, seed: int) -> list[MachineOutlook]:
+def fleet(machines: int, tools: int, life_min: float, seed: int) -> list[MachineToPlan]:
     random = np.random.default_rng(seed)
 
-    def tool(machine: int, pocket: int, share: float) -> ToolOutlook:
+    def tool(machine: int, pocket: int, share: float) -> ToolToPlan:
         life = life_min * random.lognormal(0, 0.4)
         left = life * random.uniform(0.02, 1)
-        return ToolOutlook(
+        return ToolToPlan(
             key=f"{machine}.{pocket}",
             label=f"T{pocket}",
             tool_type=f"type {random.integers(40)}",
@@ -46,7 +46,7 @@ def fleet(machines: int, tools: int, life_min: float, seed: int) -> list[Machine
         )
 
     return [
-        MachineOutlook(
+        MachineToPlan(
             f"M{machine}",
             tuple(tool(machine, *use) for use in enumerate(0.7 * random.dirichlet(np.full(tools, 2)))),
             program="O1",
@@ -55,7 +55,7 @@ def fleet(machines: int, tools: int, life_min: float, seed: int) -> list[Machine
     ]
 
 
-def with_noise(machines: list[MachineOutlook], seed: int) -> list[MachineOutlook]:
+def with_noise(machines: list[MachineToPlan], seed: int) -> list[MachineToPlan]:
     random = np.random.default_rng(seed)
     return [
         replace(

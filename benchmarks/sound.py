@@ -22,18 +22,18 @@ import soxr
 
 from toolwear.core.vocabulary import UNFAMILIAR, WEAR_CLASSES, Conditions
 from toolwear.datasets.dataset import ChannelSpec, Dataset, load_dataset
-from toolwear.datasets.recordings import read_cut
+from toolwear.datasets.recordings import read_row_channels
 from toolwear.features.mfcc import RATE_HZ, mel_power
 from toolwear.features.records import Features
 from toolwear.features.sound import sound_features
-from toolwear.life.following import Row
+from toolwear.life.following import FeatureRow
 from toolwear.models.bundle import Bundle
 from toolwear.models.network import Network, open_session
 from toolwear.models.sound import SoundSettings, logits_of
 from toolwear.models.sound_inputs import clip_of, paper_inputs
 from toolwear.signals.channels import Channel
 from toolwear.signals.windows import excerpts_of
-from toolwear.simulation.trials import Take, Trial
+from toolwear.simulation.trials import Take, WearTrial
 from toolwear.training.fit import train_on
 from toolwear.training.options import TrainOptions
 from toolwear.training.rows import rows_of, tools_of
@@ -66,18 +66,18 @@ def _run(place: int) -> Any:
     return _jobs[place]()
 
 
-def fit(dataset: Dataset, rows: Sequence[Row], kind: Any, seed: int) -> Bundle:
+def fit(dataset: Dataset, rows: Sequence[FeatureRow], kind: Any, seed: int) -> Bundle:
     return train_on(dataset, rows, TrainOptions(model=kind, seed=seed, progress=False))
 
 
-def score(bundle: Bundle, rows: Sequence[Row]) -> np.ndarray:
+def score(bundle: Bundle, rows: Sequence[FeatureRow]) -> np.ndarray:
     """Each clip's class, and its reading's rightness, confidence and unfamiliarity."""
-    readings = bundle.read([row.features[0] for row in rows])
+    readings = bundle.infer([row.features[0] for row in rows])
     return np.array(
         [
             (
-                WEAR_CLASSES.index(row.cut.wear_class),
-                reading.wear_class == row.cut.wear_class,
+                WEAR_CLASSES.index(row.wear_class),
+                reading.wear_class == row.wear_class,
                 max(reading.class_probabilities or (0,)),
                 UNFAMILIAR in reading.flags,
             )
@@ -130,32 +130,36 @@ def hardships(take: Take, noises: list[np.ndarray], rng: np.random.Generator) ->
     }
 
 
-def tool_rows(number: int, seed: int, noise: Path | None) -> dict[str, list[Row]]:
+def tool_rows(number: int, seed: int, noise: Path | None) -> dict[str, list[FeatureRow]]:
     """A simulated tool's clips under each hardship; without noise to mix in, only as recorded."""
     rng, rows = np.random.default_rng([seed, number, 0]), defaultdict(list)
-    for take in Trial(number, seed).takes("sound"):
+    for take in WearTrial(number, seed).takes("sound"):
         cut, channels = take
         if noise:
             variants = hardships(take, noises_in(noise), rng)
         else:
             variants = {HELD_OUT: sound_features(channels, cut.conditions)}
         for name, features in variants.items():
-            rows[name].append(Row(cut, (features,)))
+            rows[name].append(FeatureRow.of(cut, (features,)))
     return rows
 
 
-def simulated_rows(tools: int, seed: int, noise: Path | None, count: int) -> dict[str, list[Row]]:
+def simulated_rows(tools: int, seed: int, noise: Path | None, count: int) -> dict[str, list[FeatureRow]]:
     parts = in_parallel([partial(tool_rows, number, seed, noise) for number in range(tools)], count)
     return {name: [row for part in parts for row in part[name]] for name in parts[0]}
 
 
 def run_study(
-    kind: str, training: list[Row], tests: dict[str, list[Row]], unheard_rpm: Sequence[float], seed: int
+    kind: str,
+    training: list[FeatureRow],
+    tests: dict[str, list[FeatureRow]],
+    unheard_rpm: Sequence[float],
+    seed: int,
 ) -> dict[tuple[str, str], np.ndarray]:
     """Trains without some speeds. Tests on other tools: at those speeds, and under hardship at the rest."""
 
-    def at_speeds(rows: list[Row], unheard: bool) -> list[Row]:
-        return [row for row in rows if (row.cut.conditions.spindle_rpm in unheard_rpm) == unheard]
+    def at_speeds(rows: list[FeatureRow], unheard: bool) -> list[FeatureRow]:
+        return [row for row in rows if (row.conditions.spindle_rpm in unheard_rpm) == unheard]
 
     bundle = fit(SIMULATED, at_speeds(training, False), kind, seed)
     if kind == "paper-cnn":
@@ -166,7 +170,7 @@ def run_study(
     return {(name, kind): score(bundle, rows) for name, rows in parts.items()}
 
 
-def agreement_of(network: Network, training: Sequence[Row], test: Sequence[Row]) -> str:
+def agreement_of(network: Network, training: Sequence[FeatureRow], test: Sequence[FeatureRow]) -> str:
     """The gate's verdict. A network that it left in float is quantised here, and judged on the test tools."""
     settings = msgspec.json.decode(network.settings, type=SoundSettings)
     gate = "too few windows" if settings.agreement is None else f"{settings.agreement:.2%}"
@@ -178,13 +182,13 @@ def agreement_of(network: Network, training: Sequence[Row], test: Sequence[Row])
     return f"float; gate {gate}; 8 bits agree on {(exact == small).sum()} of {len(clips)} test clips"
 
 
-def oracle_errors(rows: Sequence[Row], seed: int) -> float:
+def oracle_errors(rows: Sequence[FeatureRow], seed: int) -> float:
     """Of a listener who measures the flanks' rubbing exactly, with the best limits for these very clips.
 
     Tools differ in friction and in how evenly their flutes wear, so equal rubbing is not equal wear.
     """
-    tools = {name: Trial(number, seed)._tool for number, name in enumerate(tools_of(rows))}
-    cuts = [row.cut for row in rows if row.cut.wear_class != "idle"]
+    tools = {name: WearTrial(number, seed)._tool for number, name in enumerate(tools_of(rows))}
+    cuts = [row for row in rows if row.wear_class != "idle"]
     rubbing = np.array([c.wear_um * tools[c.tool].friction * tools[c.tool].flute_shares.mean() for c in cuts])
     ranks = np.array([WEAR_CLASSES.index(cut.wear_class) for cut in cuts])
     misses = (((rubbing >= rubbing[:, None]) != (ranks >= rank)).sum(axis=1).min() for rank in (2, 3))
@@ -238,17 +242,17 @@ def simulated(
     print(f"Errors of an oracle: {oracle_errors(tests[HELD_OUT], test_seed):.1%}")
 
 
-def concrete_clips(dataset: Dataset, cutting: bool) -> list[tuple[Row, Channel]]:
+def concrete_clips(dataset: Dataset, cutting: bool) -> list[tuple[FeatureRow, Channel]]:
     """Clips of 1 s with the class of their tool: from the cuts, or from before them."""
-    class_of = {cut.tool: cut.wear_class for cut in dataset.cuts if cut.wear_class != "idle"}
+    class_of = {cut.tool: cut.wear_class for cut in dataset.rows if cut.wear_class != "idle"}
     clips = []
-    for cut in dataset.cuts:
+    for cut in dataset.rows:
         if (cut.wear_class != "idle") == cutting:
-            (channel,) = read_cut(dataset, cut)
+            (channel,) = read_row_channels(dataset, cut)
             for start_s in range(int(channel.duration_s)):
                 clip = channel.between(start_s, start_s + 1)
                 features = sound_features([clip], Conditions())
-                clips.append((Row(replace(cut, wear_class=class_of[cut.tool]), (features,)), clip))
+                clips.append((FeatureRow.of(replace(cut, wear_class=class_of[cut.tool]), (features,)), clip))
     return clips
 
 
@@ -261,7 +265,7 @@ def linear_scores(training: Sequence[Any], test: Sequence[Any]) -> np.ndarray:
     def table(clips: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
         mels = np.array([mel_power(soxr.resample(clip.values(), clip.rate_hz, RATE_HZ)) for _, clip in clips])
         levels = np.log(mels[:, :112].reshape(len(clips), 28, 4, -1).mean(axis=2) + 1e-10)
-        labels = np.array([WEAR_CLASSES.index(row.cut.wear_class) for row, _ in clips])
+        labels = np.array([WEAR_CLASSES.index(row.wear_class) for row, _ in clips])
         return np.hstack([levels.mean(axis=2), levels.std(axis=2)]), labels
 
     model = make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced", max_iter=2000))
@@ -272,8 +276,8 @@ def linear_scores(training: Sequence[Any], test: Sequence[Any]) -> np.ndarray:
 def held_out_accuracy(dataset: Dataset, clips: Sequence[Any], kind: str, seed: int) -> float:
     """Balanced over the classes, with each group held out in turn."""
     parts = []
-    for group in sorted({row.cut.group for row, _ in clips}):
-        training, test = ([c for c in clips if (c[0].cut.group == group) == aside] for aside in (False, True))
+    for group in sorted({row.group for row, _ in clips}):
+        training, test = ([c for c in clips if (c[0].group == group) == aside] for aside in (False, True))
         if kind == "linear":
             parts.append(linear_scores(training, test))
         else:
@@ -288,12 +292,12 @@ def unfamiliar_counts(dataset: Dataset, milling: Path) -> list[list[str]]:
     """Novelty is judged on the features, so it is the same for both networks."""
 
     def counted(name: str, bundle: Bundle, windows: Sequence[Features]) -> list[str]:
-        return [name, str(len(windows)), str(sum(UNFAMILIAR in one.flags for one in bundle.read(windows)))]
+        return [name, str(len(windows)), str(sum(UNFAMILIAR in one.flags for one in bundle.infer(windows)))]
 
     rows = rows_of(dataset, progress=False)
-    aside = sorted({row.cut.file for row in rows})[::4]
-    bundle = fit(dataset, [row for row in rows if row.cut.file not in aside], "compact-cnn", 0)
-    own = [window for row in rows if row.cut.file in aside for window in row.features]
+    aside = sorted({row.file for row in rows})[::4]
+    bundle = fit(dataset, [row for row in rows if row.file not in aside], "compact-cnn", 0)
+    own = [window for row in rows if row.file in aside for window in row.features]
     table = [counted("Concrete, recordings held out", bundle, own)]
     windows = defaultdict(list)
     for file, samples, rate_hz in recordings_in(milling):

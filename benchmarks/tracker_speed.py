@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from toolwear.datasets.dataset import load_dataset
-from toolwear.life.following import follow, read_row, steps_of
+from toolwear.life.following import follow, labelled_segments, read_row
 from toolwear.simulation.datasets import write_simulated
 from toolwear.training.tracker import fit_tracker
 
@@ -26,7 +26,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         write_simulated(Path(scratch) / "tools", "sensors", 12, 0)
         dataset = load_dataset(Path(scratch) / "tools")
-        steps = list(steps_of(read_row(dataset, cut) for cut in dataset.cuts))
+        steps = list(labelled_segments(read_row(dataset, cut) for cut in dataset.rows))
     tracker = fit_tracker(steps)
     assert tracker
     *_, state = follow(tracker, steps[:15])

@@ -46,7 +46,7 @@ def _predicting(scratch: Path) -> Iterator[tuple[str, ...]]:
     yield timed("`--help`", "--help", runs=5)
     for kind, model in BUNDLES.items():
         dataset = write_simulated(scratch / kind, kind, 1, seed=3)
-        files = [dataset.folder / str(cut.file) for cut in dataset.cuts]
+        files = [dataset.folder / str(cut.file) for cut in dataset.rows]
         yield timed(f"`predict`, one {kind} recording", "predict", model, files[0], "--json", runs=3)
         for count in (_RECORDINGS, 10 * _RECORDINGS):
             (copies := scratch / "copies").mkdir()
@@ -59,7 +59,7 @@ def _predicting(scratch: Path) -> Iterator[tuple[str, ...]]:
 def _training(scratch: Path, times: int) -> Iterator[tuple[str, ...]]:
     for kind, tools in _TOOLS.items():
         dataset = write_simulated(scratch / f"{kind}-{times}", kind, times * tools, seed=3)
-        size = f"{kind}, {times * tools} tools, {len(dataset.cuts):,} rows"
+        size = f"{kind}, {times * tools} tools, {len(dataset.rows):,} rows"
         yield timed(f"`train`, {size}", "train", dataset.folder, "--out", scratch / "model")
         yield timed(f"`evaluate --folds 3`, {size}", "evaluate", dataset.folder, "--folds", 3, "--json")
 

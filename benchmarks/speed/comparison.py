@@ -52,7 +52,7 @@ def compare_windows(paper_cnn: Path) -> None:
 
 
 def _read(bundle: Bundle, windows: Sequence[Window]) -> None:
-    bundle.read([extract(w.header.stream, w.channels, w.header.context.conditions) for w in windows])
+    bundle.infer([extract(w.header.stream, w.channels, w.header.context.conditions) for w in windows])
 
 
 def _in_turn(*pipelines: Callable[[], object], count: int) -> list[float]:

@@ -9,9 +9,9 @@ import msgspec
 from confluent_kafka import KafkaError, Producer
 
 from toolwear.core.vocabulary import STREAMS, Stream
+from toolwear.messages.builder import MessageBuilder
 from toolwear.messages.codec import encode
 from toolwear.messages.kafka import MAX_RECORD_BYTES
-from toolwear.messages.logbook import Logbook
 from toolwear.messages.records import Envelope, Window, WindowHeader
 from toolwear.plant.machines import GatewaySettings
 from toolwear.plant.servers import KafkaSettings
@@ -60,7 +60,7 @@ class Fleet:
         self.windows_per_s = machines * (1 + 1 / _SOUND_S)
         self._kafka, self._gateway = kafka, gateway
         self._encoded = {stream: _encoded(stream, gateway) for stream in STREAMS}
-        self._books = [Logbook(name, simulated=True) for name in machine_names(machines)]
+        self._books = [MessageBuilder(name, simulated=True) for name in machine_names(machines)]
         self._counts: Counter[tuple[int, Stream]] = Counter()
         failures: list[KafkaError] = []  # not through `self`: a cycle would keep the producer running
         self._failures = failures

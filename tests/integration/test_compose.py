@@ -21,8 +21,8 @@ from toolwear.core.errors import ToolwearError
 from toolwear.messages.codec import encode
 from toolwear.store.database import Database
 from toolwear.store.ingest import Batch, store_batch
-from toolwear.store.learning import forget_folds
-from toolwear.store.models import Slot, assign
+from toolwear.store.learning import delete_states
+from toolwear.store.models import ModelSlot, assign
 from toolwear_services.gateway.kafka_sink import KafkaSink
 
 SECRETS = generated_secrets()
@@ -169,8 +169,8 @@ def test_the_services_start_in_any_order_and_work_within_their_roles(stack, kafk
     assert "Traceback" not in logs and "lacks a right" not in logs
 
     with stack.as_role("console") as console, console.write() as connection:  # as a rollback does
-        assign(connection, Slot("machine", "mill-01", "sound", "live"), None, "planner")
-        forget_folds(connection, [1])
+        assign(connection, ModelSlot("machine", "mill-01", "sound", "live"), None, "planner")
+        delete_states(connection, [1])
     with stack.as_role("grafana") as grafana:
         assert rows(grafana, "SELECT * FROM dashboards.partitions")
     for role, statements in FORBIDDEN.items():

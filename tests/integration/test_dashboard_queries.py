@@ -18,10 +18,10 @@ from toolwear.shop.register.types import adopt_plant_types
 from toolwear.simulation.machine import simulated_fleet
 from toolwear.simulation.stream import Sampling, machine_messages
 from toolwear.store.alerts import broken_tools
-from toolwear.store.board import tools_at_risk
-from toolwear.store.folds import read_curve
+from toolwear.store.counts import tools_at_risk
 from toolwear.store.overview import list_tools, read_plan, savings
 from toolwear.store.partitions import Progress
+from toolwear.store.tool_states import read_curve
 from toolwear_services.cli.demo import BUNDLES
 from toolwear_services.cli.embedded import make_processor, open_database
 from toolwear_services.console.states import DOUBTS, STATE_NAMES, tool_state

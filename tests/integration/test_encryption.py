@@ -50,7 +50,7 @@ def test_gateway_and_agent_work_over_tls_with_logins(
     url = f"{timescale_url}?sslmode=verify-full&sslrootcert={database_certificate}"
     env = {"TOOLWEAR_KAFKA_PASSWORD": PASSWORD, "TOOLWEAR_DATABASE_URL": url}
     agent = spawn("agent", plant_file, env=env)
-    tool = load_dataset(sensor_dataset()).cuts[0].tool
+    tool = load_dataset(sensor_dataset()).rows[0].tool
     gateway_log = spawn("replay", sensor_dataset(), plant_file, "--tool", tool, env=env).finish()
 
     agent.wait_for(lambda: count(timescale_database, "windows"))

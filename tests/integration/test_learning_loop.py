@@ -94,7 +94,7 @@ def test_from_no_model_to_a_trusted_one(tmp_path, monkeypatch):
 
     floor.toolwear("dataset export", str(tmp_path / "exported"))
     dataset = load_dataset(tmp_path / "exported")
-    assert dataset.simulated and any(cut.has_recording and cut.wear_um for cut in dataset.cuts)
+    assert dataset.simulated and any(cut.has_recording and cut.wear_um for cut in dataset.rows)
 
     trusted = floor.retrain()
     counter, live = trusted["contests"]

@@ -30,7 +30,7 @@ def predictions(bundle, dataset, tool):
 def test_kafka_the_embedded_run_and_predict_give_one_curve(
     tmp_path, kafka, timescale_url, timescale_database, spawn
 ):
-    tool = load_dataset(sensor_dataset()).cuts[0].tool
+    tool = load_dataset(sensor_dataset()).rows[0].tool
     predicted = predictions(sensor_bundle(), sensor_dataset(), tool)
     curve = [pytest.approx((p["wear_um"], p["wear_low_um"], p["wear_high_um"]), abs=0.06) for p in predicted]
     plant_file = write_plant(tmp_path, kafka, [sensor_bundle()])
@@ -51,7 +51,7 @@ def test_kafka_the_embedded_run_and_predict_give_one_curve(
 
 
 def test_sound_gets_the_same_classes_through_kafka(tmp_path, kafka, timescale_url, timescale_database, spawn):
-    tool = load_dataset(sound_dataset()).cuts[0].tool
+    tool = load_dataset(sound_dataset()).rows[0].tool
     classes = [(line["wear_class"],) for line in predictions(sound_bundle(), sound_dataset(), tool)]
     plant_file = write_plant(tmp_path, kafka, [sound_bundle()])
 

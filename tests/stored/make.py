@@ -22,7 +22,7 @@ from toolwear.messages.codec import encode
 from toolwear.messages.records import Envelope, Window
 from toolwear.plant.file import load_plant
 from toolwear.shop.archive.files import Archive
-from toolwear.shop.live_models import ModelLibrary
+from toolwear.shop.live_models import LiveModels
 from toolwear.shop.register.actions import Register
 from toolwear.simulation.machine import simulated_fleet
 from toolwear.simulation.sensors import STANDARD_SENSORS
@@ -51,7 +51,7 @@ def sample_plant(folder):
 
 def fill(plant, database, messages):
     database.migrate()
-    (library := ModelLibrary(database)).adopt(plant)
+    (library := LiveModels(database)).adopt(plant)
     planner, end = Planner(plant, database), START + LENGTH + timedelta(minutes=2)
     planner.cycle(START)
     Processor(database, library).deliver([*map(encode, messages), Envelope("events", "mill-01", b"junk")])

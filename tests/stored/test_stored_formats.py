@@ -17,8 +17,8 @@ from toolwear.messages.codec import decode
 from toolwear.shop.archive.files import Archive
 from toolwear.shop.register.actions import Register
 from toolwear.store.database import Database
-from toolwear.store.folds import request_refolds
 from toolwear.store.migration import upgrade
+from toolwear.store.tool_states import request_updates
 from toolwear_services.gateway.spool import Spool
 from toolwear_services.planner.service import Planner
 
@@ -90,7 +90,7 @@ def check_upgrade(plant, database, stored):
     curve, end = [pytest.approx(tuple(point), abs=0.5) for point in stored["curve"]], START + 2 * LENGTH
     for since in (end, START - timedelta(days=1)):
         with database.write() as connection:
-            request_refolds(
+            request_updates(
                 connection, dict.fromkeys(connection.scalars(text("SELECT id FROM lives")), since)
             )
         assert Planner(plant, database).cycle(end).lives == stored["rows"]["lives"]

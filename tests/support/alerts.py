@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from tests.support.outlooks import at
 from toolwear.life.records import Segment
 from toolwear.plant.file import Plant
-from toolwear.shop.alerts.records import Cutting, MachineSigns, ToolSigns
+from toolwear.shop.alerts.records import MachineAlertInputs, RecentSegment, ToolAlertInputs
 from toolwear.shop.alerts.review import review_alerts
 from toolwear.store.alerts import list_alerts
 
@@ -30,8 +30,8 @@ def cut(
 
 def signs(cuts, until=NOW, *, key="1", label="T1", machine="mill", **fields):
     """The cuts are a minute apart, and the last one ends at `until`."""
-    recent = [Cutting(until - timedelta(minutes=len(cuts) - 1 - n), *one) for n, one in enumerate(cuts)]
-    return ToolSigns(key, label, machine, recent, **fields)
+    recent = [RecentSegment(until - timedelta(minutes=len(cuts) - 1 - n), *one) for n, one in enumerate(cuts)]
+    return ToolAlertInputs(key, label, machine, recent, **fields)
 
 
 def worn(until=NOW, **fields):
@@ -41,7 +41,7 @@ def worn(until=NOW, **fields):
 def review(database, *tools, now=NOW, machine=None, mounted=("1", "2"), plant=None):
     """Returns every alert that has fired, oldest first."""
     with database.write() as connection:
-        machines = [machine or MachineSigns("mill", now)]
+        machines = [machine or MachineAlertInputs("mill", now)]
         review_alerts(connection, plant or Plant(), now, tools, machines, mounted)
         return list_alerts(connection, now, open_only=False)[::-1]
 

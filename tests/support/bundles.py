@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 
 from toolwear.core.vocabulary import Conditions
-from toolwear.datasets.dataset import Cut, load_dataset
+from toolwear.datasets.dataset import DatasetRow, load_dataset
 from toolwear.datasets.writing import write_dataset
 from toolwear.signals.channels import ChannelSpec
 from toolwear.simulation.datasets import write_simulated
@@ -51,7 +51,7 @@ def values_dataset(folder: Path, prefix: str = "t") -> Path:
                 values = {"force.rms": (100 + wear_um / 3) * generator.normal(1, 0.005)}
                 conditions = Conditions(coolant=("wet", "dry")[tool % 2])
                 yield (
-                    Cut(
+                    DatasetRow(
                         f"{prefix}{tool}",
                         cutting_min=minute,
                         wear_um=wear_um,

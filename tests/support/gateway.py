@@ -12,7 +12,7 @@ from toolwear.plant.file import Plant
 from toolwear.plant.machines import GatewaySettings, Machine
 from toolwear.signals.channels import Channel
 from toolwear_services.gateway.capture import Capture
-from toolwear_services.gateway.inputs import Block, Report
+from toolwear_services.gateway.inputs import Block, ControllerReport
 from toolwear_services.gateway.service import run_gateway
 
 START_S = 1_772_438_400.0
@@ -34,8 +34,10 @@ def captured(channels=(), reports=(), until_s=None, learnt=None, segment_s=60, *
     """`reports` holds pairs of seconds and values or a Report. Every message passes the agents' checks."""
     capture = Capture(Machine(name="mill", **machine), GatewaySettings(segment_s=segment_s), START_S, learnt)
     for time_s, said in reports:
-        values, replaced = (said.values, said.replaced) if isinstance(said, Report) else (said, None)
-        capture.report(Report(values, START_S + time_s, replaced))
+        values, replaced = (
+            (said.values, said.replaced) if isinstance(said, ControllerReport) else (said, None)
+        )
+        capture.report(ControllerReport(values, START_S + time_s, replaced))
     until_s = until_s or max(channel.duration_s for channel in channels)
     messages = []
     for time_s in np.arange(0, until_s, 0.5).tolist():

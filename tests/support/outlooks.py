@@ -7,7 +7,7 @@ import numpy as np
 
 from toolwear.life.records import LIFE_LEVELS
 from toolwear.plant.file import Plant
-from toolwear.scheduling.records import MachineOutlook, ToolOutlook
+from toolwear.scheduling.records import MachineToPlan, ToolToPlan
 
 MONDAY = datetime(2027, 1, 4, tzinfo=UTC)
 WEEKDAYS = ["mon", "tue", "wed", "thu", "fri"]
@@ -44,8 +44,8 @@ def tool(key, left_min, sd_min=2.0, *, life_min=200, **fields):
         "new_life_min": normal_life(life_min, sd_min),
     }
     remaining = None if left_min is None else normal_life(left_min, sd_min)
-    return ToolOutlook(key=key, label=key, remaining_min=remaining, **defaults | fields)
+    return ToolToPlan(key=key, label=key, remaining_min=remaining, **defaults | fields)
 
 
 def machine(*tools, name="mill", **fields):
-    return MachineOutlook(name, tools, **{"program": "O1", "minutes_per_part": {"O1": 12.0}} | fields)
+    return MachineToPlan(name, tools, **{"program": "O1", "minutes_per_part": {"O1": 12.0}} | fields)

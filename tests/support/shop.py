@@ -7,20 +7,20 @@ import numpy as np
 
 from toolwear.core.vocabulary import Conditions, Context
 from toolwear.features.records import Features
-from toolwear.life.records import Segment, Step
-from toolwear.messages.logbook import Dating, Logbook
+from toolwear.life.records import LabelledSegment, Segment
+from toolwear.messages.builder import MessageBuilder, TimeMapping
 from toolwear.messages.records import Window
 from toolwear.models.bundle import Bundle
 from toolwear.models.card import ModelCard
 from toolwear.plant.file import Plant
-from toolwear.shop.live_models import ModelLibrary
+from toolwear.shop.live_models import LiveModels
 from toolwear.shop.register.actions import Register
 from toolwear.shop.register.types import adopt_plant_types
 from toolwear.signals.channels import ChannelSpec
 from toolwear.store.database import Database
-from toolwear.store.folds import read_curve
 from toolwear.store.overview import list_tools, read_plan, read_tool
 from toolwear.store.register import find_lives, list_entries, read_types
+from toolwear.store.tool_states import read_curve
 from toolwear.training.tracker import fit_tracker
 from toolwear_services.agents.processing import Processor
 from toolwear_services.planner.service import Planner
@@ -49,7 +49,7 @@ class Feed:
     """One capture of a machine. Each method returns the messages that it made."""
 
     def __init__(self, machine="mill", capture_id="capture", start_min=0.0):
-        self.book = Logbook(machine, capture_id=capture_id, dating=Dating(START.timestamp()))
+        self.book = MessageBuilder(machine, capture_id=capture_id, dating=TimeMapping(START.timestamp()))
         self.time_s = 60 * start_min
 
     def cut(self, pocket="1", minutes=1.0, level=100.0, operation="rough", program="O1", windows=2, **more):
@@ -85,7 +85,7 @@ class Shop:
         machines = [{"name": name, "models": [model] if model else []} for name in ("mill", "mill-2")]
         self.plant = Plant.model_validate({"tool_types": types, "machines": machines, **settings})
         self.database = database
-        self.library = ModelLibrary(database)
+        self.library = LiveModels(database)
         self.library.adopt(self.plant)
         adopt_plant_types(self.plant, database)
         self.register = Register(self.plant, database, "ann")
@@ -140,7 +140,7 @@ def _tracker():
             wear_um = 30 + rate * minute
             values = {"force.rms": 100 + (wear_um - 30) / 5 + random.normal(0, 0.5)}
             segment = Segment(2.0, "O1", "rough", observed_s=60.0, values=values)
-            steps.append(Step(str(tool), str(tool), segment, wear_um=wear_um))
+            steps.append(LabelledSegment(str(tool), str(tool), segment, wear_um=wear_um))
     return fit_tracker(steps)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from toolwear.core.vocabulary import Conditions
 from toolwear.life.following import follow
-from toolwear.life.records import Segment, Step
+from toolwear.life.records import LabelledSegment, Segment
 from toolwear.training.tracker import fit_tracker
 
 LIFE_MIN = 60.0
@@ -41,7 +41,7 @@ def tool_steps(tool, rate, seed=0, cuts=20, load=1.0, feed_sd=0.0, life_min=None
         segment = Segment(
             minutes, conditions=conditions, observed_s=10, values=values_at(wear_um, rng, load, feed)
         )
-        steps.append(Step(tool, tool, segment, None, wear_um + rng.normal(0, 4)))
+        steps.append(LabelledSegment(tool, tool, segment, None, wear_um + rng.normal(0, 4)))
     return steps
 
 

@@ -6,23 +6,23 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from toolwear.core.errors import ToolwearError, UnavailableError, UnstorableError
-from toolwear.core.inference import Reading
+from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import MODEL_REFUSED
 from toolwear.features.extract import extract_at
 from toolwear.features.records import Features
 from toolwear.messages.codec import decode, encode
 from toolwear.messages.records import Envelope, MachineEvent, Message, Window
 from toolwear.shop.archive.archiver import Archiver
-from toolwear.shop.live_models import ModelLibrary
+from toolwear.shop.live_models import LiveModels
 from toolwear.store.database import Database
-from toolwear.store.ingest import Batch, ReadWindow, store_batch
+from toolwear.store.ingest import Batch, InferredWindow, store_batch
 from toolwear.store.partitions import Progress, note_progress
 from toolwear_services.agents.metrics import count_stored, report_expired
 
 _log = logging.getLogger(__name__)
 _REGISTRY_REFRESH_S = 2.0
 _PASSING = (UnavailableError, MemoryError)  # never the message's fault
-_Input = tuple[ReadWindow, Features]  # a window, and its features at one model's sample rates
+_Input = tuple[InferredWindow, Features]  # a window, and its features at one model's sample rates
 
 
 class Processor:
@@ -31,7 +31,7 @@ class Processor:
     def __init__(
         self,
         database: Database,
-        library: ModelLibrary,
+        library: LiveModels,
         name: str = "embedded",
         archiver: Archiver | None = None,
     ) -> None:
@@ -93,7 +93,7 @@ class Processor:
                 message, [self._trained_rates_hz(v) for v in versions] or [{}], batch
             ):
                 # The first version is the one whose tracker will be given the stored values.
-                batch.windows.append(window := ReadWindow(header, features[0]))
+                batch.windows.append(window := InferredWindow(header, features[0]))
                 for version, its_features in zip(versions, features, strict=False):
                     by_version[version].append((window, its_features))
         for version, inputs in by_version.items():
@@ -118,7 +118,7 @@ class Processor:
                     _refuse(version, window, misfit, batch)
                 else:
                     fitting.append((window, features))
-            readings = bundle.read([features for _, features in fitting])
+            inferences = bundle.infer([features for _, features in fitting])
         except _PASSING:
             raise
         except Exception as error:
@@ -128,8 +128,8 @@ class Processor:
             for one in inputs:  # one odd window must not cost the others their readings
                 self._read(version, [one], batch)
             return
-        for (window, _), reading in zip(fitting, readings, strict=True):
-            window.readings[version] = reading
+        for (window, _), inference in zip(fitting, inferences, strict=True):
+            window.inferences[version] = inference
 
 
 def _features_at(window: Window, rates_hz: list[dict[str, float]], batch: Batch) -> list[Features]:
@@ -150,8 +150,8 @@ def _features_at(window: Window, rates_hz: list[dict[str, float]], batch: Batch)
     return computed
 
 
-def _refuse(version: str, window: ReadWindow, cause: str, batch: Batch) -> None:
+def _refuse(version: str, window: InferredWindow, cause: str, batch: Batch) -> None:
     """The window's features are kept. The cause is recorded once, not for each window."""
-    window.readings[version] = Reading(flags=(MODEL_REFUSED,))
+    window.inferences[version] = Inference(flags=(MODEL_REFUSED,))
     reason = f"Model {version} does not read this machine's windows: {cause}"
     batch.refusals.append((Envelope(window.header.stream, window.header.machine, reason.encode()), reason))

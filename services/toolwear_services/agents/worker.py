@@ -27,7 +27,7 @@ from faust.types import Message as KafkaMessage
 
 from toolwear.core import liveness
 from toolwear.core.errors import UnavailableError
-from toolwear.core.retrying import patiently
+from toolwear.core.retrying import retry_until_available
 from toolwear.messages.kafka import ensure_topics, password, tls_context
 from toolwear.messages.records import TOPICS, Envelope, Topic
 from toolwear.plant.servers import KafkaSettings
@@ -44,7 +44,7 @@ _WEEK_S = 7 * 24 * 3600
 
 def run_agent(settings: KafkaSettings, processor: Processor, stop: threading.Event) -> None:
     """Reads until `stop` is set. Raises UnavailableError if Faust gives up on the broker."""
-    patiently(partial(ensure_topics, settings), stop)
+    retry_until_available(partial(ensure_topics, settings), stop)
     with tempfile.TemporaryDirectory(prefix="toolwear-agent-") as folder, ThreadPoolExecutor(1) as thread:
         asyncio.run(_Worker(settings, processor, stop, thread).run(folder))
 
@@ -100,7 +100,7 @@ class _Worker:
             await asyncio.sleep(_BACKLOG_CHECK_S)
             if self._writing or self._batches != batches:
                 ends_when_last_read = {}
-                liveness.beat()
+                liveness.report_alive()
                 continue
             try:
                 asking = self._app.consumer.highwaters(*self._app.consumer.assignment())
@@ -110,11 +110,11 @@ class _Worker:
                 ends = {}
             unread = any(ends_when_last_read.setdefault(place, end) < end for place, end in ends.items())
             if not unread and not self._app.rebalancing:  # a rebalance that never ends assigns nothing
-                liveness.beat()
+                liveness.report_alive()
 
     def _write(self, envelopes: list[Envelope], progress: list[Progress]) -> None:
         with liveness.watched("agent's batch"):
-            patiently(partial(self._processor.deliver, envelopes, progress), self._stop)
+            retry_until_available(partial(self._processor.deliver, envelopes, progress), self._stop)
 
     async def _consume(self, stream: faust.StreamT[Any]) -> None:
         with _ending_on_error():

@@ -9,7 +9,7 @@ import click
 
 from toolwear.plant.file import Plant
 from toolwear.shop.archive.archiver import Archiver
-from toolwear.shop.live_models import ModelLibrary
+from toolwear.shop.live_models import LiveModels
 from toolwear.store.database import Database
 from toolwear_services.agents.processing import Processor
 
@@ -18,12 +18,12 @@ def open_database(plant: Plant) -> Database:
     """With its schema up to date and the plant file's models in the registry."""
     database = Database(plant.database_url)
     database.migrate()
-    ModelLibrary(database).adopt(plant)
+    LiveModels(database).adopt(plant)
     return database
 
 
 def make_processor(plant: Plant, database: Database, name: str = "embedded") -> Processor:
-    return Processor(database, ModelLibrary(database), name, Archiver(plant, database))
+    return Processor(database, LiveModels(database), name, Archiver(plant, database))
 
 
 def run_embedded(plant: Plant, stop: threading.Event) -> None:

@@ -12,7 +12,6 @@ import click
 from toolwear_services.cli.options import plant_argument
 
 if TYPE_CHECKING:
-    from toolwear.core.register import Entry
     from toolwear.plant.file import Plant
     from toolwear.store.database import Database
 
@@ -40,7 +39,7 @@ def open_register(plant_file: Path) -> "tuple[Plant, Database]":
     return plant, database
 
 
-def action(act: "Callable[..., Entry | None]") -> Callable[..., None]:
+def action(act: "Callable[..., RegisterEntry | None]") -> Callable[..., None]:
     """Gives a command PLANT and --by, calls it with the register, and reports the entry that it made."""
 
     @plant_argument

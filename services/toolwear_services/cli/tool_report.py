@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from datetime import tzinfo
 
-from toolwear.core.register import Entry
+from toolwear.core.register import RegisterEntry
 from toolwear.life.condition import CurvePoint
-from toolwear.shop.register.reports import entry_in_words, grounds
+from toolwear.shop.register.reports import basis_in_words, entry_in_words
 from toolwear.store.overview import ToolView
 from toolwear_services.cli.terminal import clock, plain_console, table, wear, with_interval
 
@@ -19,7 +19,7 @@ def print_tool(view: ToolView, curve: Sequence[CurvePoint], zone: tzinfo) -> Non
         f"{life.machine} {view.label}: tool {life.tool}, {life.tool_type or 'no type'}, life {life.id}",
         style="bold",
     )
-    console.print(f"{grounds(condition)}. {condition.note}".strip())
+    console.print(f"{basis_in_words(condition)}. {condition.note}".strip())
     left = with_interval(condition.remaining_min, condition.remaining_low_min, condition.remaining_high_min)
     drivers = sorted(condition.drivers.items(), key=lambda driver: -driver[1])
     facts = {
@@ -57,7 +57,7 @@ def print_tool(view: ToolView, curve: Sequence[CurvePoint], zone: tzinfo) -> Non
         console.print("", table(headings, rows, ["Wear um (90%)"]))
 
 
-def print_log(entries: Sequence[Entry], zone: tzinfo) -> None:
+def print_log(entries: Sequence[RegisterEntry], zone: tzinfo) -> None:
     rows = [[str(e.id), clock(e.recorded_at, zone), e.author, entry_in_words(e, zone)] for e in entries]
     plain_console().print(table(["Entry", "Recorded", "By", "What"], rows))
 

@@ -45,12 +45,12 @@ def load_without(folder: Path, excluded: Sequence[str]) -> "Dataset":
     from toolwear.datasets.dataset import load_dataset
 
     dataset = load_dataset(folder)
-    tools = dict.fromkeys(cut.tool for cut in dataset.cuts)
+    tools = dict.fromkeys(cut.tool for cut in dataset.rows)
     if unknown := [tool for tool in excluded if tool not in tools]:
         raise ToolwearError(f"{dataset.name} has no tool {unknown[0]!r}. Its tools: {', '.join(tools)}.")
     if tools.keys() <= set(excluded):
         raise ToolwearError("--exclude leaves no tool.")
-    return dataset.subset([cut for cut in dataset.cuts if cut.tool not in excluded])
+    return dataset.subset([cut for cut in dataset.rows if cut.tool not in excluded])
 
 
 def parse_settings(option: str, settings: Sequence[str], kind: type[Settings]) -> Settings:

@@ -16,7 +16,7 @@ from toolwear.core.errors import ToolwearError
 _log = logging.getLogger(__name__)
 _LOOK_EVERY_S = 1.0
 _silence = Gauge("toolwear_silence_seconds", "How long the service's slowest loop has made no progress.")
-_silence.set_function(lambda: liveness.longest_silence()[1])
+_silence.set_function(lambda: liveness.longest_unreported()[1])
 
 
 def serve_metrics() -> None:
@@ -50,7 +50,7 @@ def _watch(stuck_after_s: float, ended: threading.Event) -> None:
     # Counted in looks, not by the clock: a process that was suspended gets time to show that it works.
     silent_looks = 0
     while not ended.wait(_LOOK_EVERY_S):
-        name, silence_s = liveness.longest_silence()
+        name, silence_s = liveness.longest_unreported()
         silent_looks = silent_looks + 1 if silence_s > stuck_after_s / 2 else 0
         if pulse_file and not silent_looks:
             with suppress(OSError):  # a full disk shows as a stale pulse

@@ -9,16 +9,16 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from toolwear.core import alerts
 from toolwear.core.errors import ToolwearError
 from toolwear.core.limits import MAX_NOTE_CHARACTERS
-from toolwear.core.register import ChangeKind, Entry, OverrideKind, Reason
+from toolwear.core.register import ChangeKind, OverrideKind, Reason, RegisterEntry
 from toolwear.core.vocabulary import ChipForm, WearClass
-from toolwear.shop.register.drafts import Drafts
+from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.shop.register.queue import load_queue
 from toolwear.shop.register.reports import entry_in_words
 from toolwear.shop.register.types import tool_type_from
 from toolwear.store.alerts import answer_alert
 from toolwear.store.register import read_types
 from toolwear_services.console.receipts import Receipt
-from toolwear_services.console.visit import Visit
+from toolwear_services.console.request_context import RequestContext
 
 Id = Annotated[int, Field(ge=1, lt=2**63)]
 When = Annotated[datetime | None, Field(description="Default: now. Without an offset, in the plant's zone.")]
@@ -34,7 +34,7 @@ class Action(BaseModel):
     )
 
     @abstractmethod
-    def apply(self, visit: Visit) -> Receipt:
+    def apply(self, visit: RequestContext) -> Receipt:
         """Raises ToolwearError, with the remedy, if it cannot be done."""
 
     @field_validator("*")
@@ -51,9 +51,9 @@ class _Entering(Action):
     """Makes one entry in the register. Its fields are named as the register's arguments."""
 
     @abstractmethod
-    def enter(self, visit: Visit, **fields: Any) -> Entry: ...
+    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry: ...
 
-    def apply(self, visit: Visit) -> Receipt:
+    def apply(self, visit: RequestContext) -> Receipt:
         fields = {name: visit.moment(value) if isinstance(value, datetime) else value for name, value in self}
         entry = self.enter(visit, **fields)
         return Receipt(entry_in_words(entry, visit.plant.timezone), entry)
@@ -65,11 +65,11 @@ class _AtPocket(_Entering):
     time: When = None
     expected_life: Id | None = Field(None, description="Refuses, if another life is in the pocket by then.")
 
-    def checked(self, visit: Visit, fields: dict[str, Any]) -> dict[str, Any]:
+    def checked(self, visit: RequestContext, fields: dict[str, Any]) -> dict[str, Any]:
         """A page may be older than the last tool change."""
         if expected := fields.pop("expected_life"):
             with visit.read() as connection:
-                drafts = Drafts(connection, visit.plant, visit.person.name)
+                drafts = EntryBuilder(connection, visit.plant, visit.person.name)
                 there = drafts.at("describe", self.machine, self.pocket, fields["time"]).life_id
             if there != expected:
                 raise ToolwearError("That tool was not in its pocket at that time. Look at the page again.")
@@ -85,7 +85,7 @@ class Change(_AtPocket):
     tool: str | None = Field(None, description="The new tool's name or serial number.")
     note: str = ""
 
-    def enter(self, visit: Visit, **fields: Any) -> Entry:
+    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
         return visit.register.change(**fields)
 
 
@@ -95,7 +95,7 @@ class Measure(_AtPocket):
     wear_um: float
     note: str = ""
 
-    def enter(self, visit: Visit, **fields: Any) -> Entry:
+    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
         return visit.register.measure(**self.checked(visit, fields))
 
 
@@ -105,7 +105,7 @@ class Label(_AtPocket):
     chip: ChipForm | None = None
     wear_class: WearClass | None = None
 
-    def enter(self, visit: Visit, **fields: Any) -> Entry:
+    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
         return visit.register.label(**self.checked(visit, fields))
 
 
@@ -119,7 +119,7 @@ class _Describing(_AtPocket):
 class Mount(_Describing):
     """Put a tool in a pocket. What was there goes to the shelf and keeps its wear."""
 
-    def enter(self, visit: Visit, **fields: Any) -> Entry:
+    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
         return visit.register.mount(**self.checked(visit, fields))
 
 
@@ -128,7 +128,7 @@ class Describe(_Describing):
 
     leave_group: bool = Field(False, description="Takes it out of its sister group.")
 
-    def enter(self, visit: Visit, **fields: Any) -> Entry:
+    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
         if fields.pop("leave_group"):
             fields["sister_group"] = ""
         return visit.register.describe(**self.checked(visit, fields))
@@ -137,7 +137,7 @@ class Describe(_Describing):
 class Unmount(_AtPocket):
     """Take a tool to the shelf. It keeps its wear."""
 
-    def enter(self, visit: Visit, **fields: Any) -> Entry:
+    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
         return visit.register.unmount(**self.checked(visit, fields))
 
 
@@ -147,7 +147,7 @@ class Move(_AtPocket):
     to_machine: str
     to_pocket: str
 
-    def enter(self, visit: Visit, **fields: Any) -> Entry:
+    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
         return visit.register.move(**self.checked(visit, fields))
 
 
@@ -157,7 +157,7 @@ class Rebaseline(_Entering):
     machine: str
     time: When = None
 
-    def enter(self, visit: Visit, **fields: Any) -> Entry:
+    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
         return visit.register.rebaseline(**fields)
 
 
@@ -167,7 +167,7 @@ class ConfirmChange(_Entering):
     life_id: Id
     reason: Reason | None = None
 
-    def enter(self, visit: Visit, **fields: Any) -> Entry:
+    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
         return visit.register.confirm_change(**fields)
 
 
@@ -176,18 +176,18 @@ class RejectChange(_Entering):
 
     life_id: Id
 
-    def enter(self, visit: Visit, **fields: Any) -> Entry:
+    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
         return visit.register.reject_change(**fields)
 
 
-class Override(_Entering):
+class OverrideChange(_Entering):
     """Pin a tool's change to a time, postpone it, dismiss it from the list, or release it again."""
 
     life_id: Id
     kind: OverrideKind
     until: datetime | None = Field(None, description="A pin without it keeps the planned time.")
 
-    def enter(self, visit: Visit, **fields: Any) -> Entry:
+    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
         if self.kind in ("dismiss", "release"):
             fields["until"] = None
         return visit.register.override(**fields)
@@ -209,7 +209,7 @@ class SaveType(_Entering):
     machines: list[str] | str = Field("", description="Where `pockets` holds; everywhere if empty.")
     new: bool = Field(False, description="Refuses, if there is a type of that name already.")
 
-    def enter(self, visit: Visit, **fields: Any) -> Entry:
+    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
         with visit.read() as connection:
             known = {name.casefold(): old for name, old in read_types(connection).items()}
         old = known.get(self.name.casefold())
@@ -226,14 +226,14 @@ class CountStock(_Entering):
     tool_type: str
     count: int | None = Field(None, description="Null stops keeping this type's stock.")
 
-    def enter(self, visit: Visit, **fields: Any) -> Entry:
+    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
         return visit.register.count_stock(**fields)
 
 
 class ClearQueue(_Entering):
     """Empty the job queue."""
 
-    def enter(self, visit: Visit, **fields: Any) -> Entry:
+    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
         return load_queue(visit.register, None)
 
 
@@ -242,7 +242,7 @@ class Undo(_Entering):
 
     entry_id: Id
 
-    def enter(self, visit: Visit, **fields: Any) -> Entry:
+    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
         return visit.register.undo(**fields)
 
 
@@ -250,11 +250,11 @@ class AnswerAlert(Action):
     """Acknowledge an alert, shelve it, mark it false, or take an answer back."""
 
     alert_id: Id
-    answer: alerts.Action
+    answer: alerts.AnswerAction
     hours: float = Field(8, gt=0, le=720, description="How long to shelve it.")
     note: str = ""
 
-    def apply(self, visit: Visit) -> Receipt:
+    def apply(self, visit: RequestContext) -> Receipt:
         until = visit.now + timedelta(hours=self.hours)
         with visit.database.write() as connection:
             alert = answer_alert(

@@ -13,8 +13,8 @@ from toolwear_services.console.actions import Action
 from toolwear_services.console.addresses import API
 from toolwear_services.console.files import MAX_UPLOAD_BYTES, downloads
 from toolwear_services.console.receipts import Receipt
-from toolwear_services.console.sections import Read, Section, Upload
-from toolwear_services.console.visit import Visiting
+from toolwear_services.console.request_context import Visiting
+from toolwear_services.console.sections import ConsoleSection, Read, Upload
 
 RepeatKey = Annotated[
     str | None, Header(description="A repeat of the same request with the same key does nothing more.")
@@ -28,7 +28,7 @@ class Problem(msgspec.Struct):
     detail: str
 
 
-def add_api(app: FastAPI, sections: Iterable[Section]) -> None:
+def add_api(app: FastAPI, sections: Iterable[ConsoleSection]) -> None:
     # The guard checks the token. This only tells OpenAPI about it.
     router = APIRouter(prefix=API, dependencies=[Depends(HTTPBearer(auto_error=False))])
     answers: list[tuple[str, str, Any]] = []

@@ -15,8 +15,8 @@ from toolwear_services.console.api import add_api
 from toolwear_services.console.forms import form_router
 from toolwear_services.console.pages import login, reference
 from toolwear_services.console.problems import EXPECTED, answer_problem
+from toolwear_services.console.request_context import ConsoleState
 from toolwear_services.console.sections import SECTIONS
-from toolwear_services.console.visit import Site
 
 MAX_BODY_BYTES = 64 * 2**10  # of all but a CSV file
 
@@ -34,7 +34,7 @@ def create_app(plant: Plant, database: Database, *, needs_login: bool) -> FastAP
     for kind in EXPECTED:
         app.add_exception_handler(kind, answer_problem)
     navigation = [(section.title, section.address) for section in SECTIONS]
-    app.state.site = Site(plant, database, needs_login, navigation)
+    app.state.site = ConsoleState(plant, database, needs_login, navigation)
     for router in (login.router, reference.router, form_router(SECTIONS), *(s.pages for s in SECTIONS)):
         app.include_router(router, include_in_schema=False)
     add_api(app, SECTIONS)

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from toolwear.core.register import Entry
+from toolwear.core.register import RegisterEntry
 from toolwear.life.condition import CurvePoint, ToolCondition
 
 LEFT, RIGHT, TOP, BOTTOM = 52, 740, 26, 316
@@ -61,7 +61,7 @@ class Chart:
 
 
 def chart_of(
-    condition: ToolCondition, curve: Sequence[CurvePoint], entries: Iterable[Entry], *, forecast: bool
+    condition: ToolCondition, curve: Sequence[CurvePoint], entries: Iterable[RegisterEntry], *, forecast: bool
 ) -> Chart | None:
     """None where there is nothing to draw. It ends on the condition, which knows of later gauge readings."""
     states: list[CurvePoint | ToolCondition] = [*curve[:: 1 + len(curve) // _MOST_POINTS], condition]
@@ -85,7 +85,7 @@ def chart_of(
     return Chart(calibrated, x, y, line, band, gauged, limit_um, ends_min)
 
 
-def _gauged(curve: Sequence[CurvePoint], entries: Iterable[Entry]) -> list[Point]:
+def _gauged(curve: Sequence[CurvePoint], entries: Iterable[RegisterEntry]) -> list[Point]:
     """A change's reading is of the edge that came out."""
     times, life_id = [point.time for point in curve], curve[0].life_id
     return [

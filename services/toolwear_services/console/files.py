@@ -9,7 +9,7 @@ from toolwear.shop.register.queue import load_queue
 from toolwear.store.overview import read_plan
 from toolwear_services.console.receipts import Receipt
 from toolwear_services.console.rendering import counted
-from toolwear_services.console.visit import Visit, Visiting
+from toolwear_services.console.request_context import RequestContext, Visiting
 
 MAX_UPLOAD_BYTES = 4 * 2**20
 
@@ -43,14 +43,14 @@ def tools_csv(visit: Visiting) -> Csv:
     return _attachment("tools.csv", exchange.export_tools(visit.plant, visit.database))
 
 
-def import_register(visit: Visit, data: bytes) -> Receipt:
+def import_register(visit: RequestContext, data: bytes) -> Receipt:
     """Import a CSV file of tool types or of mounted tools: all of it, or nothing."""
     report = exchange.import_register(visit.register, _filled(data), "The file")
     changed = counted(report.types, "tool type") if report.types else counted(report.tools, "tool")
     return Receipt(f"Imported: {changed} added or changed, {counted(report.unchanged, 'row')} unchanged")
 
 
-def import_queue(visit: Visit, data: bytes) -> Receipt:
+def import_queue(visit: RequestContext, data: bytes) -> Receipt:
     """Replace the job queue by a CSV file with the columns machine, program and parts."""
     entry = load_queue(visit.register, _filled(data))
     return Receipt(reports.entry_in_words(entry, visit.plant.timezone), entry)

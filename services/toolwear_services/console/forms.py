@@ -14,13 +14,13 @@ from toolwear_services.console.actions import Action
 from toolwear_services.console.addresses import FORMS, own_address
 from toolwear_services.console.files import MAX_UPLOAD_BYTES
 from toolwear_services.console.receipts import Receipt
-from toolwear_services.console.sections import Section, Upload
-from toolwear_services.console.visit import Visit, Visiting
+from toolwear_services.console.request_context import RequestContext, Visiting
+from toolwear_services.console.sections import ConsoleSection, Upload
 
 Hidden = Annotated[str, Form()]
 
 
-def form_router(sections: Iterable[Section]) -> APIRouter:
+def form_router(sections: Iterable[ConsoleSection]) -> APIRouter:
     router = APIRouter(prefix=FORMS)
     for section in sections:
         for path, action in section.actions.items():
@@ -52,6 +52,6 @@ def _uploading(upload: Upload) -> Callable[..., Response]:
     return endpoint
 
 
-def _done(visit: Visit, once: str, back: str, asked: object, act: Callable[[], Receipt]) -> Response:
+def _done(visit: RequestContext, once: str, back: str, asked: object, act: Callable[[], Receipt]) -> Response:
     number, _ = visit.site.receipts.once(once, (visit.person, asked), act)
     return RedirectResponse(URL(own_address(back)).include_query_params(done=number), 303)

@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from toolwear.core.errors import ToolwearError, UnavailableError
 from toolwear_services.console.addresses import API, LOGIN
 from toolwear_services.console.files import MAX_UPLOAD_BYTES
-from toolwear_services.console.visit import Visit
+from toolwear_services.console.request_context import RequestContext
 
 EXPECTED = (ToolwearError, HTTPException, RequestValidationError)
 _log = logging.getLogger(__name__)
@@ -35,7 +35,9 @@ def answer_problem(request: Request, error: Exception) -> Response:
         )
     heading = _HEADINGS.get(status, "That was not done")
     retries = status == 503 and request.method == "GET"
-    page = Visit(request).bare_page("problem.html", status, heading=heading, message=message, retries=retries)
+    page = RequestContext(request).bare_page(
+        "problem.html", status, heading=heading, message=message, retries=retries
+    )
     page.headers.update(headers)
     return page
 

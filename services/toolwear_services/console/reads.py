@@ -8,22 +8,22 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import HTTPException, Path, Query
 
-from toolwear.core.alerts import Alert, Answer
-from toolwear.core.register import Entry, Life
+from toolwear.core.alerts import Alert, AlertAnswer
+from toolwear.core.register import RegisterEntry, ToolLife
 from toolwear.life.condition import CurvePoint
 from toolwear.scheduling import records as scheduling
 from toolwear.shop.register.queue import current_queue
 from toolwear.store import alerts as alert_store
 from toolwear.store import overview
-from toolwear.store.board import Tally, tally_tools, tools_at_risk
+from toolwear.store.counts import ToolCounts, count_tools, tools_at_risk
 from toolwear.store.database import Connection
-from toolwear.store.folds import read_curve
 from toolwear.store.overview import StockLine, ToolView
 from toolwear.store.plans import read_overrides
 from toolwear.store.register import find_lives, list_entries, read_types
 from toolwear.store.stream import MachineStatus
+from toolwear.store.tool_states import read_curve
+from toolwear_services.console.request_context import RequestContext, Visiting
 from toolwear_services.console.states import DOUBTS, URGENCY, State, machine_state, tool_state
-from toolwear_services.console.visit import Visit, Visiting
 
 Id = Annotated[int, Path(ge=1, lt=2**63)]
 MOST_ROWS = 5000
@@ -32,14 +32,14 @@ Count = Annotated[int, Query(ge=0, le=10**9)]
 Hours = Annotated[float, Query(ge=0, le=24 * 366, description="Only changes due within so many; 0 for all.")]
 
 
-class Tool(ToolView, frozen=True):
+class ToolReply(ToolView, frozen=True):
     """One life of a tool. Intervals are 90%, and null is not known."""
 
     state: State
     simulated: bool
 
 
-class Machine(msgspec.Struct, frozen=True):
+class MachineReply(msgspec.Struct, frozen=True):
     name: str
     state: State
     stale: bool  # it, or the planner, has fallen silent
@@ -47,24 +47,24 @@ class Machine(msgspec.Struct, frozen=True):
     status: MachineStatus | None  # its newest event
     troubles: dict[str, str]  # by source or controller
     open_alerts: int
-    tally: Tally
-    most_urgent: Tool | None
+    tally: ToolCounts
+    most_urgent: ToolReply | None
 
 
 class ToolDetail(msgspec.Struct, frozen=True):
-    tool: Tool
-    planned: scheduling.Entry | None
+    tool: ToolReply
+    planned: scheduling.ScheduledChange | None
     override: scheduling.Override | None
     unmet: list[scheduling.Unmet]
     curve: list[CurvePoint]
     alerts: list[Alert]
-    entries: list[Entry]
-    lives_in_pocket: list[Life]
+    entries: list[RegisterEntry]
+    lives_in_pocket: list[ToolLife]
 
 
-class Change(msgspec.Struct, frozen=True):
-    entry: scheduling.Entry
-    tool: Tool
+class ChangeReply(msgspec.Struct, frozen=True):
+    entry: scheduling.ScheduledChange
+    tool: ToolReply
 
 
 class Pick(StockLine, frozen=True):
@@ -74,11 +74,11 @@ class Pick(StockLine, frozen=True):
     machines: dict[str, list[str]]  # the tools' labels
 
 
-class Schedule(msgspec.Struct, frozen=True):
+class ScheduleReply(msgspec.Struct, frozen=True):
     made_at: datetime | None
     stale: bool
     total: int  # of changes, before `skip` and `limit`
-    changes: list[Change]
+    changes: list[ChangeReply]
     unmet: list[scheduling.Unmet]
 
 
@@ -88,7 +88,7 @@ class PickList(msgspec.Struct, frozen=True):
     unmet: list[scheduling.Unmet]
 
 
-class Night(scheduling.Night, frozen=True, kw_only=True):
+class NightReply(scheduling.Night, frozen=True, kw_only=True):
     """The chance that a machine's tools last its next unattended run."""
 
     stale: bool
@@ -96,39 +96,39 @@ class Night(scheduling.Night, frozen=True, kw_only=True):
     changes_before: list[str]  # the labels of the tools that the schedule changes first
 
 
-def fleet(visit: Visiting) -> list[Machine]:
+def fleet(visit: Visiting) -> list[MachineReply]:
     """Every machine with its most urgent tool, the most urgent first."""
     with visit.read() as connection:
-        tallies = tally_tools(connection, visit.now, DOUBTS, visit.plant.alerts.nearing_share)
+        tallies = count_tools(connection, visit.now, DOUBTS, visit.plant.alerts.nearing_share)
         views = overview.most_urgent_tools(connection, visit.now).values()
         urgent = {tool.life.machine: tool for tool in _tools(visit, connection, views)}
     machines = []
     for name, status in visit.statuses.items():
-        tool, tally = urgent.get(name), tallies.get(name, Tally(name))
+        tool, tally = urgent.get(name), tallies.get(name, ToolCounts(name))
         stale, troubles, alerts = is_stale(visit, name), troubles_of(status), visit.open_alerts.get(name, 0)
         state = machine_state(
             tool.state if tool else None, tally, stale=stale, troubled=bool(troubles or alerts)
         )
         machines.append(
-            Machine(name, state, stale, name in visit.simulated, status, troubles, alerts, tally, tool)
+            MachineReply(name, state, stale, name in visit.simulated, status, troubles, alerts, tally, tool)
         )
     return sorted(machines, key=lambda m: (URGENCY[m.state], due_at_s(m.most_urgent), m.name))
 
 
-def tools(visit: Visiting, machine: str = "") -> list[Tool]:
+def tools(visit: Visiting, machine: str = "") -> list[ToolReply]:
     """The mounted tools, by machine and pocket."""
     wanted = visit.only(machine)
     with visit.read() as connection:
         return _tools(visit, connection, overview.list_tools(connection, visit.now, wanted))
 
 
-def suspected_changes(visit: Visiting) -> list[Tool]:
+def suspected_changes(visit: Visiting) -> list[ToolReply]:
     """Tools whose signals fell back to a new tool's, for somebody to confirm or reject."""
     with visit.read() as connection:
         return _tools(visit, connection, overview.suspected_changes(connection, visit.now))
 
 
-def tool(visit: Visit, life_id: int) -> Tool:
+def tool(visit: RequestContext, life_id: int) -> ToolReply:
     with visit.read() as connection:
         view = overview.read_tool(connection, visit.now, life_id)
         if view is None:
@@ -159,7 +159,7 @@ def tool_detail(visit: Visiting, life_id: Id) -> ToolDetail:
 
 def schedule(
     visit: Visiting, machine: str = "", hours: Hours = 0, skip: Count = 0, limit: Count = 0
-) -> Schedule:
+) -> ScheduleReply:
     """The change list, and what the schedule cannot meet. A limit of 0 is the whole list."""
     wanted = visit.only(machine)
     with visit.read() as connection:
@@ -168,8 +168,8 @@ def schedule(
         listed = overview.planned_changes(connection, visit.now, shown)
         found = _tools(visit, connection, (change.tool for change in listed))
         unmet = overview.read_unmet(connection, wanted)
-    changes = [Change(change.entry, its_tool) for change, its_tool in zip(listed, found, strict=True)]
-    return Schedule(visit.pulse.planned_at, visit.pulse.stale, len(due), changes, unmet)
+    changes = [ChangeReply(change.entry, its_tool) for change, its_tool in zip(listed, found, strict=True)]
+    return ScheduleReply(visit.pulse.planned_at, visit.pulse.stale, len(due), changes, unmet)
 
 
 def pick_list(visit: Visiting, machine: str = "", hours: Hours = 0) -> PickList:
@@ -188,7 +188,7 @@ def pick_list(visit: Visiting, machine: str = "", hours: Hours = 0) -> PickList:
     return PickList(visit.pulse.stale, list(picks.values()), unmet)
 
 
-def nights(visit: Visiting, machine: str = "") -> list[Night]:
+def nights(visit: Visiting, machine: str = "") -> list[NightReply]:
     """For each machine's next unattended run, the chance that its tools last. The least likely first."""
     wanted, due = visit.only(machine), defaultdict(list)
     with visit.read() as connection:
@@ -196,7 +196,7 @@ def nights(visit: Visiting, machine: str = "") -> list[Night]:
         for each in overview.list_due(connection, wanted):
             due[each.machine].append(each)
     runs = [
-        Night(
+        NightReply(
             **msgspec.structs.asdict(night),
             stale=is_stale(visit, night.machine),
             simulated=night.machine in visit.simulated,
@@ -216,13 +216,13 @@ def alerts(visit: Visiting, machine: str = "", closed_too: bool = False, limit: 
         )
 
 
-def answers(visit: Visiting, alert_id: Id) -> list[Answer]:
+def answers(visit: Visiting, alert_id: Id) -> list[AlertAnswer]:
     """Who answered an alert, how and when."""
     with visit.read() as connection:
         return alert_store.answers_to(connection, alert_id)
 
 
-def entries(visit: Visiting, machine: str = "", limit: Limit = 200) -> list[Entry]:
+def entries(visit: Visiting, machine: str = "", limit: Limit = 200) -> list[RegisterEntry]:
     """The register's log, the latest recorded first. Undone entries stay in it."""
     wanted = visit.only(machine)
     with visit.read() as connection:
@@ -241,7 +241,7 @@ def queue(visit: Visiting) -> list[scheduling.Job]:
         return list(current_queue(connection, visit.plant)[0])
 
 
-def is_stale(visit: Visit, machine: str) -> bool:
+def is_stale(visit: RequestContext, machine: str) -> bool:
     status = visit.statuses.get(machine)
     return visit.pulse.stale or status is None or status.time < visit.pulse.fresh_from
 
@@ -251,10 +251,10 @@ def troubles_of(status: MachineStatus | None) -> dict[str, str]:
     return {name: health for name, health in sources.items() if health != "ok"}
 
 
-def _tools(visit: Visit, connection: Connection, views: Iterable[ToolView]) -> list[Tool]:
+def _tools(visit: RequestContext, connection: Connection, views: Iterable[ToolView]) -> list[ToolReply]:
     broken, at_risk = alert_store.broken_tools(connection), tools_at_risk(connection)
     return [
-        Tool(
+        ToolReply(
             **msgspec.structs.asdict(view),
             state=tool_state(view, visit.now, broken, visit.plant.alerts.nearing_share, at_risk),
             simulated=view.life.machine in visit.simulated,
@@ -263,10 +263,10 @@ def _tools(visit: Visit, connection: Connection, views: Iterable[ToolView]) -> l
     ]
 
 
-def due_at_s(tool: Tool | None) -> float:
+def due_at_s(tool: ToolReply | None) -> float:
     time = (tool.change_by or tool.forecast.limit_at) if tool else None
     return time.timestamp() if time else float("inf")
 
 
-def _until(visit: Visit, hours: float) -> datetime | None:
+def _until(visit: RequestContext, hours: float) -> datetime | None:
     return visit.now + timedelta(hours=hours) if hours else None

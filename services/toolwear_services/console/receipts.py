@@ -8,7 +8,7 @@ from collections.abc import Callable
 import msgspec
 
 from toolwear.core.alerts import Alert
-from toolwear.core.register import Entry
+from toolwear.core.register import RegisterEntry
 
 _MOST_KEPT = 2000
 
@@ -17,7 +17,7 @@ class Receipt(msgspec.Struct, frozen=True, omit_defaults=True):
     """What was done. An entry's id is what `undo` takes."""
 
     message: str
-    entry: Entry | None = None
+    entry: RegisterEntry | None = None
     alert: Alert | None = None
 
 

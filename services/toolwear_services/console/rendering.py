@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from toolwear.core.register import label_of
 from toolwear.core.vocabulary import CHIP_FORMS
 from toolwear.plant.file import Plant
-from toolwear.shop.register.reports import entry_in_words, grounds
+from toolwear.shop.register.reports import basis_in_words, entry_in_words
 from toolwear_services.console.addresses import machine_address
 from toolwear_services.console.states import STATE_NAMES
 
@@ -30,7 +30,7 @@ def templates_for(plant: Plant) -> Environment:
         clock=partial(clock, zone=zone),
         local=lambda time, spelling: time.astimezone(zone).strftime(spelling),
         in_words=lambda entry: with_micro(entry_in_words(entry, zone)),
-        grounds=lambda condition: with_micro(grounds(condition)),
+        grounds=lambda condition: with_micro(basis_in_words(condition)),
         micro=with_micro,
         ago=ago,
         whole=whole,

@@ -9,14 +9,14 @@ from toolwear_services.console import actions, files, reads
 from toolwear_services.console.actions import Action
 from toolwear_services.console.pages import alerts, changes, fleet, log, models, night, register
 from toolwear_services.console.receipts import Receipt
-from toolwear_services.console.visit import Visit
+from toolwear_services.console.request_context import RequestContext
 
 Read = Callable[..., object]
-Upload = Callable[[Visit, bytes], Receipt]
+Upload = Callable[[RequestContext, bytes], Receipt]
 
 
 @dataclass(frozen=True)
-class Section:
+class ConsoleSection:
     """Reads are GETs of the API. Actions and uploads are POSTs of the API, and targets of forms too."""
 
     title: str
@@ -28,14 +28,14 @@ class Section:
 
 
 SECTIONS = (
-    Section(
+    ConsoleSection(
         "Fleet",
         "/",
         fleet.router,
         reads={"/fleet": reads.fleet, "/tools": reads.tools, "/tools/{life_id}": reads.tool_detail},
         actions={"/measure": actions.Measure, "/label": actions.Label, "/rebaseline": actions.Rebaseline},
     ),
-    Section(
+    ConsoleSection(
         "Changes",
         "/changes",
         changes.router,
@@ -46,20 +46,20 @@ SECTIONS = (
         },
         actions={
             "/change": actions.Change,
-            "/override": actions.Override,
+            "/override": actions.OverrideChange,
             "/confirm-change": actions.ConfirmChange,
             "/reject-change": actions.RejectChange,
         },
     ),
-    Section("Night", "/night", night.router, reads={"/nights": reads.nights}),
-    Section(
+    ConsoleSection("Night", "/night", night.router, reads={"/nights": reads.nights}),
+    ConsoleSection(
         "Alerts",
         "/alerts",
         alerts.router,
         reads={"/alerts": reads.alerts, "/alerts/{alert_id}/answers": reads.answers},
         actions={"/answer-alert": actions.AnswerAlert},
     ),
-    Section(
+    ConsoleSection(
         "Register",
         "/register",
         register.router,
@@ -75,16 +75,18 @@ SECTIONS = (
         },
         uploads={"/import-register": files.import_register, "/import-queue": files.import_queue},
     ),
-    Section(
+    ConsoleSection(
         "Models",
         "/models",
         models.router,
         reads={
-            "/models": models.standings,
+            "/models": models.model_scores,
             "/models/history": models.history,
             "/to-measure": models.to_measure,
         },
         actions={"/models/promote": models.Promote, "/models/rollback": models.RollBack},
     ),
-    Section("Log", "/log", log.router, reads={"/entries": reads.entries}, actions={"/undo": actions.Undo}),
+    ConsoleSection(
+        "Log", "/log", log.router, reads={"/entries": reads.entries}, actions={"/undo": actions.Undo}
+    ),
 )

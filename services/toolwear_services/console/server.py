@@ -64,7 +64,7 @@ class Console(uvicorn.Server):
             self.run([self._listener])
 
     async def on_tick(self, counter: int) -> bool:
-        liveness.beat()
+        liveness.report_alive()
         return await super().on_tick(counter) or self._stop.is_set()
 
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]

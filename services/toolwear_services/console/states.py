@@ -7,7 +7,7 @@ from typing import Literal
 from toolwear.core.vocabulary import MODEL_REFUSED, NO_SIGNALS, SENSOR_FAULT, UNFAMILIAR
 from toolwear.life.condition import OUTAGE
 from toolwear.life.records import UNKNOWN_AGE
-from toolwear.store.board import Tally
+from toolwear.store.counts import ToolCounts
 from toolwear.store.overview import ToolView
 
 State = Literal["broken", "worn", "now", "due", "stale", "near", "unknown", "doubtful", "ok", "out"]
@@ -53,7 +53,7 @@ def tool_state(
     )
 
 
-def machine_state(most_urgent: State | None, tally: Tally, *, stale: bool, troubled: bool) -> State:
+def machine_state(most_urgent: State | None, tally: ToolCounts, *, stale: bool, troubled: bool) -> State:
     """`troubled`: it has an open alert, or a source that does not work."""
     of_machine = _most_urgent(
         {

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 import msgspec
 
 from toolwear.core.vocabulary import Context
-from toolwear.messages.logbook import Logbook
+from toolwear.messages.builder import MessageBuilder
 from toolwear.messages.records import Message
 from toolwear.plant.machines import GatewaySettings, Machine
 from toolwear_services.gateway.cutting import LOOKAHEAD_TICKS, TICKS_PER_S, CuttingJudge, Quiet, level_db
-from toolwear_services.gateway.history import History
-from toolwear_services.gateway.inputs import Block, Report
+from toolwear_services.gateway.history import CaptureHistory
+from toolwear_services.gateway.inputs import Block, ControllerReport
 from toolwear_services.gateway.operations import Catalogue, Usual, recognise
-from toolwear_services.gateway.timeline import Timeline
+from toolwear_services.gateway.timeline import ControllerTimeline
 from toolwear_services.gateway.tracks import HeldTrack
 from toolwear_services.gateway.windowing import Windowers, at_speed
 
@@ -22,7 +22,7 @@ _LONGEST_PAUSE_TICKS = 10 * TICKS_PER_S  # inside a stretch
 _REPORTED_CONDITIONS = ("depth_mm", "teeth", "diameter_mm", "material", "coolant")
 
 
-class Learnt(msgspec.Struct):
+class MachineProfile(msgspec.Struct):
     """What a gateway has found out about a machine."""
 
     version: int = 1
@@ -45,18 +45,18 @@ class Capture:
         machine: Machine,
         settings: GatewaySettings,
         start_s: float,
-        learnt: Learnt | None = None,
-        book: Logbook | None = None,
+        learnt: MachineProfile | None = None,
+        book: MessageBuilder | None = None,
         cutting_in_doubt: bool = False,
     ) -> None:
         """`cutting_in_doubt` is the verdict where nothing tells whether the tool cuts."""
-        self.book = book or Logbook(machine.name, machine.is_simulated)
-        self.learnt = learnt or Learnt()
+        self.book = book or MessageBuilder(machine.name, machine.is_simulated)
+        self.learnt = learnt or MachineProfile()
         self.doubt_s = 0.0  # for how long nothing has told whether the tool cuts
         self._machine, self._settings, self._cutting_in_doubt = machine, settings, cutting_in_doubt
         self._tick = self._heard_tick = self._heartbeat_tick = math.floor(start_s * TICKS_PER_S)
-        self.history = History(self.book.capture_id, self._tick)
-        self._timeline = Timeline()
+        self.history = CaptureHistory(self.book.capture_id, self._tick)
+        self._timeline = ControllerTimeline()
         self._judge = CuttingJudge(machine.cutting, self.learnt.quiet)
         self._windowers = Windowers()
         self._tracks = self._windowers.tracks
@@ -65,7 +65,7 @@ class Capture:
         self._announced: tuple[object, ...] = ()
         self._messages: list[Message] = []
 
-    def report(self, report: Report) -> None:
+    def report(self, report: ControllerReport) -> None:
         self._timeline.add(self._time_s if report.time_s is None else report.time_s, report)
 
     def lose_controller(self, time_s: float) -> None:

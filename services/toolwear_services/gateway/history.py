@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from toolwear.core.vocabulary import Context
-from toolwear.messages.logbook import Logbook
+from toolwear.messages.builder import MessageBuilder
 from toolwear.messages.records import Window
 from toolwear_services.gateway.cutting import TICKS_PER_S
 from toolwear_services.gateway.inputs import Block
@@ -26,7 +26,7 @@ class Run:
     context: Context
 
 
-class History:
+class CaptureHistory:
     """The capture's thread writes; any thread may read."""
 
     def __init__(self, capture_id: str, first_tick: int) -> None:
@@ -63,7 +63,7 @@ def judged_s(runs: Sequence[Run]) -> float:
 
 
 def windows_within(
-    runs: Sequence[Run], blocks: Iterator[Block], origin_s: float, book: Logbook
+    runs: Sequence[Run], blocks: Iterator[Block], origin_s: float, book: MessageBuilder
 ) -> Iterator[Window]:
     """A recording's windows for the stretches that were counted live. Its blocks count from `origin_s`."""
     windowers = Windowers()

@@ -40,7 +40,7 @@ class Values(TypedDict, total=False):
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class ControllerReport:
     """What changed at the controller."""
 
     values: Values = field(default_factory=Values)
@@ -60,7 +60,7 @@ class Source(Protocol):
 
 
 class Controller(Protocol):
-    def reports(self, stop: Event) -> Iterator[Report]:
+    def reports(self, stop: Event) -> Iterator[ControllerReport]:
         """As `Source.blocks`. The first report holds all that is known; after a failure nothing is."""
 
 

@@ -3,7 +3,7 @@
 from prometheus_client import Counter, Gauge
 
 from toolwear.messages.records import GatewayHealth
-from toolwear_services.gateway.feeds import OK
+from toolwear_services.gateway.input_thread import OK
 
 delivered = Counter("toolwear_gateway_delivered_messages", "Messages that the sink has taken.")
 _spool = Gauge("toolwear_gateway_spool_bytes", "Waiting for delivery.", ["machine"])

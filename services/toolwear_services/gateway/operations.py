@@ -18,13 +18,13 @@ _MOST_PROGRAMS = 500
 _MOST_OPERATIONS = 200
 
 
-class Operation(msgspec.Struct, frozen=True, array_like=True):
+class KnownOperation(msgspec.Struct, frozen=True, array_like=True):
     name: str
     spindle_rpm: float | None
     feed_mm_min: float | None
 
 
-Catalogue = dict[str, list[Operation]]
+Catalogue = dict[str, list[KnownOperation]]
 """By program. Kept from run to run, so that a speed between two round numbers keeps its first name."""
 
 
@@ -35,14 +35,14 @@ def recognise(
         return ""
     known = catalogue.get(program, [])
 
-    def distance(operation: Operation) -> float:
+    def distance(operation: KnownOperation) -> float:
         speed = _apart(operation.spindle_rpm, spindle_rpm) / math.log(_SAME_SPEED)
         return max(speed, _apart(operation.feed_mm_min, feed_mm_min) / math.log(_SAME_FEED))
 
     if (found := min(known, key=distance, default=None)) is None or distance(found) > 1:
         words = (("S", spindle_rpm), ("F", feed_mm_min))
         name = " ".join(f"{letter}{float(f'{value:.2g}'):g}" for letter, value in words if value)
-        found = Operation(name, spindle_rpm, feed_mm_min)
+        found = KnownOperation(name, spindle_rpm, feed_mm_min)
         known = [*known[1 - _MOST_OPERATIONS :], found]
     if learn:
         catalogue.pop(program, None)

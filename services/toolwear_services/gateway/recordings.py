@@ -12,17 +12,17 @@ import msgspec
 
 from toolwear.core.errors import ToolwearError
 from toolwear.files.recordings import stream_channels
+from toolwear.messages.builder import MessageBuilder, TimeMapping
 from toolwear.messages.limits import EARLIEST_TIME
-from toolwear.messages.logbook import Dating, Logbook
 from toolwear.messages.records import Message, Window
 from toolwear.plant.file import Plant
 from toolwear.plant.machines import Machine
 from toolwear.plant.sources import FolderSettings
 from toolwear.signals.channels import Channel, ChannelSpec
-from toolwear_services.gateway.capture import Capture, Learnt
+from toolwear_services.gateway.capture import Capture, MachineProfile
 from toolwear_services.gateway.cutting import TICKS_PER_S, CuttingJudge, Quiet, adopt_floors
-from toolwear_services.gateway.history import History, judged_s, windows_within
-from toolwear_services.gateway.inputs import Block, Report
+from toolwear_services.gateway.history import CaptureHistory, judged_s, windows_within
+from toolwear_services.gateway.inputs import Block, ControllerReport
 from toolwear_services.gateway.packing import Packer
 from toolwear_services.gateway.sources.folder import Found, Taken, WatchedFolder
 from toolwear_services.gateway.spool import Spool
@@ -57,7 +57,7 @@ class Recordings:
         machine: Machine,
         settings: FolderSettings,
         spool: Spool,
-        live: Callable[[], History],
+        live: Callable[[], CaptureHistory],
     ) -> None:
         self._plant, self._machine, self._settings = plant, machine, settings
         self._spool, self._live = spool, live
@@ -68,7 +68,7 @@ class Recordings:
         # By its first channel, so that moving the folder or the plant file takes nothing a second time.
         state = machine_folder(plant, machine.name) / f"folder-{digest(settings.channels[0].name)}"
         self._ledger, self._learnt_file = state.with_suffix(".jsonl"), state.with_suffix(".json")
-        self._learnt = load_state(self._learnt_file, Learnt)
+        self._learnt = load_state(self._learnt_file, MachineProfile)
         self._failures: Counter[Found] = Counter()
         self.problem: str | None = None
 
@@ -153,12 +153,12 @@ class Recordings:
                 return
         runs = live.between(origin_s + entry.from_s, origin_s + entry.to_s)
         if 2 * judged_s(runs) > entry.to_s - entry.from_s:
-            book = Logbook(self._machine.name, self._machine.is_simulated, live.capture_id)
+            book = MessageBuilder(self._machine.name, self._machine.is_simulated, live.capture_id)
             yield from windows_within(runs, blocks, origin_s, book)
             return
         adopt_floors(self._learnt.quiet, survey.quiet)
         reports = [
-            Report(
+            ControllerReport(
                 {"tool": run.context.tool, "program": run.context.program}, run.first / TICKS_PER_S - origin_s
             )
             for run in runs
@@ -169,14 +169,14 @@ class Recordings:
                 yield message
 
     def _captured(
-        self, blocks: Iterable[Block], reports: Iterable[Report], entry: Taken
+        self, blocks: Iterable[Block], reports: Iterable[ControllerReport], entry: Taken
     ) -> Iterator[Message]:
         machine = self._machine
         pace = (entry.ended_s - entry.began_s) / (entry.to_s - entry.from_s)
         # The same keys on a second taking, so that a kill in mid-file counts nothing twice.
         capture_id = digest(f"{self._ledger.name} {entry.name} {entry.began_s}")
-        dating = Dating(entry.began_s - pace * entry.from_s, pace)
-        book = Logbook(machine.name, machine.is_simulated, capture_id, dating)
+        dating = TimeMapping(entry.began_s - pace * entry.from_s, pace)
+        book = MessageBuilder(machine.name, machine.is_simulated, capture_id, dating)
         learnt = copy.deepcopy(self._learnt)
         capture = Capture(machine, self._plant.gateway, entry.from_s, learnt, book, cutting_in_doubt=True)
         for report in reports:

@@ -11,13 +11,13 @@ from threading import Event
 import msgspec
 
 from toolwear.core.errors import ToolwearError
-from toolwear.core.retrying import patiently
+from toolwear.core.retrying import retry_until_available
 from toolwear.core.vocabulary import STREAMS, UNREADABLE, Context, Stream
-from toolwear.datasets.dataset import Cut, Dataset
-from toolwear.datasets.recordings import cut_excerpts
+from toolwear.datasets.dataset import Dataset, DatasetRow
+from toolwear.datasets.recordings import row_excerpts
 from toolwear.features.records import Features
 from toolwear.life.following import RowClock
-from toolwear.messages.logbook import Dating, Logbook
+from toolwear.messages.builder import MessageBuilder, TimeMapping
 from toolwear.messages.records import Message, Window
 from toolwear.messages.sink import Sink
 from toolwear.plant.file import Plant
@@ -45,13 +45,13 @@ class Played:
     unreadable_rows: int = 0
 
 
-def cuts_of(dataset: Dataset, tools: Sequence[str]) -> list[Cut]:
+def rows_to_replay(dataset: Dataset, tools: Sequence[str]) -> list[DatasetRow]:
     """The rows of these tools; of every tool if none is named."""
-    known = list(dict.fromkeys(cut.tool for cut in dataset.cuts))
+    known = list(dict.fromkeys(cut.tool for cut in dataset.rows))
     for tool in tools:
         if tool not in known:
             raise ToolwearError(f"{dataset.name} has no tool {tool!r}. It has: {', '.join(known[:30])}.")
-    return [cut for cut in dataset.cuts if not tools or cut.tool in tools]
+    return [cut for cut in dataset.rows if not tools or cut.tool in tools]
 
 
 def replay(
@@ -66,11 +66,11 @@ def replay(
     """Returns when the sink has everything, or after the row during which `stop` was set."""
     stop = stop or Event()
     simulated = plant.machine(machine).is_simulated or dataset.simulated
-    cuts = cuts_of(dataset, tools)
+    cuts = rows_to_replay(dataset, tools)
     clock = RowClock()
     slots_s = [_PAUSE_S + max(60 * clock.minutes(cut, _UNTIMED_ROW_S), _SHORTEST_ROW_S) for cut in cuts]
     dating = _claim_the_past(plant, machine, sum(slots_s), len(cuts))
-    player = _Player(dataset, Logbook(machine, simulated, dating=dating))
+    player = _Player(dataset, MessageBuilder(machine, simulated, dating=dating))
 
     def messages() -> Iterator[Message]:
         for cut, slot_s in zip(cuts, slots_s, strict=True):
@@ -81,11 +81,11 @@ def replay(
         yield player.finish()
 
     for batch in batches(Packer(plant.gateway).pack(messages())):
-        patiently(partial(sink.deliver, batch), stop)
+        retry_until_available(partial(sink.deliver, batch), stop)
     return player.played
 
 
-def _claim_the_past(plant: Plant, machine: str, span_s: float, rows: int) -> Dating:
+def _claim_the_past(plant: Plant, machine: str, span_s: float, rows: int) -> TimeMapping:
     """Ends now. Begins after the machine's last replay, or the two would be folded into one another."""
     path = machine_folder(plant, machine) / "replay.json"
     free_since_s = min(load_state(path, _LastReplay).ended_s, time.time())
@@ -93,11 +93,11 @@ def _claim_the_past(plant: Plant, machine: str, span_s: float, rows: int) -> Dat
     now_s = time.time()
     save_state(path, _LastReplay(ended_s=now_s))
     origin_s = max(now_s - span_s, free_since_s)
-    return Dating(origin_s, (now_s - origin_s) / (span_s + _PAUSE_S))
+    return TimeMapping(origin_s, (now_s - origin_s) / (span_s + _PAUSE_S))
 
 
 class _Player:
-    def __init__(self, dataset: Dataset, book: Logbook) -> None:
+    def __init__(self, dataset: Dataset, book: MessageBuilder) -> None:
         self.played = Played()
         self._dataset, self._book = dataset, book
         self._clock = RowClock()
@@ -106,7 +106,7 @@ class _Player:
         self._time_s = 0.0
         book.execution = "active"
 
-    def play(self, cut: Cut, slot_s: float) -> Iterator[Message]:
+    def play(self, cut: DatasetRow, slot_s: float) -> Iterator[Message]:
         book, start_s, end_s = self._book, self._time_s + _PAUSE_S, self._time_s + slot_s
         context = Context(cut.tool, cut.program or "", cut.operation or "", cut.conditions)
         if cut.tool not in self._announced:
@@ -117,7 +117,7 @@ class _Player:
         book.begin(start_s, context)
         recorded_s = dict.fromkeys(STREAMS, 0.0)
         try:
-            for excerpt in cut_excerpts(self._dataset, cut):
+            for excerpt in row_excerpts(self._dataset, cut):
                 recorded_s[excerpt.stream] += excerpt.duration_s
                 # A recording may outlast its row's cutting time.
                 yield self._window(excerpt, min(start_s + excerpt.start_s, end_s - 1))
@@ -142,7 +142,7 @@ class _Player:
         self.played.windows += 1
         return Window(header, excerpt.channels)
 
-    def _values(self, cut: Cut, time_s: float, values: dict[str, float], *flags: str) -> Window:
+    def _values(self, cut: DatasetRow, time_s: float, values: dict[str, float], *flags: str) -> Window:
         """No samples stand behind per-cut values, so they cover none of the cutting."""
         header = self._book.header("sensors", time_s, 1.0, self._samples["sensors"], cutting_share=0.0)
         self._samples["sensors"] += 1

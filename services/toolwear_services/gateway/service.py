@@ -9,7 +9,7 @@ from threading import Event, Thread
 
 from toolwear.core import liveness
 from toolwear.core.errors import ToolwearError, UnavailableError
-from toolwear.core.retrying import patiently
+from toolwear.core.retrying import retry_until_available
 from toolwear.messages.records import Envelope
 from toolwear.messages.sink import Sink
 from toolwear.plant.file import Plant
@@ -17,9 +17,9 @@ from toolwear.plant.machines import Machine
 from toolwear_services.gateway import metrics
 from toolwear_services.gateway.inputs import Connections
 from toolwear_services.gateway.kinds import connections_of
+from toolwear_services.gateway.machine_gateway import MachineGateway
 from toolwear_services.gateway.spool import Spool
 from toolwear_services.gateway.state import machine_folder
-from toolwear_services.gateway.station import Station
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +80,7 @@ def run_gateway(
         ]
         stack.callback(halt.set)
         stations = [
-            start(f"gateway for {machine.name}", Station(plant, machine, its_inputs, spool, halt).run)
+            start(f"gateway for {machine.name}", MachineGateway(plant, machine, its_inputs, spool, halt).run)
             for machine, its_inputs, spool in zip(served, inputs, spools, strict=True)
         ]
         courier = start("gateway's delivery", partial(_deliver, spools, sink, captured, give_up))
@@ -103,12 +103,12 @@ def run_gateway(
 def _deliver(spools: Sequence[Spool], sink: Sink, captured: Event, give_up: Event) -> None:
     turns = deque(spools)
     while True:
-        liveness.beat()
+        liveness.report_alive()
         is_last = captured.is_set()
         taken = _next_round(turns)
         if envelopes := [envelope for batch in taken.values() for envelope in batch]:
             with suppress(UnavailableError):  # comes through only on giving up
-                patiently(partial(sink.deliver, envelopes), give_up)
+                retry_until_available(partial(sink.deliver, envelopes), give_up)
         elif is_last:
             return
         if give_up.is_set():  # the spools are closed

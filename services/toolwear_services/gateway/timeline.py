@@ -6,7 +6,7 @@ from collections import deque
 from typing import Any, cast
 
 from toolwear.core.limits import MAX_NAME_LENGTH
-from toolwear_services.gateway.inputs import Report, Values
+from toolwear_services.gateway.inputs import ControllerReport, Values
 
 BLANK_TOOL_S = 2.0  # controllers blank the tool for a moment, with or without a change
 _NO_TOOL = {"0", "UNAVAILABLE"}
@@ -22,20 +22,20 @@ def tool_identifier(raw: str | None) -> str:
     return "" if text.upper() in _NO_TOOL else text
 
 
-class Timeline:
+class ControllerTimeline:
     """Holds reports back until the samples of the same moment are judged."""
 
     def __init__(self) -> None:
         self.values = Values()
         self.tool = ""
-        self._waiting: deque[tuple[float, Report | None]] = deque()
+        self._waiting: deque[tuple[float, ControllerReport | None]] = deque()
         self._tool_lapses_s = math.inf
 
     @property
     def next_change_s(self) -> float:
         return min(self._waiting[0][0] if self._waiting else math.inf, self._tool_lapses_s)
 
-    def add(self, time_s: float, report: Report | None) -> None:
+    def add(self, time_s: float, report: ControllerReport | None) -> None:
         """None: the controller was lost, and with it all that it had said."""
         self._waiting.append((time_s, report))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import msgspec
 
 from toolwear.core.vocabulary import STREAMS, Context, Stream, stream_of
-from toolwear.messages.logbook import Logbook
+from toolwear.messages.builder import MessageBuilder
 from toolwear.messages.records import Window
 from toolwear.signals.windows import window_s
 from toolwear_services.gateway.cutting import TICKS_PER_S
@@ -17,7 +17,7 @@ BRIDGED_TICKS = TICKS_PER_S  # a retract of up to a second stays inside its wind
 
 
 @dataclass(slots=True)
-class Span:
+class WindowSpan:
     """The ticks of one window, with sums over those in which the tool cut."""
 
     first: int
@@ -31,18 +31,18 @@ class _Windower:
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
         self.tracks: dict[str, Track] = {}
-        self.open: Span | None = None
+        self.open: WindowSpan | None = None
         self._length_ticks = 1
 
     def step(
         self, tick: int, cutting: bool, spindle_rpm: float | None, feed_mm_min: float | None
-    ) -> Span | None:
+    ) -> WindowSpan | None:
         """The span that this tick completes, if any."""
         if cutting and self.tracks:
             if self.open is None:
                 fastest_hz = max(track.form.rate_hz for track in self.tracks.values())
                 self.open, self._length_ticks = (
-                    Span(tick),
+                    WindowSpan(tick),
                     round(window_s(self.stream, fastest_hz) * TICKS_PER_S),
                 )
             self.open.end = tick + 1
@@ -54,12 +54,12 @@ class _Windower:
             return self.close()
         return None
 
-    def close(self) -> Span | None:
+    def close(self) -> WindowSpan | None:
         """The open span, unless it holds too little cutting for a reading."""
         span, self.open = self.open, None
         return span if span and span.cutting_ticks >= min(TICKS_PER_S, self._length_ticks / 2) else None
 
-    def windows(self, span: Span, book: Logbook, context: Context) -> Sequence[Window]:
+    def windows(self, span: WindowSpan, book: MessageBuilder, context: Context) -> Sequence[Window]:
         """One window, or none where no channel has samples for the span."""
         start_s, ticks = span.first / TICKS_PER_S, span.end - span.first
         pieces = [track.between(start_s, span.end / TICKS_PER_S) for track in self.tracks.values()]
@@ -111,7 +111,7 @@ class Windowers:
         cutting: bool,
         spindle_rpm: float | None,
         feed_mm_min: float | None,
-        book: Logbook,
+        book: MessageBuilder,
         context: Callable[[], Context],
     ) -> Iterator[Window]:
         """The windows that this tick completes."""
@@ -119,7 +119,7 @@ class Windowers:
             if span := windower.step(tick, cutting, spindle_rpm, feed_mm_min):
                 yield from windower.windows(span, book, context())
 
-    def close(self, book: Logbook, context: Context) -> Iterator[Window]:
+    def close(self, book: MessageBuilder, context: Context) -> Iterator[Window]:
         for windower in self._streams.values():
             if span := windower.close():
                 yield from windower.windows(span, book, context)

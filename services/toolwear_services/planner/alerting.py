@@ -7,23 +7,23 @@ from toolwear.core.register import label_of
 from toolwear.life.condition import ToolCondition
 from toolwear.life.records import SOUND_ONLY
 from toolwear.plant.file import Plant
-from toolwear.shop.alerts.records import RECENT_SEGMENTS, Cutting, MachineSigns, ToolSigns
+from toolwear.shop.alerts.records import RECENT_SEGMENTS, MachineAlertInputs, RecentSegment, ToolAlertInputs
 from toolwear.shop.alerts.review import review_alerts
-from toolwear.shop.register.reports import grounds
+from toolwear.shop.register.reports import basis_in_words
 from toolwear.store.database import Connection, Database
-from toolwear.store.folds import RecentCut, recent_cuts
 from toolwear.store.register import mounted_life_ids
 from toolwear.store.stream import latest_events
-from toolwear_services.planner.folding import FoldedLife
+from toolwear.store.tool_states import RecentPoint, recent_points
+from toolwear_services.planner.updating import UpdatedLife
 
 
-def review(plant: Plant, database: Database, folded: Iterable[FoldedLife], now: datetime) -> None:
+def review(plant: Plant, database: Database, folded: Iterable[UpdatedLife], now: datetime) -> None:
     with database.read() as connection:
         tools = [_signs(connection, one) for one in folded if one.life.mounted and one.has_news]
-        machines = {machine.name: MachineSigns(machine.name, None) for machine in plant.machines}
+        machines = {machine.name: MachineAlertInputs(machine.name, None) for machine in plant.machines}
         for name, status in latest_events(connection).items():
             if name in machines or not plant.machines:
-                machines[name] = MachineSigns(
+                machines[name] = MachineAlertInputs(
                     name, status.time, status.health.sources if status.health else {}
                 )
     with database.write(lock="alerts") as connection:
@@ -32,16 +32,18 @@ def review(plant: Plant, database: Database, folded: Iterable[FoldedLife], now: 
         review_alerts(connection, plant, now, tools, list(machines.values()), mounted)
 
 
-def _signs(connection: Connection, folded: FoldedLife) -> ToolSigns:
+def _signs(connection: Connection, folded: UpdatedLife) -> ToolAlertInputs:
     life, condition, gauge = folded.life, folded.condition, folded.fold.gauge
     low_um, limit_um = condition.wear_low_um, condition.wear_limit_um
-    cuts = recent_cuts(connection, life.id, RECENT_SEGMENTS)
-    return ToolSigns(
+    cuts = recent_points(connection, life.id, RECENT_SEGMENTS)
+    return ToolAlertInputs(
         key=str(life.id),
         label=label_of(life.pocket),
         machine=life.machine,
-        recent=[Cutting(cut.end_time, cut.summary, _share_used(cut, condition), cut.chip) for cut in cuts],
-        basis=grounds(condition),
+        recent=[
+            RecentSegment(cut.end_time, cut.summary, _share_used(cut, condition), cut.chip) for cut in cuts
+        ],
+        basis=basis_in_words(condition),
         by_counter=condition.wear_um is None and bool(condition.remaining_high_min),
         least_used=low_um / limit_um if low_um is not None and limit_um else None,
         sound_only=SOUND_ONLY in condition.flags,
@@ -50,7 +52,7 @@ def _signs(connection: Connection, folded: FoldedLife) -> ToolSigns:
     )
 
 
-def _share_used(cut: RecentCut, condition: ToolCondition) -> float | None:
+def _share_used(cut: RecentPoint, condition: ToolCondition) -> float | None:
     if cut.wear_um is not None and condition.wear_limit_um:
         return cut.wear_um / condition.wear_limit_um
     if condition.life_used is None or not condition.cutting_min:

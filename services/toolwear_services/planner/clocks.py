@@ -7,10 +7,10 @@ from toolwear.life.records import Segment
 from toolwear.messages.records import MachineEvent
 from toolwear.store import segments as store
 from toolwear.store.database import Connection
-from toolwear.store.folds import NEVER, request_refolds
 from toolwear.store.register import mountings_since
-from toolwear.store.segments import Beat, StoredSegment
-from toolwear.store.stream import NO_STRETCH
+from toolwear.store.segments import EventClock, StoredSegment
+from toolwear.store.stream import NO_SEGMENT
+from toolwear.store.tool_states import NEVER, request_updates
 
 SHORTEST_OUTAGE = timedelta(minutes=2)  # heartbeats are at most a minute apart
 _ROUNDING_S = 1e-3
@@ -33,15 +33,15 @@ def reconcile_clocks(connection: Connection, machine: str, changes: Changes) -> 
     """Books to each closed segment what its tool's clock has gained beyond the segments before it."""
     for (capture_id, pocket), since in changes.items():
         accounted_s = 0.0
-        for tally in store.tallies_since(connection, machine, capture_id, pocket, since):
+        for tally in store.segment_clocks_since(connection, machine, capture_id, pocket, since):
             accounted_s += 60 * tally.cutting_min
             if tally.tool_clock_s is None:
                 continue
             unseen_s = tally.tool_clock_s - accounted_s
             unseen_min = unseen_s / 60 if unseen_s > _ROUNDING_S else 0.0
-            if tally.time >= since and (unseen_min != tally.unseen_min or tally.stretch < NO_STRETCH):
+            if tally.time >= since and (unseen_min != tally.unseen_min or tally.stretch < NO_SEGMENT):
                 store.set_unseen(connection, machine, capture_id, tally.stretch, unseen_min)
-            if unseen_min or tally.stretch > NO_STRETCH:
+            if unseen_min or tally.stretch > NO_SEGMENT:
                 accounted_s = tally.tool_clock_s
 
 
@@ -59,19 +59,19 @@ def note_capture(connection: Connection, event: MachineEvent, changes: Changes) 
     store.add_capture(connection, machine, event.capture_id, first.time, last.time if outage else None)
     if outage:
         mounted = mountings_since(connection, [machine], last.time)
-        request_refolds(connection, {mounting.life_id: NEVER for mounting in mounted})
+        request_updates(connection, {mounting.life_id: NEVER for mounting in mounted})
     if first.time - last.time > SHORTEST_OUTAGE:  # else the two may be running side by side
         _close_books(connection, machine, last, changes)
 
 
-def _close_books(connection: Connection, machine: str, last: Beat, changes: Changes) -> None:
+def _close_books(connection: Connection, machine: str, last: EventClock, changes: Changes) -> None:
     """No later stretch will reveal cutting whose events were lost, so each tool's last event has to."""
     clocks = store.final_clocks(connection, machine, last)
     remainders = [
         StoredSegment(
             machine=machine,
             capture_id=last.capture_id,
-            stretch=NO_STRETCH - number,
+            stretch=NO_SEGMENT - number,
             pocket=tool or SPINDLE,
             program="",
             operation="",

@@ -14,17 +14,17 @@ from toolwear.life.usage import learn_usage
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
 from toolwear.scheduling.plan import plan
-from toolwear.scheduling.records import Job, MachineOutlook, ToolOutlook, Unmet
+from toolwear.scheduling.records import Job, MachineToPlan, ToolToPlan, Unmet
 from toolwear.shop.register.queue import current_queue
-from toolwear.shop.register.reports import grounds
+from toolwear.shop.register.reports import basis_in_words
 from toolwear.store import plans
 from toolwear.store import programs as store
 from toolwear.store.alerts import broken_tools
 from toolwear.store.database import Connection, Database
 from toolwear.store.overview import ToolView, list_tools
-from toolwear.store.programs import Program
+from toolwear.store.programs import ProgramUsage
 from toolwear.store.register import REGISTER_LOCK, read_types
-from toolwear_services.planner.folding import type_life_of
+from toolwear_services.planner.updating import type_life_of
 
 CUTS_TO_LEARN_FROM = 600
 _WELL_KNOWN_CUTS = 100  # a program with so many is learnt again only now and then
@@ -49,7 +49,7 @@ def make_plan(plant: Plant, database: Database, now: datetime) -> None:
                 store.parts_made(connection, name, running, queued_at) if queued_at and name in queued else 0
             )
             cycles = {one.program: one.minutes_per_part for one in known if one.minutes_per_part}
-            machines.append(MachineOutlook(name, tools.outlooks(mounted, known), running, done, cycles))
+            machines.append(MachineToPlan(name, tools.outlooks(mounted, known), running, done, cycles))
         overrides, previous = plans.read_overrides(connection), plans.planned_starts(connection)
     stock = {name: tool_type.stock for name, tool_type in types.items()}
     kept = {name: left for name, left in stock.items() if left is not None}
@@ -68,9 +68,9 @@ def _queue(connection: Connection, plant: Plant) -> tuple[Sequence[Job], datetim
         return (), None, [Unmet("", "", "queue", f"Planned without the job queue. {error}")]
 
 
-def _learn_programs(database: Database, now: datetime) -> Mapping[str, list[Program]]:
+def _learn_programs(database: Database, now: datetime) -> Mapping[str, list[ProgramUsage]]:
     """Each machine's programs, the one that cut last at the end."""
-    by_machine: defaultdict[str, list[Program]] = defaultdict(list)
+    by_machine: defaultdict[str, list[ProgramUsage]] = defaultdict(list)
     learnt = []
     with database.read() as connection:
         for program in store.read_programs(connection, now):
@@ -83,8 +83,8 @@ def _learn_programs(database: Database, now: datetime) -> Mapping[str, list[Prog
     return by_machine
 
 
-def _learn(connection: Connection, program: Program) -> Program:
-    cuts = store.latest_cuts(connection, program.machine, program.last_cut, CUTS_TO_LEARN_FROM)
+def _learn(connection: Connection, program: ProgramUsage) -> ProgramUsage:
+    cuts = store.latest_segment_times(connection, program.machine, program.last_cut, CUTS_TO_LEARN_FROM)
     usage = learn_usage(cuts, program.program)
     well_known = sum(cut.program == program.program for cut in cuts) >= _WELL_KNOWN_CUTS
     program = replace(program, learn_after=program.last_cut + well_known * _NOW_AND_THEN)
@@ -101,7 +101,7 @@ class _Tools:
         learnt = {name: type_life_of(connection, tool_type) for name, tool_type in types.items()}
         self._new_lives = {name: life.remaining_min() for name, life in learnt.items() if life}
 
-    def outlooks(self, views: Sequence[ToolView], programs: Sequence[Program]) -> tuple[ToolOutlook, ...]:
+    def outlooks(self, views: Sequence[ToolView], programs: Sequence[ProgramUsage]) -> tuple[ToolToPlan, ...]:
         """Sisters share their work, and the one that has cut most is taken to go first."""
         teams = {
             view.life.pocket: (view.life.sister_group, "" if view.life.sister_group else view.life.pocket)
@@ -114,7 +114,7 @@ class _Tools:
         ordered = sorted(views, key=lambda view: -view.condition.cutting_min if view.life.sister_group else 0)
         return tuple(self._outlook(view, dict(shares[teams[view.life.pocket]])) for view in ordered)
 
-    def _outlook(self, view: ToolView, shares: dict[str, float]) -> ToolOutlook:
+    def _outlook(self, view: ToolView, shares: dict[str, float]) -> ToolToPlan:
         life, condition = view.life, view.condition
         remaining = None if condition.remaining is None else np.array(condition.remaining)
         tool_type = self._types.get(life.tool_type or "")
@@ -125,7 +125,7 @@ class _Tools:
             stated["condition"] = "broken"
         elif condition.is_worn:
             stated["condition"] = "worn"
-        return ToolOutlook(
+        return ToolToPlan(
             key=str(life.id),
             label=view.label,
             tool_type=life.tool_type or "",
@@ -133,7 +133,7 @@ class _Tools:
             new_life_min=self._new_life(view, remaining),
             shares=shares,
             sister_group=life.sister_group or "",
-            basis=grounds(condition),
+            basis=basis_in_words(condition),
             **stated,
         )
 

@@ -11,18 +11,18 @@ from functools import partial
 from prometheus_client import Counter, Gauge
 
 from toolwear.core import liveness
-from toolwear.core.retrying import patiently
+from toolwear.core.retrying import retry_until_available
 from toolwear.plant.file import Plant
 from toolwear.shop.alerts.delivery import read_addresses, run_delivery
-from toolwear.shop.live_models import ModelLibrary
+from toolwear.shop.live_models import LiveModels
 from toolwear.shop.register.types import adopt_plant_types
 from toolwear.store.database import Database
 from toolwear.store.register import last_change
 from toolwear.store.stream import expire
 from toolwear_services.planner.alerting import review
-from toolwear_services.planner.folding import fold_pending
 from toolwear_services.planner.planning import make_plan
 from toolwear_services.planner.summing import machines_with_arrivals, sum_arrivals
+from toolwear_services.planner.updating import update_pending
 
 _log = logging.getLogger(__name__)
 _EXPIRE_EVERY_S = 600.0
@@ -48,7 +48,7 @@ class Planner:
 
     def __init__(self, plant: Plant, database: Database) -> None:
         self._plant, self._database = plant, database
-        self._library = ModelLibrary(database)
+        self._library = LiveModels(database)
         self._planned_at: datetime | None = None
         self._planned_register: object = None
 
@@ -64,10 +64,10 @@ class Planner:
         now = now or datetime.now(UTC)
         self._library.refresh()
         lives: set[int] = set()
-        while (folded := fold_pending(self._plant, self._database, self._library, now)) is not None:
+        while (folded := update_pending(self._plant, self._database, self._library, now)) is not None:
             lives |= {one.life.id for one in folded}
             review(self._plant, self._database, folded, now)
-            liveness.beat()
+            liveness.report_alive()
         if not lives:
             review(self._plant, self._database, (), now)
         age_s = (now - self._planned_at).total_seconds() if self._planned_at else float("inf")
@@ -96,7 +96,7 @@ class Planner:
             count, more = sum_arrivals(self._database, machine, now)
             total += count
             waiting += [machine] * more
-            liveness.beat()
+            liveness.report_alive()
         _BEHIND.set(len(waiting))
         return total
 
@@ -120,13 +120,13 @@ def _loop(planner: Planner, plant: Plant, database: Database, stop: threading.Ev
     expire_at = 0.0
     while not stop.is_set():
         next_at = time.monotonic() + plant.planner.cycle_s
-        patiently(partial(planner.cycle, sum_for_s=_CATCH_UP_S), stop)
+        retry_until_available(partial(planner.cycle, sum_for_s=_CATCH_UP_S), stop)
         if time.monotonic() >= expire_at:
-            patiently(partial(_expire, plant, database), stop)
+            retry_until_available(partial(_expire, plant, database), stop)
             expire_at = time.monotonic() + _EXPIRE_EVERY_S
         while not stop.wait(min(_LOOK_EVERY_S, plant.planner.cycle_s)):
-            liveness.beat()
-            if time.monotonic() >= next_at or patiently(planner.register_has_changed, stop):
+            liveness.report_alive()
+            if time.monotonic() >= next_at or retry_until_available(planner.register_has_changed, stop):
                 break
 
 

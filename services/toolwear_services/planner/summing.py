@@ -10,15 +10,15 @@ from toolwear.core.register import SPINDLE
 from toolwear.core.vocabulary import STREAMS
 from toolwear.life.segments import channel_of, summarise
 from toolwear.messages.records import MachineEvent, WindowHeader
-from toolwear.shop.register import ledger
+from toolwear.shop.register import log
 from toolwear.store import segments as store
 from toolwear.store import stream
 from toolwear.store.database import Connection, Database
-from toolwear.store.folds import request_refolds
 from toolwear.store.programs import note_cutting
 from toolwear.store.register import REGISTER_LOCK, mountings_since
 from toolwear.store.segments import StoredSegment
-from toolwear.store.stream import NO_STRETCH, Arrival, StoredWindow
+from toolwear.store.stream import NO_SEGMENT, Arrival, StoredWindow
+from toolwear.store.tool_states import request_updates
 from toolwear_services.planner.clocks import Changes, note_capture, reconcile_clocks
 
 ARRIVALS_AT_ONCE = 60  # of one machine, in one transaction, which others have to wait for
@@ -57,7 +57,7 @@ def sum_arrivals(database: Database, machine: str, now: datetime) -> tuple[int, 
             note_capture(connection, event, changes)
         reconcile_clocks(connection, machine, changes)
         replaced = [(e.time, e.context.tool or SPINDLE) for e in events if e.kind == "replacement"]
-        ledger.record_replacements(connection, machine, replaced)
+        log.record_replacements(connection, machine, replaced)
         _hand_to_lives(connection, machine, changes)
         stream.clear_arrivals(connection, arrivals)
     return len(segments), len(arrivals) == ARRIVALS_AT_ONCE
@@ -72,7 +72,7 @@ def _stored_segments(
     return {
         (capture_id, segment.stretch): segment
         for capture_id, numbers in stretches.items()
-        for segment in store.read_stretches(connection, machine, capture_id, numbers)
+        for segment in store.read_segments(connection, machine, capture_id, numbers)
     }
 
 
@@ -81,8 +81,8 @@ def _raw_rows(
 ) -> tuple[list[MachineEvent], dict[Key, list[StoredWindow]]]:
     """The events and windows of those stretches, old and new, and the events of no stretch."""
     of_stretches = [(segment.raw_earliest, segment.raw_latest) for segment in stored]
-    of_stretches += [(a.earliest, a.latest) for a in arrivals if a.stretch != NO_STRETCH]
-    spans = _joined([*of_stretches, *((a.earliest, a.latest) for a in arrivals if a.stretch == NO_STRETCH)])
+    of_stretches += [(a.earliest, a.latest) for a in arrivals if a.stretch != NO_SEGMENT]
+    spans = _joined([*of_stretches, *((a.earliest, a.latest) for a in arrivals if a.stretch == NO_SEGMENT)])
     events = [event for span in spans for event in stream.events_between(connection, machine, *span)]
     windows: defaultdict[Key, list[StoredWindow]] = defaultdict(list)
     for span in _joined(of_stretches):
@@ -157,10 +157,10 @@ def _hand_to_lives(connection: Connection, machine: str, changes: Changes) -> No
     if not since_by_pocket:
         return
     earliest = min(since_by_pocket.values())
-    ledger.discover(connection, [machine], earliest)
+    log.discover(connection, [machine], earliest)
     requests: dict[int, datetime] = {}
     for mounting in mountings_since(connection, [machine], earliest):
         since = since_by_pocket.get(mounting.pocket)
         if since and (mounting.until is None or mounting.until > since):
             requests[mounting.life_id] = min(since, requests.get(mounting.life_id, since))
-    request_refolds(connection, requests)
+    request_updates(connection, requests)

@@ -6,9 +6,9 @@ from typing import Literal
 import msgspec
 
 AlertKind = Literal["nearing_limit", "worn", "breakage", "chip_change", "sensor_fault", "machine_silent"]
-Status = Literal["pending", "open", "acknowledged", "shelved", "false", "closed"]
-Action = Literal["acknowledge", "shelve", "false", "reopen"]
-STANDING: tuple[Status, ...] = ("open", "acknowledged", "shelved")
+AlertStatus = Literal["pending", "open", "acknowledged", "shelved", "false", "closed"]
+AnswerAction = Literal["acknowledge", "shelve", "false", "reopen"]
+UNRESOLVED: tuple[AlertStatus, ...] = ("open", "acknowledged", "shelved")
 TITLES: dict[AlertKind, str] = {
     "nearing_limit": "Nearing the limit",
     "worn": "Worn",
@@ -27,7 +27,7 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
     tool: str | None  # the tool's key; None for a machine's alert
     label: str
     message: str
-    status: Status
+    status: AlertStatus
     time: datetime  # of the newest evidence
     raised_at: datetime
     page_at: datetime | None = None  # when fresh evidence first made it worth a page
@@ -46,10 +46,10 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
         return self
 
 
-class Answer(msgspec.Struct, frozen=True):
+class AlertAnswer(msgspec.Struct, frozen=True):
     alert_id: int
     time: datetime
     author: str
-    action: Action
+    action: AnswerAction
     until: datetime | None = None
     note: str = ""

@@ -5,7 +5,7 @@ import msgspec
 from toolwear.core.vocabulary import CHIP_FORMS, WEAR_CLASSES, ChipForm, WearClass
 
 
-class Reading(msgspec.Struct, frozen=True, omit_defaults=True):
+class Inference(msgspec.Struct, frozen=True, omit_defaults=True):
     """A head that had no labels gives None."""
 
     wear_um: float | None = None

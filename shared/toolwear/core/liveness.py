@@ -18,13 +18,13 @@ def watched(name: str) -> Iterator[None]:
         del _last_beats_s[threading.get_ident()]
 
 
-def beat() -> None:
+def report_alive() -> None:
     """Does nothing in a thread that is not watched."""
     if last := _last_beats_s.get(threading.get_ident()):
         _last_beats_s[threading.get_ident()] = (last[0], time.monotonic())
 
 
-def longest_silence() -> tuple[str, float]:
+def longest_unreported() -> tuple[str, float]:
     """The loop that has gone longest without a beat, and for how many seconds."""
     now_s = time.monotonic()
     name, last_s = min(_last_beats_s.copy().values(), key=lambda last: last[1], default=("", now_s))

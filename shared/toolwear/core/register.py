@@ -50,7 +50,7 @@ class Description(msgspec.Struct, frozen=True, omit_defaults=True):
     age_min: float | None = None  # cutting that it had done by then
 
 
-class Entry(msgspec.Struct, frozen=True, kw_only=True):
+class RegisterEntry(msgspec.Struct, frozen=True, kw_only=True):
     """One line of the log. Nothing is ever deleted: a slip is undone."""
 
     id: int = 0
@@ -85,7 +85,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
         return Description(self.tool, self.tool_type, self.sister_group, self.age_min)
 
 
-class Life(msgspec.Struct, frozen=True, kw_only=True):
+class ToolLife(msgspec.Struct, frozen=True, kw_only=True):
     """One edge of a physical tool, from new (or from when it was found) until it is changed."""
 
     id: int  # of the entry that began it

@@ -13,14 +13,14 @@ _LONGEST_PAUSE_S = 5.0
 T = TypeVar("T")
 
 
-def patiently(action: Callable[[], T], stop: threading.Event) -> T:
+def retry_until_available(action: Callable[[], T], stop: threading.Event) -> T:
     """Repeats `action` while it raises UnavailableError. Once `stop` is set, that error comes through."""
     pause_s = 0.2
     while True:
         try:
             return action()
         except UnavailableError as error:
-            liveness.beat()
+            liveness.report_alive()
             _log.warning("%s Trying again.", error)
             if stop.wait(pause_s):
                 raise

@@ -8,7 +8,13 @@ from itertools import pairwise
 from pathlib import Path
 
 from toolwear.core.errors import ToolwearError
-from toolwear.datasets.dataset import Cut, Dataset, channel_columns, load_readable_rows, read_cuts_table
+from toolwear.datasets.dataset import (
+    Dataset,
+    DatasetRow,
+    channel_columns,
+    load_readable_rows,
+    read_cuts_table,
+)
 from toolwear.datasets.recording_checks import RecordingChecks, on_lines
 from toolwear.datasets.writing import COLUMNS
 from toolwear.files.tables.text import name_key
@@ -19,7 +25,7 @@ SMALLEST_WEAR_RANGE_UM = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class DatasetReport:
     """Errors lose rows or spoil the figures. Warnings limit what the data can teach."""
 
     summary: str
@@ -27,21 +33,23 @@ class Report:
     warnings: list[str]
 
 
-def check_dataset(path: Path, progress: Callable[[Sequence[Cut]], Iterable[Cut]] = iter) -> Report:
+def check_dataset(
+    path: Path, progress: Callable[[Sequence[DatasetRow]], Iterable[DatasetRow]] = iter
+) -> DatasetReport:
     """Reads every recording once, block by block."""
     try:
         dataset, errors = load_readable_rows(path)
     except ToolwearError as error:
-        return Report("Not readable.", [str(error)], [])
+        return DatasetReport("Not readable.", [str(error)], [])
     recordings = RecordingChecks(dataset)
-    for cut in progress(dataset.cuts):
+    for cut in progress(dataset.rows):
         recordings.add(cut)
     warnings = [*_columns(dataset), *_labels(dataset), *_wear(dataset), *_splits(dataset)]
-    return Report(summary_of(dataset), errors + recordings.errors(), warnings + recordings.warnings())
+    return DatasetReport(summary_of(dataset), errors + recordings.errors(), warnings + recordings.warnings())
 
 
 def summary_of(dataset: Dataset) -> str:
-    cuts = dataset.cuts
+    cuts = dataset.rows
     counts = {
         "rows": len(cuts),
         "tools": len({cut.tool for cut in cuts}),
@@ -69,15 +77,15 @@ def _columns(dataset: Dataset) -> Iterator[str]:
         )
     if len(unknown) > 20:
         yield f"{len(unknown) - 20} more columns are not used."
-    if bare := [cut for cut in dataset.cuts if not cut.has_recording and not cut.values]:
+    if bare := [cut for cut in dataset.rows if not cut.has_recording and not cut.values]:
         yield f"There is neither a file nor a per-cut value {on_lines(bare)}."
 
 
 def _labels(dataset: Dataset) -> Iterator[str]:
-    if all(cut.wear_um is None and not cut.wear_class and not cut.chip for cut in dataset.cuts):
+    if all(cut.wear_um is None and not cut.wear_class and not cut.chip for cut in dataset.rows):
         yield "No row has wear_um, wear_class or chip. The set can be predicted, but not trained on."
     tools_of: defaultdict[str, set[str]] = defaultdict(set)
-    for cut in dataset.cuts:
+    for cut in dataset.rows:
         if cut.wear_class and cut.wear_class != "idle":
             tools_of[cut.wear_class].add(cut.tool)
     if single := [wear_class for wear_class, tools in tools_of.items() if len(tools) == 1]:
@@ -85,7 +93,7 @@ def _labels(dataset: Dataset) -> Iterator[str]:
 
 
 def _wear(dataset: Dataset) -> Iterator[str]:
-    wear_um = [cut.wear_um for cut in dataset.cuts if cut.wear_um is not None]
+    wear_um = [cut.wear_um for cut in dataset.rows if cut.wear_um is not None]
     if not wear_um:
         return
     if max(wear_um) < SMALLEST_WEAR_RANGE_UM:
@@ -94,7 +102,7 @@ def _wear(dataset: Dataset) -> Iterator[str]:
         yield "dataset.toml has no wear_limit_um, so remaining life cannot be judged."
     elif max(wear_um) < dataset.wear_limit_um:
         yield f"No tool reaches the wear limit of {dataset.wear_limit_um:g} um; the most is {max(wear_um):g}."
-    if untimed := [cut for cut in dataset.cuts if cut.cutting_min is None]:
+    if untimed := [cut for cut in dataset.rows if cut.cutting_min is None]:
         yield f"There is no cutting_min {on_lines(untimed)}. Without it, the tool's age is not known."
     falls = [
         cut
@@ -107,10 +115,10 @@ def _wear(dataset: Dataset) -> Iterator[str]:
 
 
 def _splits(dataset: Dataset) -> Iterator[str]:
-    if (groups := len({cut.group for cut in dataset.cuts})) < FEWEST_GROUPS:
+    if (groups := len({cut.group for cut in dataset.rows})) < FEWEST_GROUPS:
         yield f"Held-out figures need at least {FEWEST_GROUPS} tools or groups, and this set has {groups}."
     tools = dataset.by_tool()
     if spread := [tool for tool, cuts in tools.items() if len({cut.group for cut in cuts}) > 1]:
         yield f"Tools span groups ({', '.join(spread[:5])}), so a held-out group is no unseen tool."
-    if len(tools) == groups == len(dataset.cuts) > FEWEST_GROUPS:
+    if len(tools) == groups == len(dataset.rows) > FEWEST_GROUPS:
         yield "Every row is a tool of its own. If some share one, name it, or held-out figures will flatter."

@@ -8,12 +8,12 @@ from toolwear.core.errors import ToolwearError
 from toolwear.core.limits import MAX_NAME_LENGTH
 from toolwear.core.vocabulary import CHIP_FORMS, WEAR_CLASSES, ChipForm, Conditions, WearClass
 from toolwear.datasets.settings import MAX_WEAR_UM, SETTINGS_FILE, load_settings
-from toolwear.files.tables import Row, Table, read_table
+from toolwear.files.tables import Table, TableRow, read_table
 from toolwear.files.tables.numbers import BLANKS
 from toolwear.files.tables.text import name_key
 from toolwear.signals.channels import ChannelSpec
 
-__all__ = ["ChannelSpec", "Cut", "Dataset", "load_dataset"]
+__all__ = ["ChannelSpec", "Dataset", "DatasetRow", "load_dataset"]
 
 CUTS_FILE = "cuts.csv"
 
@@ -21,7 +21,7 @@ _MAX_FIGURE = 1e7
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Cut:
+class DatasetRow:
     """One row. `group` is the tool unless it is given; files are relative to the data set's folder."""
 
     tool: str
@@ -56,16 +56,16 @@ class Dataset:
     wear_limit_um: float | None
     simulated: bool
     channels: tuple[ChannelSpec, ...]
-    cuts: tuple[Cut, ...]
+    rows: tuple[DatasetRow, ...]
     rate_hz: float | None = None
     """For files that carry no rate."""
 
-    def subset(self, cuts: Iterable[Cut]) -> "Dataset":
-        return replace(self, cuts=tuple(cuts))
+    def subset(self, cuts: Iterable[DatasetRow]) -> "Dataset":
+        return replace(self, rows=tuple(cuts))
 
-    def by_tool(self) -> dict[str, list[Cut]]:
-        tools: dict[str, list[Cut]] = {}
-        for cut in self.cuts:
+    def by_tool(self) -> dict[str, list[DatasetRow]]:
+        tools: dict[str, list[DatasetRow]] = {}
+        for cut in self.rows:
             tools.setdefault(cut.tool, []).append(cut)
         return tools
 
@@ -131,14 +131,14 @@ def channel_columns(table: Table, channels: Iterable[ChannelSpec]) -> tuple[dict
 
 
 def _cut_of(
-    row: Row, files: dict[str, str], values: dict[str, str], spellings: dict[tuple[str, str], str]
-) -> Cut:
+    row: TableRow, files: dict[str, str], values: dict[str, str], spellings: dict[tuple[str, str], str]
+) -> DatasetRow:
     if not row.text("tool"):
         raise row.problem("tool", "is empty. Name the physical tool on every row")
     start_s, end_s = row.number("start_s", 0, _MAX_FIGURE), row.number("end_s", 0, _MAX_FIGURE)
     if end_s is not None and end_s <= (start_s or 0):
         raise row.problem("end_s", "is not after start_s")
-    return Cut(
+    return DatasetRow(
         tool=_name(row, "tool", spellings),
         group=_name(row, "group", spellings),
         file=_path(row, "file"),
@@ -162,7 +162,7 @@ def _cut_of(
     )
 
 
-def _check_order(cut: Cut, row: Row, latest: dict[str, tuple[float, int]]) -> None:
+def _check_order(cut: DatasetRow, row: TableRow, latest: dict[str, tuple[float, int]]) -> None:
     if cut.cutting_min is None:
         return
     before_min, line = latest.get(cut.tool, (0, 0))
@@ -172,7 +172,7 @@ def _check_order(cut: Cut, row: Row, latest: dict[str, tuple[float, int]]) -> No
         raise row.problem("cutting_min", f"is less than the same tool's on line {line}. {remedy}")
 
 
-def _labelled(cut: Cut, row: Row) -> Cut:
+def _labelled(cut: DatasetRow, row: TableRow) -> DatasetRow:
     return replace(
         cut,
         wear_um=row.number("wear_um", 0, MAX_WEAR_UM),
@@ -181,12 +181,12 @@ def _labelled(cut: Cut, row: Row) -> Cut:
     )
 
 
-def _name(row: Row, column: str, spellings: dict[tuple[str, str], str]) -> str:
+def _name(row: TableRow, column: str, spellings: dict[tuple[str, str], str]) -> str:
     """`t1` further down is the `T1` above it: taken for two tools, one could be tested on the other."""
     if len(name := row.text(column)) > MAX_NAME_LENGTH:
         raise row.problem(column, f"has over {MAX_NAME_LENGTH} characters")
     return spellings.setdefault((column, name.casefold()), name)
 
 
-def _path(row: Row, column: str) -> str | None:
+def _path(row: TableRow, column: str) -> str | None:
     return None if (path := row.exact_text(column)).casefold() in BLANKS else path

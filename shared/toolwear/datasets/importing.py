@@ -11,7 +11,7 @@ from typing import Any
 from toolwear.core.disk import counting_order
 from toolwear.core.errors import ToolwearError
 from toolwear.core.vocabulary import Conditions, WearClass
-from toolwear.datasets.dataset import Cut, Dataset
+from toolwear.datasets.dataset import Dataset, DatasetRow
 from toolwear.datasets.settings import MAX_WEAR_UM
 from toolwear.datasets.writing import write_dataset
 from toolwear.files.recordings import is_recording
@@ -97,8 +97,8 @@ def _import_nasa(path: Path, folder: Path, wear_limit_um: float) -> Dataset:
     return write_dataset(folder, rows, name="NASA milling", channels=channels, wear_limit_um=wear_limit_um)
 
 
-def _nasa_row(run: dict[str, Any]) -> tuple[Cut, list[Channel]]:
-    cut = Cut(
+def _nasa_row(run: dict[str, Any]) -> tuple[DatasetRow, list[Channel]]:
+    cut = DatasetRow(
         f"case{int(run['case'])}",
         cutting_min=float(run["time"]),
         wear_um=None if math.isnan(run["VB"]) else round(1000 * float(run["VB"]), 3),
@@ -126,7 +126,7 @@ def _import_phm(recordings: list[Path], files: list[Path], folder: Path, wear_li
         for number, worst_um in _phm_wear(table)
     }
     cuts = [
-        Cut(
+        DatasetRow(
             f"c{cutter}",
             file=_relative(file, folder),
             cutting_min=round(number * _PHM_CUT_MIN, 2),
@@ -170,7 +170,7 @@ def _import_sounds(
     )
 
 
-def _sound_cut(place: Path, file: str, named: dict[str, WearClass]) -> Cut:
+def _sound_cut(place: Path, file: str, named: dict[str, WearClass]) -> DatasetRow:
     """Any folder beside the class's, such as a tool's or a speed's, is a group to hold out."""
     folders = place.parts[:-1]
     found = {name: wear_class for name in folders if (wear_class := _class_of(name, named))}
@@ -180,7 +180,7 @@ def _sound_cut(place: Path, file: str, named: dict[str, WearClass]) -> Cut:
             "Say which a folder is with --class FOLDER=CLASS."
         )
     speed = re.search(r"(\d{2,6})[ _-]?rpm", str(place), re.IGNORECASE)
-    return Cut(
+    return DatasetRow(
         # Nothing says which files share a tool, and one's history must not colour the next one's estimate.
         tool=place.as_posix()[-200:],
         group="/".join(name for name in folders if name not in found),

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from toolwear.core.errors import ToolwearError
-from toolwear.datasets.dataset import Cut, Dataset
-from toolwear.datasets.recordings import stream_cut
+from toolwear.datasets.dataset import Dataset, DatasetRow
+from toolwear.datasets.recordings import stream_row
 from toolwear.features.health import fault_of
 from toolwear.files.recordings.excerpts import excerpts_of_blocks
 from toolwear.signals.channels import Channel
@@ -16,7 +16,7 @@ _SLACK_SHARE = 0.05
 _FAULTS = {"absurd": "blank or absurd"}
 
 
-def on_lines(cuts: Sequence[Cut]) -> str:
+def on_lines(cuts: Sequence[DatasetRow]) -> str:
     lines = ", ".join(str(cut.line) for cut in cuts[:8])
     more = f" and {len(cuts) - 8:,} more" if len(cuts) > 8 else ""
     return f"on line{'s' * (len(cuts) > 1)} {lines}{more} of cuts.csv"
@@ -26,11 +26,11 @@ class RecordingChecks:
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
         self._unreadable: list[str] = []
-        self._oddities: defaultdict[str, list[Cut]] = defaultdict(list)
-        self._by_content: defaultdict[bytes, list[Cut]] = defaultdict(list)
+        self._oddities: defaultdict[str, list[DatasetRow]] = defaultdict(list)
+        self._by_content: defaultdict[bytes, list[DatasetRow]] = defaultdict(list)
         self._rates_hz: defaultdict[str, set[float]] = defaultdict(set)
 
-    def add(self, cut: Cut) -> None:
+    def add(self, cut: DatasetRow) -> None:
         if not cut.has_recording:
             return
         try:
@@ -68,10 +68,10 @@ class RecordingChecks:
             ),
         ]
 
-    def _measured(self, cut: Cut) -> Iterator[list[Channel]]:
+    def _measured(self, cut: DatasetRow) -> Iterator[list[Channel]]:
         """Passes the blocks on, noting their content, rates and length."""
         content, counts, rates_hz = hashlib.sha256(), Counter[str](), {}
-        for block in stream_cut(self._dataset, cut):
+        for block in stream_row(self._dataset, cut):
             for channel in block:
                 content.update(channel.samples.data)
                 counts[channel.name] += len(channel.samples)

@@ -5,14 +5,14 @@ from itertools import chain, zip_longest
 from pathlib import Path
 
 from toolwear.core.errors import ToolwearError
-from toolwear.datasets.dataset import Cut, Dataset
+from toolwear.datasets.dataset import Dataset, DatasetRow
 from toolwear.files.recordings import read_channels, stream_channels
 from toolwear.files.recordings.excerpts import BLOCK_S, excerpts_of_blocks
 from toolwear.signals.channels import Channel, ChannelSpec
 from toolwear.signals.windows import Excerpt
 
 
-def read_cut(dataset: Dataset, cut: Cut) -> list[Channel]:
+def read_row_channels(dataset: Dataset, cut: DatasetRow) -> list[Channel]:
     """The channels that the row has files for, in the data set's order."""
     files = files_of(dataset, cut).items()
     recordings = (
@@ -21,12 +21,12 @@ def read_cut(dataset: Dataset, cut: Cut) -> list[Channel]:
     return _in_order(dataset, chain(*recordings))
 
 
-def cut_excerpts(dataset: Dataset, cut: Cut) -> Iterator[Excerpt]:
+def row_excerpts(dataset: Dataset, cut: DatasetRow) -> Iterator[Excerpt]:
     """The windows of `read_cut`, in bounded memory."""
-    return excerpts_of_blocks(stream_cut(dataset, cut))
+    return excerpts_of_blocks(stream_row(dataset, cut))
 
 
-def stream_cut(dataset: Dataset, cut: Cut) -> Iterator[list[Channel]]:
+def stream_row(dataset: Dataset, cut: DatasetRow) -> Iterator[list[Channel]]:
     streams = [
         stream_channels(path, specs, dataset.rate_hz, cut.start_s, cut.end_s, block_s=BLOCK_S)
         for path, specs in files_of(dataset, cut).items()
@@ -40,7 +40,7 @@ def _in_order(dataset: Dataset, channels: Iterable[Channel]) -> list[Channel]:
     return [named[spec.name] for spec in dataset.channels if spec.name in named]
 
 
-def files_of(dataset: Dataset, cut: Cut) -> dict[Path, list[ChannelSpec]]:
+def files_of(dataset: Dataset, cut: DatasetRow) -> dict[Path, list[ChannelSpec]]:
     """Each of the row's files, with the channels that it holds."""
     if cut.file and not dataset.channels:
         raise ToolwearError(f"{dataset.folder}: dataset.toml names no [[channels]] to read from {cut.file}.")

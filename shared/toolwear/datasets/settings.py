@@ -20,7 +20,7 @@ MAX_CHANNEL_NAME_LENGTH = 100
 MAX_WEAR_UM = 20_000
 
 
-class Settings(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class DatasetSettings(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     name: str = ""
     wear_limit_um: Annotated[float, msgspec.Meta(gt=0, le=MAX_WEAR_UM)] | None = None
     rate_hz: Annotated[float, msgspec.Meta(ge=MIN_RATE_HZ, le=MAX_RATE_HZ)] | None = None
@@ -41,7 +41,7 @@ class Settings(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
                 raise ValueError(f"{name}'s rate_hz is outside {MIN_RATE_HZ} to {MAX_RATE_HZ:g}")
 
 
-def load_settings(folder: Path) -> Settings:
+def load_settings(folder: Path) -> DatasetSettings:
     path = folder / SETTINGS_FILE
     try:
         with path.open("rb") as file:
@@ -49,7 +49,7 @@ def load_settings(folder: Path) -> Settings:
         if len(data) > MAX_SETTINGS_BYTES:
             raise ToolwearError(f"It is over {MAX_SETTINGS_BYTES >> 10} KiB.")
         written = tomllib.loads(data.decode(encoding_of(data)).lstrip("\ufeff"))
-        return msgspec.convert(_normalised(written), Settings, strict=False)
+        return msgspec.convert(_normalised(written), DatasetSettings, strict=False)
     except OSError as error:
         remedy = (
             f"A data set is a folder with {SETTINGS_FILE} and cuts.csv; `toolwear dataset import` makes one"

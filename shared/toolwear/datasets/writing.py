@@ -12,8 +12,8 @@ import tomli_w
 
 from toolwear.core.errors import ToolwearError
 from toolwear.core.vocabulary import Conditions
-from toolwear.datasets.dataset import CUTS_FILE, Cut, Dataset, load_dataset
-from toolwear.datasets.settings import SETTINGS_FILE, Settings
+from toolwear.datasets.dataset import CUTS_FILE, Dataset, DatasetRow, load_dataset
+from toolwear.datasets.settings import SETTINGS_FILE, DatasetSettings
 from toolwear.files.tables import write_table
 from toolwear.signals.channels import Channel, ChannelSpec
 
@@ -27,7 +27,7 @@ _PCM = {("int16", 2.0**-15): "PCM_16", ("int32", 2.0**-31): "PCM_32"}
 
 def write_dataset(
     folder: Path,
-    rows: Iterable[tuple[Cut, Sequence[Channel]]],
+    rows: Iterable[tuple[DatasetRow, Sequence[Channel]]],
     *,
     name: str,
     channels: Sequence[ChannelSpec],
@@ -40,7 +40,7 @@ def write_dataset(
     A row without channels keeps the files that it names. The folder must be new or empty, and a failure
     leaves it empty.
     """
-    settings = Settings(name, wear_limit_um, rate_hz, simulated, tuple(channels))
+    settings = DatasetSettings(name, wear_limit_um, rate_hz, simulated, tuple(channels))
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
@@ -63,8 +63,8 @@ def write_dataset(
 
 
 def _stored(
-    folder: Path, number: int, cut: Cut, channels: Sequence[Channel], specs: Sequence[ChannelSpec]
-) -> Cut:
+    folder: Path, number: int, cut: DatasetRow, channels: Sequence[Channel], specs: Sequence[ChannelSpec]
+) -> DatasetRow:
     if not channels:
         return cut
     (folder / _RECORDINGS).mkdir(exist_ok=True)
@@ -104,7 +104,7 @@ def _write_recording(path: Path, channels: Sequence[Channel]) -> None:
         raise OSError(error.error_string) from error
 
 
-def _table_of(cuts: Sequence[Cut]) -> bytes:
+def _table_of(cuts: Sequence[DatasetRow]) -> bytes:
     rows = [_cells_of(cut) for cut in cuts]
     filled = dict.fromkeys(column for row in rows for column, cell in row.items() if cell not in (None, ""))
     return write_table(
@@ -112,7 +112,7 @@ def _table_of(cuts: Sequence[Cut]) -> bytes:
     )
 
 
-def _cells_of(cut: Cut) -> dict[str, object]:
+def _cells_of(cut: DatasetRow) -> dict[str, object]:
     return {
         **{column: getattr(cut, column, None) for column in COLUMNS},
         "group": None if cut.group == cut.tool else cut.group,
@@ -122,7 +122,7 @@ def _cells_of(cut: Cut) -> dict[str, object]:
     }
 
 
-def _toml_of(settings: Settings) -> str:
+def _toml_of(settings: DatasetSettings) -> str:
     """A table for each channel, as people write them; tomli_w would put short ones inline."""
     values = msgspec.to_builtins(settings)
     channels = values.pop("channels", ())

@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from toolwear.life.following import Row, steps_of
+from toolwear.life.following import FeatureRow, labelled_segments
 from toolwear.life.records import Segment
 
 Table = NDArray[np.float64]
@@ -36,8 +36,8 @@ class Inputs:
     changes: Table  # the same, less their mean over the tool's first cuts of that operation
 
     @classmethod
-    def of(cls, rows: Sequence[Row]) -> "Inputs":
-        steps = list(steps_of(rows))
+    def of(cls, rows: Sequence[FeatureRow]) -> "Inputs":
+        steps = list(labelled_segments(rows))
         signals = log_sizes([step.segment.values for step in steps])
         changes = np.zeros_like(signals)
         ages_min: defaultdict[str, float] = defaultdict(float)

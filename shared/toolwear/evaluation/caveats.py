@@ -5,21 +5,21 @@ from collections.abc import Iterator, Sequence
 
 from toolwear.core.vocabulary import ClassLimits
 from toolwear.evaluation.results import Evaluation, Leakage, Wear
-from toolwear.life.following import Row
+from toolwear.life.following import FeatureRow
 
 _FEW_TOOLS = 30
 _LEAST_TOOLS_TO_RESAMPLE = 5
 _LEAST_COVERAGE = 0.8
 
 
-def caveats_of(found: Evaluation, rows: Sequence[Row], limits: ClassLimits) -> Iterator[str]:
+def caveats_of(found: Evaluation, rows: Sequence[FeatureRow], limits: ClassLimits) -> Iterator[str]:
     if found.simulated:
         yield "The data are simulated. These figures say nothing about a real machine."
     if found.wear:
         yield from _wear_caveats(found.wear)
     yield from single_tool_classes(rows)
     yield _leakage_verdict(found.leakage)
-    if found.wear_class and not all(row.cut.wear_class or row.cut.wear_um is None for row in rows):
+    if found.wear_class and not all(row.wear_class or row.wear_um is None for row in rows):
         yield (
             f"Wear classes come from the measured wear: moderate from {limits.moderate_um:.0f} um, "
             f"worn from {limits.worn_um:.0f} um."
@@ -51,9 +51,9 @@ def _wear_caveats(wear: Wear) -> Iterator[str]:
         yield f"The 90% intervals are too narrow: they hold {wear.model.coverage:.0%} of the measurements."
 
 
-def single_tool_classes(rows: Sequence[Row]) -> Iterator[str]:
+def single_tool_classes(rows: Sequence[FeatureRow]) -> Iterator[str]:
     tools = defaultdict(set)
-    for cut in (row.cut for row in rows):
+    for cut in (row for row in rows):
         for label in {cut.wear_class, cut.chip} - {None, "idle"}:
             tools[str(label)].add(cut.tool)
     if single := sorted(label for label, owners in tools.items() if len(owners) == 1):

@@ -14,12 +14,12 @@ from toolwear.datasets.dataset import Dataset
 from toolwear.evaluation import baselines
 from toolwear.evaluation.caveats import caveats_of, single_tool_classes
 from toolwear.evaluation.held_out import Fold, held_out
-from toolwear.evaluation.judging import Labels, asides_of, cross_predict, predictions_of
+from toolwear.evaluation.judging import RowLabels, asides_of, cross_predict, predictions_of
 from toolwear.evaluation.leakage import leakage_control
 from toolwear.evaluation.results import Classes, Evaluation, HeldOutRow, Wear
 from toolwear.evaluation.scores import score_classes, score_gain, score_wear
 from toolwear.evaluation.studies import Studies
-from toolwear.life.following import Row, follow, steps_of
+from toolwear.life.following import FeatureRow, follow, labelled_segments
 from toolwear.training.fit import sound_channels_of
 from toolwear.training.labels import class_limits_of
 from toolwear.training.options import TrainOptions
@@ -46,16 +46,16 @@ def evaluate(
     answers = predictions_of(trained)
     lines = [answers[row] for row in rows]
 
-    labels = Labels(rows, class_limits_of(dataset, rows))
+    labels = RowLabels(rows, class_limits_of(dataset, rows))
     inputs = baselines.Inputs.of(rows)
     comparison = _Comparison(inputs, asides_of(rows, (fold.held_out for fold in trained)))
     references = {row: pair for fold in trained for row, pair in _counter_and_network_um(fold).items()}
     judged = [
         HeldOutRow(
-            row.cut.tool,
+            row.tool,
             line.file,
             age_min,
-            row.cut.wear_um,
+            row.wear_um,
             line.wear_um,
             line.wear_low_um,
             line.wear_high_um,
@@ -69,7 +69,7 @@ def evaluate(
     by_counter = [
         None if row.counter_um is None else labels.limits.classify(row.counter_um) for row in judged
     ]
-    unit = "tool" if all(row.cut.group == row.cut.tool for row in rows) else "group"
+    unit = "tool" if all(row.group == row.tool for row in rows) else "group"
     found = Evaluation(
         dataset=dataset.name,
         simulated=dataset.simulated,
@@ -101,12 +101,12 @@ def _confidence(probabilities: Mapping[Any, float] | None) -> float | None:
     return max(probabilities.values()) if probabilities else None
 
 
-def _counter_and_network_um(fold: Fold) -> dict[Row, tuple[float | None, float | None]]:
-    steps = list(steps_of(fold.held_out, fold.bundle.read))
-    counter = fit_tracker(list(steps_of(fold.training)), use_signals=False)
+def _counter_and_network_um(fold: Fold) -> dict[FeatureRow, tuple[float | None, float | None]]:
+    steps = list(labelled_segments(fold.held_out, fold.bundle.infer))
+    counter = fit_tracker(list(labelled_segments(fold.training)), use_signals=False)
     counter_um = [counter.estimate(state).wear_um for state in follow(counter, steps)] if counter else []
     return {
-        row: (by_counter, step.reading.wear_um if step.reading else None)
+        row: (by_counter, step.inference.wear_um if step.inference else None)
         for row, step, by_counter in zip_longest(fold.held_out, steps, counter_um)
     }
 

@@ -8,7 +8,7 @@ from toolwear.core.errors import ToolwearError
 from toolwear.core.forking import results_of
 from toolwear.core.progress import progress_bar
 from toolwear.datasets.dataset import Dataset
-from toolwear.life.following import Row
+from toolwear.life.following import FeatureRow
 from toolwear.models.bundle import Bundle
 from toolwear.training.fit import sound_channels_of, train_on
 from toolwear.training.options import TrainOptions
@@ -19,13 +19,16 @@ from toolwear.training.splits import group_folds, group_of
 @dataclass(frozen=True, slots=True)
 class Fold:
     name: str  # of the groups held out
-    training: list[Row]
-    held_out: list[Row]
+    training: list[FeatureRow]
+    held_out: list[FeatureRow]
     bundle: Bundle  # as `toolwear train` makes it from the training rows alone
 
 
 def held_out(
-    dataset: Dataset, options: TrainOptions, folds: int | None = None, rows: Sequence[Row] | None = None
+    dataset: Dataset,
+    options: TrainOptions,
+    folds: int | None = None,
+    rows: Sequence[FeatureRow] | None = None,
 ) -> Iterator[Fold]:
     """Leaves out one group (or, without groups, one tool) at a time, or deals them into `folds`.
 
@@ -47,12 +50,14 @@ def held_out(
             yield Fold(_name(aside), training, aside, Bundle.from_bytes(bundle))
 
 
-def _trained(dataset: Dataset, training: list[Row], aside: list[Row], options: TrainOptions) -> bytes:
+def _trained(
+    dataset: Dataset, training: list[FeatureRow], aside: list[FeatureRow], options: TrainOptions
+) -> bytes:
     try:
         return train_on(dataset, training, options).to_bytes()
     except ToolwearError as error:
         raise ToolwearError(f"With {_name(aside)} held out: {error}") from error
 
 
-def _name(rows: Sequence[Row]) -> str:
+def _name(rows: Sequence[FeatureRow]) -> str:
     return ", ".join(dict.fromkeys(map(group_of, rows)))

@@ -11,14 +11,16 @@ from toolwear.evaluation.baselines import Baseline, Inputs
 from toolwear.evaluation.held_out import Fold
 from toolwear.evaluation.results import StudyLine
 from toolwear.evaluation.scores import score_classes, score_wear
-from toolwear.life.following import Row
+from toolwear.life.following import FeatureRow
 from toolwear.models.prediction import Prediction, predict_rows
 from toolwear.training.labels import with_class
 
-Answers = Mapping[Row, Prediction]
+Answers = Mapping[FeatureRow, Prediction]
 
 
-def predictions_of(folds: Iterable[Fold], alter: Callable[[Row], Row] = lambda row: row) -> Answers:
+def predictions_of(
+    folds: Iterable[Fold], alter: Callable[[FeatureRow], FeatureRow] = lambda row: row
+) -> Answers:
     """What `predict` says of each held-out row, after `alter` has had it."""
     return {
         row: line
@@ -27,14 +29,14 @@ def predictions_of(folds: Iterable[Fold], alter: Callable[[Row], Row] = lambda r
     }
 
 
-class Labels:
+class RowLabels:
     """Each row's labels: NaN or "" where it has none. A class comes from the measured wear if need be."""
 
-    def __init__(self, rows: Sequence[Row], limits: ClassLimits) -> None:
+    def __init__(self, rows: Sequence[FeatureRow], limits: ClassLimits) -> None:
         self.rows, self.limits = rows, limits
-        self.wear_um = np.array([row.cut.wear_um for row in rows], float)
-        self.wear_class = np.array([with_class(row, limits).cut.wear_class or "" for row in rows])
-        self.chip = np.array([row.cut.chip or "" for row in rows])
+        self.wear_um = np.array([row.wear_um for row in rows], float)
+        self.wear_class = np.array([with_class(row, limits).wear_class or "" for row in rows])
+        self.chip = np.array([row.chip or "" for row in rows])
 
     def line(
         self,
@@ -77,6 +79,6 @@ def cross_predict(
     return list(answers)
 
 
-def asides_of(rows: Sequence[Row], parts: Iterable[Sequence[Row]]) -> list[NDArray[np.bool_]]:
+def asides_of(rows: Sequence[FeatureRow], parts: Iterable[Sequence[FeatureRow]]) -> list[NDArray[np.bool_]]:
     """For each part, which of the rows are in it."""
     return [np.array([row in members for row in rows]) for members in map(set, parts)]

@@ -15,8 +15,8 @@ from sklearn.metrics import recall_score
 from toolwear.core.errors import ToolwearError
 from toolwear.core.prefetching import prefetched
 from toolwear.core.vocabulary import Conditions, Stream, stream_of
-from toolwear.datasets.dataset import Cut, Dataset
-from toolwear.datasets.recordings import read_cut
+from toolwear.datasets.dataset import Dataset, DatasetRow
+from toolwear.datasets.recordings import read_row_channels
 from toolwear.evaluation.baselines import fit_predict, linear_classifier, linear_regressor, log_sizes
 from toolwear.evaluation.results import Leakage
 from toolwear.evaluation.scores import rmse
@@ -34,17 +34,17 @@ _FOLDS = 10
 class _Pair:
     """A labelled row's clips, and clips of a pause that belongs to it."""
 
-    cut: Cut
+    cut: DatasetRow
     cutting: list[dict[str, float]]
     pause: list[dict[str, float]]
 
 
 def leakage_control(dataset: Dataset) -> Leakage | None:
     """None where the recordings hold too few pauses, or their labels do not vary."""
-    if by_class := _idle_partners(dataset.cuts):
+    if by_class := _idle_partners(dataset.rows):
         found = prefetched(partial(_idle_pair, dataset), by_class[:: len(by_class) // _MOST_ROWS + 1])
     else:
-        measured = [cut for cut in dataset.cuts if cut.wear_um is not None and cut.has_recording]
+        measured = [cut for cut in dataset.rows if cut.wear_um is not None and cut.has_recording]
         found = prefetched(partial(_run_in_pair, dataset), measured[:: len(measured) // _MOST_ROWS + 1])
     pairs = [pair for pair in found if pair and pair.cutting and pair.pause]
     labels = np.array([pair.cut.wear_class if by_class else pair.cut.wear_um for pair in pairs])
@@ -71,7 +71,7 @@ def leakage_control(dataset: Dataset) -> Leakage | None:
     return Leakage(measure, len(pairs), by_chance, cutting, pauses)
 
 
-def _idle_partners(cuts: Sequence[Cut]) -> list[tuple[Cut, Cut]]:
+def _idle_partners(cuts: Sequence[DatasetRow]) -> list[tuple[DatasetRow, DatasetRow]]:
     """Each idle row with the cutting row that it belongs to: its file's, or else its tool's nearest."""
     cutting = defaultdict(list)
     for place, cut in enumerate(cuts):
@@ -85,18 +85,18 @@ def _idle_partners(cuts: Sequence[Cut]) -> list[tuple[Cut, Cut]]:
     return partners
 
 
-def _idle_pair(dataset: Dataset, partners: tuple[Cut, Cut]) -> _Pair | None:
+def _idle_pair(dataset: Dataset, partners: tuple[DatasetRow, DatasetRow]) -> _Pair | None:
     try:
-        pause, cutting = (read_cut(dataset, cut) for cut in partners)
+        pause, cutting = (read_row_channels(dataset, cut) for cut in partners)
     except ToolwearError:
         return None
     return _Pair(partners[1], list(_clips(cutting)), list(_clips(pause)))
 
 
-def _run_in_pair(dataset: Dataset, cut: Cut) -> _Pair | None:
+def _run_in_pair(dataset: Dataset, cut: DatasetRow) -> _Pair | None:
     """The start of a recording, before the tool enters, against the middle of its cutting."""
     try:
-        channels = [one for one in read_cut(dataset, cut) if stream_of(one.modality) == "sensors"]
+        channels = [one for one in read_row_channels(dataset, cut) if stream_of(one.modality) == "sensors"]
     except ToolwearError:
         return None
     first_s, last_s = cutting_span_s(channels) if channels else (0.0, 0.0)

@@ -14,10 +14,10 @@ from toolwear.core.progress import progress_bar
 from toolwear.datasets.dataset import Dataset
 from toolwear.evaluation.baselines import Inputs, fitted, standardised
 from toolwear.evaluation.held_out import Fold, held_out
-from toolwear.evaluation.judging import Labels, asides_of, cross_predict, predictions_of
+from toolwear.evaluation.judging import RowLabels, asides_of, cross_predict, predictions_of
 from toolwear.evaluation.results import Study, StudyLine
 from toolwear.evaluation.subsets import condition_subsets, keeping, speeds_of, unlabelled
-from toolwear.life.following import Row
+from toolwear.life.following import FeatureRow
 from toolwear.training.fit import train_on
 from toolwear.training.labels import sensor_rows, sound_rows
 from toolwear.training.options import ModelName, TrainOptions
@@ -39,7 +39,7 @@ Job = Callable[[], StudyLine]
 @dataclass(frozen=True, slots=True)
 class Studies:
     dataset: Dataset
-    labels: Labels
+    labels: RowLabels
     inputs: Inputs
     options: TrainOptions
     folds: Sequence[Fold]  # of the main evaluation
@@ -114,7 +114,7 @@ class Studies:
     def _conditions(self) -> Iterator[Job]:
         answers = predictions_of(self.folds)
         for name, rows in condition_subsets(self.labels.rows).items():
-            labels = Labels(rows, self.labels.limits)
+            labels = RowLabels(rows, self.labels.limits)
             yield partial(labels.line_of, name, answers)
             yield partial(self._unseen, f"{name}, unseen", labels)
 
@@ -146,16 +146,16 @@ class Studies:
         wear_um, chips = answers(regressor, self.labels.wear_um), answers(classifier, self.labels.chip)
         return self.labels.line(name, wear_um, chips, classes)
 
-    def _network(self, name: str, rows: Sequence[Row], sizes: dict[str, int]) -> StudyLine:
+    def _network(self, name: str, rows: Sequence[FeatureRow], sizes: dict[str, int]) -> StudyLine:
         recipe = msgspec.structs.replace(self.options.mm_dl, conditions=False, **sizes)
         options = replace(self.options, model="mm-dl", mm_dl=recipe, progress=False)
         try:
             answers = predictions_of(held_out(self.dataset, options, _FOLDS, rows))
         except ToolwearError:  # a fold was left without these sensors
             return StudyLine(name, 0)
-        return Labels(rows, self.labels.limits).line_of(name, answers)
+        return RowLabels(rows, self.labels.limits).line_of(name, answers)
 
-    def _unseen(self, name: str, labels: Labels) -> StudyLine:
+    def _unseen(self, name: str, labels: RowLabels) -> StudyLine:
         inside, folds = set(labels.rows), []
         for training, aside in group_folds(self.labels.rows, _FOLDS, self.options.seed):
             if inside.isdisjoint(aside):
@@ -168,14 +168,14 @@ class Studies:
             folds.append(Fold(name, taught, aside, bundle))
         return labels.line_of(name, predictions_of(folds))
 
-    def _random_splits(self, name: str, clips: Sequence[Row]) -> StudyLine:
+    def _random_splits(self, name: str, clips: Sequence[FeatureRow]) -> StudyLine:
         lines = []
         for seed in range(self.options.seed, self.options.seed + _SEEDS):
             model: ModelName = "paper-cnn" if self.options.model == "paper-cnn" else "compact-cnn"
             options = replace(self.options, model=model, seed=seed, split="paper", progress=False)
             training, _, test = paper_split(clips, seed)
             fold = Fold(name, training, test, train_on(self.dataset, clips, options))
-            lines.append(Labels(test, self.labels.limits).line_of(name, predictions_of([fold])))
+            lines.append(RowLabels(test, self.labels.limits).line_of(name, predictions_of([fold])))
         accuracies = [line.class_accuracy or 0.0 for line in lines]
         return StudyLine(
             name,

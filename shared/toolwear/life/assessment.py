@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from toolwear.core.register import Life
+from toolwear.core.register import ToolLife
 from toolwear.core.vocabulary import MODEL_REFUSED, NO_SIGNALS, UNFAMILIAR, ClassLimits
 from toolwear.life.condition import NO_LIFE, OUTAGE, ToolCondition
 from toolwear.life.counter import Array, TypeLife
-from toolwear.life.fold import Fold, Method
 from toolwear.life.records import LIFE_LEVELS, SOUND_ONLY, UNKNOWN_AGE, WearEstimate
+from toolwear.life.tool_state import LifeModels, ToolState
 from toolwear.plant.tools import ToolType
 
 
 @dataclass(frozen=True)
-class Circumstances:
+class AssessmentInputs:
     """What bears on a life's remainder without being part of its fold."""
 
     tool_type: ToolType | None = None
@@ -23,7 +23,7 @@ class Circumstances:
     unknown_min: float = 0.0  # clock time for which it was mounted and its gateway was down
 
 
-def assess(life: Life, method: Method, fold: Fold, known: Circumstances) -> ToolCondition:
+def assess(life: ToolLife, method: LifeModels, fold: ToolState, known: AssessmentInputs) -> ToolCondition:
     tool_type = known.tool_type
     limit_um = (tool_type.wear_limit_um if tool_type else None) or method.wear_limit_um
     estimate = method.tracker.estimate(fold.tracked) if method.tracker and fold.tracked else None
@@ -80,7 +80,7 @@ def assess(life: Life, method: Method, fold: Fold, known: Circumstances) -> Tool
 
 
 def _remaining_min(
-    method: Method, fold: Fold, type_life: TypeLife | None, limit_um: float | None
+    method: LifeModels, fold: ToolState, type_life: TypeLife | None, limit_um: float | None
 ) -> Array | None:
     # Before its first cut a tracker knows nothing of the job, and spreads over all that it was trained on.
     if method.tracker and fold.tracked and limit_um and fold.last_cut:
@@ -99,7 +99,7 @@ def _remaining_min(
 
 
 def _life_used(
-    fold: Fold, estimate: WearEstimate | None, limit_um: float | None, remaining: Array | None
+    fold: ToolState, estimate: WearEstimate | None, limit_um: float | None, remaining: Array | None
 ) -> float | None:
     if estimate and limit_um:
         return estimate.wear_um / limit_um
@@ -108,7 +108,7 @@ def _life_used(
     return fold.cutting_min / max(fold.cutting_min + float(np.median(remaining)), 1e-6)
 
 
-def _allowance_for_outage(life: Life, fold: Fold, unknown_min: float) -> Array:
+def _allowance_for_outage(life: ToolLife, fold: ToolState, unknown_min: float) -> Array:
     """It may have stood, or cut at its usual pace throughout: the interval opens downwards."""
     watched_min = ((fold.last_cut or life.started_at) - life.started_at).total_seconds() / 60 - unknown_min
     pace = fold.seen_min / max(watched_min, fold.seen_min, 1.0)
@@ -120,7 +120,7 @@ def class_limits_of_type(limit_um: float, tool_type: ToolType | None) -> ClassLi
     return ClassLimits(moderate_um or limit_um / 3, worn_um or limit_um)
 
 
-def _saving(life: Life, fold: Fold, tool_type: ToolType | None) -> tuple[float | None, float | None]:
+def _saving(life: ToolLife, fold: ToolState, tool_type: ToolType | None) -> tuple[float | None, float | None]:
     """Against a counter set to the nominal life. It would not have saved a tool that failed sooner."""
     if life.ended_at is None or fold.start_age_min is None or not (tool_type and tool_type.nominal_life_min):
         return None, None
@@ -134,10 +134,10 @@ def _saving(life: Life, fold: Fold, tool_type: ToolType | None) -> tuple[float |
 
 
 def _notes(
-    life: Life,
-    method: Method,
-    fold: Fold,
-    known: Circumstances,
+    life: ToolLife,
+    method: LifeModels,
+    fold: ToolState,
+    known: AssessmentInputs,
     estimate: WearEstimate | None,
     flags: set[str],
 ) -> list[str]:

@@ -74,7 +74,7 @@ class ToolCondition(msgspec.Struct, frozen=True, kw_only=True):
         return (self.remaining_high_min if doubtful else self.remaining_min) == 0
 
 
-class PlacedSegment(msgspec.Struct, frozen=True, kw_only=True):
+class MachineSegment(msgspec.Struct, frozen=True, kw_only=True):
     """A segment, with where and when it was cut."""
 
     machine: str

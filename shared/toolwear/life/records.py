@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from toolwear.core.inference import Reading
+from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import ChannelFault, Conditions, Stream
 
 LIFE_LEVELS = (np.arange(50) + 0.5) / 50
@@ -16,7 +16,7 @@ UNKNOWN_AGE = "unknown_age"  # the tool was found part-way through its life, and
 SOUND_ONLY = "sound_only"  # no sensor but a microphone speaks for the estimate
 
 
-class Observation(msgspec.Struct, frozen=True):
+class WindowValues(msgspec.Struct, frozen=True):
     """One window, as it is stored."""
 
     stream: Stream
@@ -24,7 +24,7 @@ class Observation(msgspec.Struct, frozen=True):
     conditions: Conditions
     values: dict[str, float]
     faults: dict[str, ChannelFault]
-    readings: dict[str, Reading]  # by model version
+    inferences: dict[str, Inference]  # by model version
     flags: tuple[str, ...] = ()
 
 
@@ -38,18 +38,18 @@ class Segment(msgspec.Struct, frozen=True, omit_defaults=True):
     observed_s: float = 0.0  # cutting that windows covered
     values: dict[str, float] = {}
     faults: dict[str, ChannelFault] = {}
-    readings: dict[str, Reading] = {}  # by model version
+    inferences: dict[str, Inference] = msgspec.field(default={}, name="readings")  # by model version
     flags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Step:
+class LabelledSegment:
     """A data set's row as the tracker meets it. Only fitting and scoring read `wear_um`, the label."""
 
     tool: str
     group: str
     segment: Segment
-    reading: Reading | None = None
+    inference: Inference | None = None
     wear_um: float | None = None
 
 

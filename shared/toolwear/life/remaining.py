@@ -15,13 +15,34 @@ _KNOT_LEVELS = np.concatenate([[0.0], LIFE_LEVELS, [1.0]])
 _STEP_LEVELS = (_KNOT_LEVELS[1:] + _KNOT_LEVELS[:-1]) / 2
 
 
-class Life:
+class RemainingLife:
     """A remaining life in cutting minutes, linear between its quantiles."""
 
     def __init__(self, quantiles_min: Minutes) -> None:
         q = self.quantiles_min = quantiles_min
         self._knots = np.concatenate([[max(0.0, 2 * q[0] - q[1])], q, [2 * q[-1] - q[-2]]])
         self._overruns = np.concatenate([[0.0], np.cumsum(np.diff(self._knots) * _STEP_LEVELS)])
+
+    @property
+    def median_min(self) -> float:
+        """The tool is as likely to reach its limit sooner as later."""
+        return float(self.at(0.5))
+
+    @property
+    def low_min(self) -> float:
+        """The low end of the 90% interval."""
+        return float(self.at(0.05))
+
+    @property
+    def high_min(self) -> float:
+        """The high end of the 90% interval."""
+        return float(self.at(0.95))
+
+    def __repr__(self) -> str:
+        figures = (
+            f"median_min={self.median_min:.1f}, low_min={self.low_min:.1f}, high_min={self.high_min:.1f}"
+        )
+        return f"RemainingLife({figures})"
 
     def at(self, level: ArrayLike) -> Minutes:
         return np.asarray(np.interp(np.asarray(level), _KNOT_LEVELS, self._knots))
@@ -45,7 +66,9 @@ class Life:
         return np.asarray(np.maximum(mean - np.asarray(cut_min) + self.overrun_min(cut_min), 0))
 
 
-def total(lives: Sequence[Minutes]) -> Life:
+def summed_life(lives: Sequence[Minutes]) -> RemainingLife:
     """Of tools used one after the other, each independent of the rest."""
     size = len(LIFE_LEVELS)
-    return Life(reduce(lambda a, b: np.sort(np.add.outer(a, b), axis=None)[size // 2 :: size], lives))
+    return RemainingLife(
+        reduce(lambda a, b: np.sort(np.add.outer(a, b), axis=None)[size // 2 :: size], lives)
+    )

@@ -5,26 +5,26 @@ from dataclasses import replace
 from statistics import fmean
 
 from toolwear.core.vocabulary import UNREADABLE
-from toolwear.life.following import Row, steps_of
-from toolwear.life.records import Step
+from toolwear.life.following import FeatureRow, labelled_segments
+from toolwear.life.records import LabelledSegment
 
 ASSUMED_CUTTING_TIME = "assumed_cutting_time"  # a flag
 
 
-def usual_unrecorded_min(steps: Iterable[Step]) -> float:
+def usual_unrecorded_min(steps: Iterable[LabelledSegment]) -> float:
     """How much longer a row cuts than its recording lasts, on average."""
     segments = (step.segment for step in steps if UNREADABLE not in step.segment.flags)
     minutes = [segment.cutting_min - segment.observed_s / 60 for segment in segments]
     return max(round(fmean(minutes or [0]), 4), 0.0)
 
 
-def with_cutting_times(rows: Iterable[Row], unrecorded_min: float) -> Iterator[Row]:
+def with_cutting_times(rows: Iterable[FeatureRow], unrecorded_min: float) -> Iterator[FeatureRow]:
     totals_min: dict[str, float] = {}
     for row in rows:
-        so_far_min, total_min = totals_min.get(row.cut.tool, 0.0), row.cut.cutting_min
+        so_far_min, total_min = totals_min.get(row.tool, 0.0), row.cutting_min
         if total_min is None:
-            total_min = so_far_min + next(steps_of([row])).segment.observed_s / 60 + unrecorded_min
+            total_min = so_far_min + next(labelled_segments([row])).segment.observed_s / 60 + unrecorded_min
             flags = (*row.flags, ASSUMED_CUTTING_TIME) if unrecorded_min else row.flags
-            row = replace(row, cut=replace(row.cut, cutting_min=total_min), flags=flags)
-        totals_min[row.cut.tool] = max(total_min, so_far_min)
+            row = replace(row, cutting_min=total_min, flags=flags)
+        totals_min[row.tool] = max(total_min, so_far_min)
         yield row

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 import msgspec
 import numpy as np
 
-from toolwear.core.inference import Reading
+from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import SENSOR_FAULT, STREAMS, ChannelFault, Conditions, Context
 from toolwear.features.records import Features
-from toolwear.life.records import Observation, Segment
+from toolwear.life.records import Segment, WindowValues
 
 LEAST_WEIGHT_S = 1e-3  # per-cut values have no duration
 LASTING_SHARE = 0.5  # of a stream's windows: a fault or doubt in fewer is passed over
@@ -20,16 +20,19 @@ def channel_of(value_name: str) -> str:
     return value_name.rpartition(".")[0] or value_name
 
 
-def observation_of(
-    features: Features, readings: dict[str, Reading], cutting_share: float = 1.0, flags: tuple[str, ...] = ()
-) -> Observation:
+def window_values_of(
+    features: Features,
+    inferences: dict[str, Inference],
+    cutting_share: float = 1.0,
+    flags: tuple[str, ...] = (),
+) -> WindowValues:
     cutting_s = features.duration_s * cutting_share
-    return Observation(
-        features.stream, cutting_s, features.conditions, features.values, features.faults, readings, flags
+    return WindowValues(
+        features.stream, cutting_s, features.conditions, features.values, features.faults, inferences, flags
     )
 
 
-def summarise(observations: Sequence[Observation], cutting_min: float, context: Context) -> Segment:
+def summarise(observations: Sequence[WindowValues], cutting_min: float, context: Context) -> Segment:
     """Means weighted by cutting time, so that they do not depend on how the cutting was split up.
 
     A channel that failed in any window is named in `faults`. It keeps the values of its good windows
@@ -39,13 +42,13 @@ def summarise(observations: Sequence[Observation], cutting_min: float, context: 
     stream_s = {stream: sum(s for seen, s in weighted if seen.stream == stream) for stream in STREAMS}
     faults: dict[str, ChannelFault] = {}
     faulty_share: defaultdict[str, float] = defaultdict(float)
-    readings: defaultdict[str, list[tuple[Reading, float]]] = defaultdict(list)
+    inferences: defaultdict[str, list[tuple[Inference, float]]] = defaultdict(list)
     for observation, weight in weighted:
         faults.update(observation.faults)
         for channel in observation.faults:
             faulty_share[channel] += weight / stream_s[observation.stream]
-        for version, reading in observation.readings.items():
-            readings[version].append((reading, weight))
+        for version, inference in observation.inferences.items():
+            inferences[version].append((inference, weight))
     values = _means((observation.values, weight) for observation, weight in weighted)
     failed = {channel for channel, share in faulty_share.items() if share >= LASTING_SHARE}
     flags = {flag for observation in observations for flag in observation.flags}
@@ -57,30 +60,36 @@ def summarise(observations: Sequence[Observation], cutting_min: float, context: 
         observed_s=max(stream_s.values()),
         values={name: value for name, value in values.items() if channel_of(name) not in failed},
         faults=faults,
-        readings={
+        inferences={
             version: merged
-            for version, pairs in readings.items()
-            if (merged := merge_readings([pair[0] for pair in pairs], [pair[1] for pair in pairs]))
+            for version, pairs in inferences.items()
+            if (merged := merge_inferences([pair[0] for pair in pairs], [pair[1] for pair in pairs]))
         },
         flags=tuple(sorted(flags | ({SENSOR_FAULT} if faults else set()))),
     )
 
 
-def merge_readings(readings: Sequence[Reading], weights: Sequence[float] | None = None) -> Reading | None:
+def merge_inferences(
+    inferences: Sequence[Inference], weights: Sequence[float] | None = None
+) -> Inference | None:
     """Each head's weighted mean over the readings that have it, with the flags that most of them carry."""
-    if not readings:
+    if not inferences:
         return None
-    pairs = list(zip(readings, weights or [1.0] * len(readings), strict=True))
+    pairs = list(zip(inferences, weights or [1.0] * len(inferences), strict=True))
     flagged: defaultdict[str, float] = defaultdict(float)
-    for reading, weight in pairs:
-        for flag in reading.flags:
+    for inference, weight in pairs:
+        for flag in inference.flags:
             flagged[flag] += weight
     enough = LASTING_SHARE * sum(weight for _, weight in pairs)
     wear = _mean_head([(None if r.wear_um is None else (r.wear_um,), weight) for r, weight in pairs])
-    return Reading(
+    return Inference(
         wear_um=wear[0] if wear else None,
-        class_probabilities=_mean_head([(reading.class_probabilities, weight) for reading, weight in pairs]),
-        chip_probabilities=_mean_head([(reading.chip_probabilities, weight) for reading, weight in pairs]),
+        class_probabilities=_mean_head(
+            [(inference.class_probabilities, weight) for inference, weight in pairs]
+        ),
+        chip_probabilities=_mean_head(
+            [(inference.chip_probabilities, weight) for inference, weight in pairs]
+        ),
         flags=tuple(sorted(flag for flag, weight in flagged.items() if weight >= enough)),
     )
 
@@ -104,7 +113,7 @@ def _means(weighted: Iterable[tuple[Mapping[str, float], float]]) -> dict[str, f
     return means
 
 
-def _actual_conditions(weighted: Sequence[tuple[Observation, float]], stated: Conditions) -> Conditions:
+def _actual_conditions(weighted: Sequence[tuple[WindowValues, float]], stated: Conditions) -> Conditions:
     """The stated conditions, with the speed and feed at which the windows were really cut."""
     actual = _means(
         (

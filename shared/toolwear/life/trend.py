@@ -29,7 +29,7 @@ FALL_IN_NOISES = 4.0
 BROKEN_BELOW = -0.35  # this far under a new tool's level, it is not cutting
 
 
-class Baseline(msgspec.Struct, frozen=True):
+class TrendBaseline(msgspec.Struct, frozen=True):
     program: str
     operation: str
     spindle_rpm: float | None
@@ -39,7 +39,7 @@ class Baseline(msgspec.Struct, frozen=True):
 
 
 class Trend(msgspec.Struct, frozen=True):
-    baselines: tuple[Baseline, ...] = ()
+    baselines: tuple[TrendBaseline, ...] = ()
     rises: dict[str, float] = {}  # by channel, smoothed
     rise: float | None = None  # of the channels together; sound counts only where there is nothing else
     noise: float = 0.02
@@ -106,13 +106,13 @@ def _typical(rises: list[float]) -> float:
     return fmean(sorted(rises)[1:-1] or rises)
 
 
-def _baseline_for(trend: Trend, segment: Segment) -> Baseline:
+def _baseline_for(trend: Trend, segment: Segment) -> TrendBaseline:
     rpm = segment.conditions.spindle_rpm
     for baseline in trend.baselines:
         same_speed = not (rpm and baseline.spindle_rpm) or abs(rpm / baseline.spindle_rpm - 1) <= SAME_SPEED
         if same_speed and (baseline.program, baseline.operation) == (segment.program, segment.operation):
             return baseline
-    return Baseline(segment.program, segment.operation, rpm, segment.conditions.feed_mm_rev)
+    return TrendBaseline(segment.program, segment.operation, rpm, segment.conditions.feed_mm_rev)
 
 
 def _watch_for_a_fall(trend: Trend, seen: float, time: datetime, was_new: bool) -> Trend:

@@ -11,7 +11,7 @@ STANDING_MIN = 10.0  # a longer pause between cuts is not part of the program
 _MOST_PARTS_AT_ONCE = 100  # a larger jump of the part count is somebody setting it
 
 
-class Cut(msgspec.Struct, frozen=True):
+class SegmentTimes(msgspec.Struct, frozen=True):
     time: datetime
     end_time: datetime
     pocket: str
@@ -25,7 +25,7 @@ class Usage(msgspec.Struct, frozen=True):
     minutes_per_part: float | None
 
 
-def learn_usage(cuts: Sequence[Cut], program: str) -> Usage | None:
+def learn_usage(cuts: Sequence[SegmentTimes], program: str) -> Usage | None:
     """From a machine's cuts in order. Goes by whole parts where the part count shows any."""
     timed = [(cut, _running_min(cut, following)) for cut, following in zip_longest(cuts, cuts[1:])]
     counted = [n for n, (a, b) in enumerate(pairwise(cuts), 1) if a.part_count != b.part_count]
@@ -46,7 +46,7 @@ def learn_usage(cuts: Sequence[Cut], program: str) -> Usage | None:
     return Usage(dict(shares), running_min / parts if parts else None)
 
 
-def _running_min(cut: Cut, following: Cut | None) -> float:
+def _running_min(cut: SegmentTimes, following: SegmentTimes | None) -> float:
     pause_min = (following.time - cut.end_time).total_seconds() / 60 if following else 0.0
     own_min = (cut.end_time - cut.time).total_seconds() / 60
     return max(own_min + (pause_min if pause_min <= STANDING_MIN else 0.0), cut.cutting_min)

@@ -19,12 +19,12 @@ import msgspec
 
 from toolwear.core.disk import replace_file
 from toolwear.core.errors import ToolwearError
-from toolwear.core.inference import Reading
+from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import STREAMS, Stream, stream_of
 from toolwear.features.records import FEATURE_VERSION, Features
 from toolwear.life.tracker import Tracker
 from toolwear.models.card import ModelCard
-from toolwear.models.network import Network, Reader
+from toolwear.models.network import Network, Runner
 from toolwear.signals.channels import ChannelSpec
 
 FORMAT_VERSION = 1
@@ -56,7 +56,7 @@ class Bundle:
     def __init__(self, members: Mapping[str, bytes]) -> None:
         # Kept as they came, so that the version is the same in whichever release stores the bundle again.
         self._members = members
-        self._readers: dict[Stream, Reader] = {}
+        self._readers: dict[Stream, Runner] = {}
         self.version = _digest(members[_MANIFEST])[:12]
         self.card = msgspec.json.decode(members[_CARD], type=ModelCard)
         self.tracker = msgspec.json.decode(members[_TRACKER], type=Tracker) if _TRACKER in members else None
@@ -135,34 +135,34 @@ class Bundle:
             return f"it was trained on the channels {', '.join(trained)}, and this machine has {found}"
         return None
 
-    def read(self, features: Sequence[Features]) -> list[Reading]:
+    def infer(self, features: Sequence[Features]) -> list[Inference]:
         """A reading for each window, whatever else is in the batch. Empty where its stream has no network."""
-        readings = [Reading()] * len(features)
+        inferences = [Inference()] * len(features)
         for stream in self.networks:
             if places := [place for place, window in enumerate(features) if window.stream == stream]:
-                batch = self.reader(stream).read([features[place] for place in places])
-                for place, reading in zip(places, batch, strict=True):
-                    readings[place] = reading
-        return readings
+                batch = self.runner(stream).infer([features[place] for place in places])
+                for place, inference in zip(places, batch, strict=True):
+                    inferences[place] = inference
+        return inferences
 
-    def reader(self, stream: Stream) -> Reader:
+    def runner(self, stream: Stream) -> Runner:
         """Starts the stream's network on first use."""
         if stream not in self._readers:
             try:
-                self._readers[stream] = open_reader(self.networks[stream])
+                self._readers[stream] = open_runner(self.networks[stream])
             except msgspec.DecodeError as error:
                 raise ToolwearError(f"The model's {stream} network is damaged ({error}).") from error
         return self._readers[stream]
 
 
-def open_reader(network: Network) -> Reader:
+def open_runner(network: Network) -> Runner:
     if network.stream == "sound":
-        from toolwear.models.sound import SoundReader
+        from toolwear.models.sound import SoundRunner
 
-        return SoundReader(network)
-    from toolwear.models.mm_dl import MmDlReader
+        return SoundRunner(network)
+    from toolwear.models.mm_dl import MmDlRunner
 
-    return MmDlReader(network)
+    return MmDlRunner(network)
 
 
 def bundle_file(path: Path) -> Path:

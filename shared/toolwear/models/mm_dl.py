@@ -7,10 +7,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from toolwear.core.inference import Reading
+from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import CHIP_FORMS, UNFAMILIAR, WEAR_CLASSES
 from toolwear.features.records import Features
-from toolwear.models.mm_dl_inputs import Ranges, Scaler
+from toolwear.models.mm_dl_inputs import InputRanges, Scaler
 from toolwear.models.network import Network, open_session, softmax
 
 # The network's outputs, side by side in one row.
@@ -59,16 +59,16 @@ class ChipByConditions(msgspec.Struct, frozen=True):
 class MmDlSettings(msgspec.Struct, frozen=True):
     """A head that had no labels is None."""
 
-    ranges: Ranges
+    ranges: InputRanges
     wear: WearHead | None
     chip: ClassHead | None
     wear_class: ClassHead | None
     chip_by_conditions: ChipByConditions | None = None
     recipe: dict[str, Any] = {}  # the sizes, for the record
 
-    def readings(
+    def inferences(
         self, outputs: NDArray[Any], conditions: NDArray[Any], unfamiliar: Sequence[bool]
-    ) -> list[Reading]:
+    ) -> list[Inference]:
         nothing = [None] * len(outputs)
         wears_um = self.wear.wear_um(outputs[:, WEAR]) if self.wear else nothing
         classes = self.wear_class.probabilities(outputs[:, WEAR_CLASS]) if self.wear_class else nothing
@@ -78,23 +78,23 @@ class MmDlSettings(msgspec.Struct, frozen=True):
             logits = np.where(conditions.any(axis=1, keepdims=True), mixed, logits)
         chips = self.chip.probabilities(logits) if self.chip else nothing
         return [
-            Reading(wears_um[row], classes[row], chips[row], (UNFAMILIAR,) if strange else ())
+            Inference(wears_um[row], classes[row], chips[row], (UNFAMILIAR,) if strange else ())
             for row, strange in enumerate(unfamiliar)
         ]
 
 
-class MmDlReader:
+class MmDlRunner:
     def __init__(self, network: Network) -> None:
         self._settings = msgspec.json.decode(network.settings, type=MmDlSettings)
         self._scaler = Scaler(self._settings.ranges)
         self._session = open_session(network.graph)
 
-    def read(self, features: Sequence[Features]) -> list[Reading]:
+    def infer(self, features: Sequence[Features]) -> list[Inference]:
         """A window with none of the trained channels gets an empty reading."""
         starts = range(0, len(features), _WINDOWS_AT_ONCE)
         return [one for start in starts for one in self._read(features[start : start + _WINDOWS_AT_ONCE])]
 
-    def _read(self, windows: Sequence[Features]) -> list[Reading]:
+    def _read(self, windows: Sequence[Features]) -> list[Inference]:
         frames, context, unfamiliar = self._scaler.inputs(windows)
         present, conditions = np.split(context, [frames.shape[1]], axis=1)
         usable = np.asarray(present.any(axis=1))
@@ -104,5 +104,7 @@ class MmDlReader:
             inputs = {"frames": frames[row : row + 1], "context": context[row : row + 1]}
             outputs[row] = self._session.run(None, inputs)[0][0]
         usable &= np.isfinite(outputs).all(axis=1)
-        readings = self._settings.readings(outputs, conditions, unfamiliar.tolist())
-        return [reading if known else Reading() for reading, known in zip(readings, usable, strict=True)]
+        inferences = self._settings.inferences(outputs, conditions, unfamiliar.tolist())
+        return [
+            inference if known else Inference() for inference, known in zip(inferences, usable, strict=True)
+        ]

@@ -40,7 +40,7 @@ class ChannelRange(msgspec.Struct, frozen=True):
     high: tuple[float, ...]
 
 
-class Ranges(msgspec.Struct, frozen=True):
+class InputRanges(msgspec.Struct, frozen=True):
     """What the training set spanned."""
 
     channels: tuple[ChannelRange, ...]
@@ -56,7 +56,7 @@ def statistics_of(window: Features, channel: str, out: Floats) -> None:
 class Scaler:
     """Min-max scaling by the training set's range. A window's own range would erase the wear in it."""
 
-    def __init__(self, ranges: Ranges) -> None:
+    def __init__(self, ranges: InputRanges) -> None:
         self.ranges = ranges
         knee, low, high = (
             np.array([getattr(channel, part) for channel in ranges.channels])[:, np.newaxis]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolwear.core.errors import ToolwearError
-from toolwear.core.inference import Reading
+from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import Stream
 from toolwear.features.records import Features
 
@@ -24,8 +24,8 @@ class Network:
     settings: bytes = field(repr=False)  # JSON: the kind's own preprocessing and calibration
 
 
-class Reader(Protocol):
-    def read(self, features: Sequence[Features]) -> list[Reading]:
+class Runner(Protocol):
+    def infer(self, features: Sequence[Features]) -> list[Inference]:
         """One reading for each window, which depends on that window alone."""
 
 

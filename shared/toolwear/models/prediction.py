@@ -6,7 +6,7 @@ from itertools import tee
 
 import msgspec
 
-from toolwear.core.inference import Reading
+from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import (
     CHIP_FORMS,
     NO_SIGNALS,
@@ -17,10 +17,10 @@ from toolwear.core.vocabulary import (
     WearClass,
 )
 from toolwear.features.records import Features
-from toolwear.life.following import Row, follow, steps_of
+from toolwear.life.following import FeatureRow, follow, labelled_segments
 from toolwear.life.records import Segment, WearEstimate
 from toolwear.life.row_times import with_cutting_times
-from toolwear.life.segments import channel_of, merge_readings
+from toolwear.life.segments import channel_of, merge_inferences
 from toolwear.models.bundle import Bundle
 
 NETWORK = "network"  # its name among an estimate's drivers
@@ -49,51 +49,53 @@ class Prediction(msgspec.Struct, frozen=True, kw_only=True):
     problem: str | None
 
 
-def predict_rows(bundle: Bundle, rows: Iterable[Row], explain: bool = False) -> Iterator[Prediction]:
+def predict_rows(bundle: Bundle, rows: Iterable[FeatureRow], explain: bool = False) -> Iterator[Prediction]:
     """Follows each tool as it would be followed live: a row's line rests on that row and those before it."""
     rows, to_step = tee(rows)
     if bundle.card.unrecorded_min is not None:
         to_step = with_cutting_times(to_step, bundle.card.unrecorded_min)
-    steps, to_follow = tee(steps_of(to_step, bundle.read))
+    steps, to_follow = tee(labelled_segments(to_step, bundle.infer))
     if tracker := bundle.tracker:
         estimates: Iterator[WearEstimate | None] = map(tracker.estimate, follow(tracker, to_follow))
     else:
-        estimates = (_network_estimate(bundle, step.reading) for step in to_follow)
+        estimates = (_network_estimate(bundle, step.inference) for step in to_follow)
     for row, step, estimate in zip(rows, steps, estimates, strict=True):
-        line = _line(bundle, row, step.segment, step.reading, estimate, explain)
-        yield msgspec.structs.replace(line, tool=row.cut.tool)
+        line = _line(bundle, row, step.segment, step.inference, estimate, explain)
+        yield msgspec.structs.replace(line, tool=row.tool)
 
 
-def predict_windows(bundle: Bundle, windows: Iterable[Row], explain: bool = False) -> Iterator[Prediction]:
+def predict_windows(
+    bundle: Bundle, windows: Iterable[FeatureRow], explain: bool = False
+) -> Iterator[Prediction]:
     """Each window on its own, for a tool whose age and first cuts are not known."""
     windows, to_step = tee(windows)
-    for window, step in zip(windows, steps_of(to_step, bundle.read), strict=True):
-        estimate = _network_estimate(bundle, step.reading)
-        yield _line(bundle, window, step.segment, step.reading, estimate, explain)
+    for window, step in zip(windows, labelled_segments(to_step, bundle.infer), strict=True):
+        estimate = _network_estimate(bundle, step.inference)
+        yield _line(bundle, window, step.segment, step.inference, estimate, explain)
 
 
-def _network_estimate(bundle: Bundle, reading: Reading | None) -> WearEstimate | None:
-    if reading is None or reading.wear_um is None or bundle.card.wear_margin_um is None:
+def _network_estimate(bundle: Bundle, inference: Inference | None) -> WearEstimate | None:
+    if inference is None or inference.wear_um is None or bundle.card.wear_margin_um is None:
         return None
-    margin_um = bundle.card.wear_margin_um * (UNFAMILIAR_WIDENING if UNFAMILIAR in reading.flags else 1)
-    wear_um = reading.wear_um
+    margin_um = bundle.card.wear_margin_um * (UNFAMILIAR_WIDENING if UNFAMILIAR in inference.flags else 1)
+    wear_um = inference.wear_um
     return WearEstimate(wear_um, max(wear_um - margin_um, 0.0), wear_um + margin_um, drivers={NETWORK: 1.0})
 
 
 def _line(
     bundle: Bundle,
-    row: Row,
+    row: FeatureRow,
     segment: Segment,
-    reading: Reading | None,
+    inference: Inference | None,
     estimate: WearEstimate | None,
     explain: bool,
 ) -> Prediction:
-    reading = reading or Reading()
-    wear_class = reading.wear_class
+    inference = inference or Inference()
+    wear_class = inference.wear_class
     if wear_class is None and estimate and bundle.card.class_limits:
         wear_class = bundle.card.class_limits.classify(estimate.wear_um)
-    flags = {*segment.flags, *reading.flags, *(estimate.flags if estimate else ())}
-    if not (estimate or wear_class or reading.chip):
+    flags = {*segment.flags, *inference.flags, *(estimate.flags if estimate else ())}
+    if not (estimate or wear_class or inference.chip):
         flags.add(NO_SIGNALS)
     heard = {channel_of(name) for name in segment.values} | set(segment.faults)
     streams = {window.stream for window in row.features}
@@ -105,18 +107,18 @@ def _line(
     if explain and NETWORK in drivers and (shares := _channel_shares(bundle, row.features)):
         share = drivers.pop(NETWORK)
         drivers |= {name: drivers.get(name, 0.0) + share * part for name, part in shares.items()}
-    classes, chips = reading.class_probabilities, reading.chip_probabilities
+    classes, chips = inference.class_probabilities, inference.chip_probabilities
     return Prediction(
         tool=None,
-        file=None if row.cut.file is None else str(row.cut.file),
-        start_s=row.cut.start_s,
-        end_s=row.cut.end_s,
-        cutting_min=row.cut.cutting_min,
+        file=None if row.file is None else str(row.file),
+        start_s=row.start_s,
+        end_s=row.end_s,
+        cutting_min=row.cutting_min,
         wear_um=estimate.wear_um if estimate else None,
         wear_low_um=estimate.wear_low_um if estimate else None,
         wear_high_um=estimate.wear_high_um if estimate else None,
         wear_class=wear_class,
-        chip=reading.chip,
+        chip=inference.chip,
         flags=tuple(sorted(flags)),
         class_probabilities=dict(zip(WEAR_CLASSES, classes, strict=True)) if classes else None,
         chip_probabilities=dict(zip(CHIP_FORMS, chips, strict=True)) if chips else None,
@@ -132,7 +134,7 @@ def _channel_shares(bundle: Bundle, features: Sequence[Features]) -> dict[str, f
 
     def wear_without(name: str | None) -> float:
         parts = [replace(one, frames={k: v for k, v in one.frames.items() if k != name}) for one in windows]
-        return (merge_readings(bundle.read(parts)) or Reading()).wear_um or 0.0
+        return (merge_inferences(bundle.infer(parts)) or Inference()).wear_um or 0.0
 
     whole_um = wear_without(None)
     names = dict.fromkeys(name for window in windows for name in window.frames)

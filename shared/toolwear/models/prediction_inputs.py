@@ -13,14 +13,14 @@ from toolwear.core.disk import counting_order
 from toolwear.core.errors import ToolwearError
 from toolwear.core.prefetching import prefetched
 from toolwear.core.vocabulary import STREAMS, UNREADABLE, Conditions, stream_of
-from toolwear.datasets.dataset import CUTS_FILE, Cut, Dataset
+from toolwear.datasets.dataset import CUTS_FILE, Dataset, DatasetRow
 from toolwear.datasets.settings import SETTINGS_FILE
 from toolwear.features.extract import extract_at
 from toolwear.files.recordings import describe_recording, is_recording
 from toolwear.files.recordings.excerpts import stream_excerpts
 from toolwear.files.recordings.matching import positions_of
 from toolwear.files.recordings.source import Column
-from toolwear.life.following import Row, read_row
+from toolwear.life.following import FeatureRow, read_row
 from toolwear.models.bundle import Bundle
 from toolwear.signals.channels import ChannelSpec
 
@@ -43,7 +43,7 @@ def recordings_in(path: Path) -> list[Path]:
     return sorted(files, key=counting_order)
 
 
-def dataset_rows(bundle: Bundle, dataset: Dataset) -> Iterator[Row]:
+def dataset_rows(bundle: Bundle, dataset: Dataset) -> Iterator[FeatureRow]:
     """Raises at once where the model can use none of the set's channels."""
     names = {
         stream: [one.name for one in dataset.channels if stream_of(one.modality) == stream]
@@ -53,7 +53,7 @@ def dataset_rows(bundle: Bundle, dataset: Dataset) -> Iterator[Row]:
     if bundle.channels and misfits and all(misfits):
         raise ToolwearError(f"The model does not fit {dataset.name}: {misfits[-1]}.")
     rows = prefetched(
-        partial(read_row, dataset, extract=partial(extract_at, bundle.card.trained_rates_hz)), dataset.cuts
+        partial(read_row, dataset, extract=partial(extract_at, bundle.card.trained_rates_hz)), dataset.rows
     )
     if bundle.simulated and not dataset.simulated:
         return (replace(row, flags=(*row.flags, SIMULATED_MODEL)) for row in rows)
@@ -62,7 +62,7 @@ def dataset_rows(bundle: Bundle, dataset: Dataset) -> Iterator[Row]:
 
 def recording_windows(
     bundle: Bundle, paths: Iterable[Path], conditions: Conditions, rate_hz: float | None
-) -> Iterator[Row]:
+) -> Iterator[FeatureRow]:
     """A row for each window. Where a file cannot be read any further, it ends in a flagged row."""
     if not bundle.networks:
         raise ToolwearError(
@@ -70,15 +70,17 @@ def recording_windows(
             "Give it a data set."
         )
 
-    def begin(path: Path) -> Iterator[Row]:
+    def begin(path: Path) -> Iterator[FeatureRow]:
         windows = _windows(bundle, path, conditions, rate_hz)
         return chain(list(islice(windows, _WINDOWS_AHEAD)), windows)
 
     return chain.from_iterable(prefetched(begin, paths))
 
 
-def _windows(bundle: Bundle, path: Path, conditions: Conditions, rate_hz: float | None) -> Iterator[Row]:
-    cut = Cut("", file=str(path), conditions=conditions)
+def _windows(
+    bundle: Bundle, path: Path, conditions: Conditions, rate_hz: float | None
+) -> Iterator[FeatureRow]:
+    cut = DatasetRow("", file=str(path), conditions=conditions)
     try:
         specs = _specs_in(bundle, path)
         if len({spec.rate_hz for spec in specs}) == 1:  # the file's word goes first, and then the user's
@@ -86,11 +88,11 @@ def _windows(bundle: Bundle, path: Path, conditions: Conditions, rate_hz: float 
             specs = [msgspec.structs.replace(spec, rate_hz=None) for spec in specs]
         for excerpt in stream_excerpts(path, specs, rate_hz or bundle.card.rate_hz):
             features = extract_at(bundle.card.trained_rates_hz, excerpt.stream, excerpt.channels, conditions)
-            yield Row(
+            yield FeatureRow.of(
                 replace(cut, start_s=excerpt.start_s, end_s=excerpt.start_s + excerpt.duration_s), (features,)
             )
     except ToolwearError as error:
-        yield Row(cut, (), (UNREADABLE,), str(error))
+        yield FeatureRow.of(cut, (), (UNREADABLE,), str(error))
 
 
 def _specs_in(bundle: Bundle, path: Path) -> Sequence[ChannelSpec]:

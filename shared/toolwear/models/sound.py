@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from toolwear.core.inference import Reading
+from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import SENSOR_FAULT, UNFAMILIAR, WEAR_CLASSES
 from toolwear.features.records import Features
 from toolwear.models.condition_ranges import ConditionRanges
@@ -29,27 +29,27 @@ class SoundSettings(msgspec.Struct, frozen=True):
     agreement: float | None = None  # of the 8-bit network with the float one, on held-out windows
 
 
-class SoundReader:
+class SoundRunner:
     def __init__(self, network: Network) -> None:
         self._settings = msgspec.json.decode(network.settings, type=SoundSettings)
         self._inputs = inputs_for(network.kind, self._settings.conditions)
         self._session = open_session(network.graph)
 
-    def read(self, features: Sequence[Features]) -> list[Reading]:
+    def infer(self, features: Sequence[Features]) -> list[Inference]:
         return [self._read(window) for window in features]
 
-    def _read(self, window: Features) -> Reading:
+    def _read(self, window: Features) -> Inference:
         settings = self._settings
         if (clip := clip_of(window, settings.microphone)) is None:
-            return Reading(flags=(SENSOR_FAULT,) if window.faults else ())
+            return Inference(flags=(SENSOR_FAULT,) if window.faults else ())
         logits = logits_of(self._session, self._inputs, [clip])
         if not np.isfinite(logits).all():  # features that a gateway sent are not checked before here
-            return Reading()
+            return Inference()
         (probabilities,) = settings.wear_class.probabilities(logits)
         unfamiliar = settings.known.strangeness(clip) > 1 or settings.conditions.are_unfamiliar(
             clip.conditions
         )
-        return Reading(class_probabilities=probabilities, flags=(UNFAMILIAR,) if unfamiliar else ())
+        return Inference(class_probabilities=probabilities, flags=(UNFAMILIAR,) if unfamiliar else ())
 
 
 def logits_of(session: "InferenceSession", inputs: MakeInputs, clips: Iterable[Clip]) -> NDArray[np.float32]:

@@ -8,21 +8,21 @@ import numpy as np
 
 from toolwear.plant.calendar import ScheduleSettings
 from toolwear.scheduling.calendar import Calendar, Span
-from toolwear.scheduling.needs import Group
-from toolwear.scheduling.records import MachineOutlook, Override, ToolOutlook
+from toolwear.scheduling.needs import SisterGroup
+from toolwear.scheduling.records import MachineToPlan, Override, ToolToPlan
 
 
 @dataclass(frozen=True, eq=False)
 class Booking:
-    group: Group
-    tool: ToolOutlook
+    group: SisterGroup
+    tool: ToolToPlan
     window: Span
     override: Override | None
     in_stock: bool
     has_technician: bool
 
 
-class Diary:
+class SlotBookings:
     """The technicians' minutes, the stock and the stops, as bookings take them."""
 
     def __init__(
@@ -40,7 +40,7 @@ class Diary:
         self._calendar, self._now, self._settings = calendar, now, settings
 
     def allow_for_work_begun(
-        self, machines: Sequence[MachineOutlook], previous: Mapping[str, datetime]
+        self, machines: Sequence[MachineToPlan], previous: Mapping[str, datetime]
     ) -> None:
         """Changes whose time has come may be under way, so they keep their room until their slot ends."""
         begun = [
@@ -66,7 +66,7 @@ class Diary:
             return 0
         return sum(slot.start < override.time for slot in self.slots)
 
-    def book_all(self, groups: Sequence[Group], overrides: Mapping[str, Override]) -> list[Booking]:
+    def book_all(self, groups: Sequence[SisterGroup], overrides: Mapping[str, Override]) -> list[Booking]:
         """Broken tools first, then pins, then worn tools: those with no sister and in heavy use first."""
         waiting = []
         for group in groups:
@@ -85,7 +85,7 @@ class Diary:
         waiting.sort(key=lambda item: turn[item[0][:2], item[1].machine.name])
         return [self._book(group, tool, overrides.get(tool.key)) for _, group, tool in waiting]
 
-    def _book(self, group: Group, tool: ToolOutlook, override: Override | None) -> Booking:
+    def _book(self, group: SisterGroup, tool: ToolToPlan, override: Override | None) -> Booking:
         in_stock = self.stock.get(tool.tool_type, 1) > 0
         if in_stock and tool.tool_type in self.stock:
             self.stock[tool.tool_type] -= 1
@@ -108,10 +108,10 @@ class Diary:
             return Booking(group, tool, window, override, in_stock, window.technicians > 0)
         return Booking(group, tool, self._take(machine, tool, choices[-1]), override, in_stock, False)
 
-    def _work_min(self, machine: str, tool: ToolOutlook, index: int) -> float:
+    def _work_min(self, machine: str, tool: ToolToPlan, index: int) -> float:
         return tool.change_min + (0 if (machine, index) in self.stops else self._settings.stop_min)
 
-    def _take(self, machine: str, tool: ToolOutlook, index: int) -> Span:
+    def _take(self, machine: str, tool: ToolToPlan, index: int) -> Span:
         self.free_min[index] = max(0, self.free_min[index] - self._work_min(machine, tool, index))
         self.stops.add((machine, index))
         return self.slots[index]

@@ -8,18 +8,25 @@ from typing import Literal
 import numpy as np
 
 from toolwear.plant.file import Plant
-from toolwear.scheduling.bookings import Booking, Diary
+from toolwear.scheduling.bookings import Booking, SlotBookings
 from toolwear.scheduling.calendar import Span
-from toolwear.scheduling.needs import INTO_SLOT, Group, Need, stop_cost_of, tariff_of, worth_of
+from toolwear.scheduling.needs import (
+    INTO_SLOT,
+    Need,
+    SisterGroup,
+    change_costs_of,
+    cost_per_life,
+    stop_cost_of,
+)
 from toolwear.scheduling.problem import LATER, Indices
 from toolwear.scheduling.records import (
-    Entry,
-    EntryKind,
+    ChangeCause,
     Job,
-    MachineOutlook,
+    MachineToPlan,
     Night,
     Override,
-    ToolOutlook,
+    ScheduledChange,
+    ToolToPlan,
     Unmet,
 )
 from toolwear.scheduling.workload import Workload
@@ -33,14 +40,16 @@ class Explainer:
         self,
         plant: Plant,
         now: datetime,
-        diary: Diary,
+        diary: SlotBookings,
         overrides: Mapping[str, Override],
         unattended: Mapping[str, Sequence[Span]],
     ) -> None:
         self._plant, self._now, self._diary = plant, now, diary
         self._overrides, self._unattended = overrides, unattended
 
-    def entries(self, bookings: Sequence[Booking], needs: Sequence[Need], chosen: Indices) -> list[Entry]:
+    def entries(
+        self, bookings: Sequence[Booking], needs: Sequence[Need], chosen: Indices
+    ) -> list[ScheduledChange]:
         slots = self._diary.slots
         placed = [(need, int(slot)) for need, slot in zip(needs, chosen, strict=True) if slot != LATER]
         company = Counter((need.group.machine.name, slots[slot].start) for need, slot in placed)
@@ -120,7 +129,7 @@ class Explainer:
                 yield Unmet(night.machine, "", "unattended", message)
 
     def unknowns(
-        self, machines: Sequence[MachineOutlook], workloads: Mapping[str, Workload], jobs: Sequence[Job]
+        self, machines: Sequence[MachineToPlan], workloads: Mapping[str, Workload], jobs: Sequence[Job]
     ) -> Iterator[Unmet]:
         for machine in machines:
             labels = [t.label for t in machine.tools if t.remaining_min is None and t.condition == "usable"]
@@ -139,15 +148,17 @@ class Explainer:
                 name, "", "queue", f"The job queue names a machine, {name}, that the plant does not have."
             )
 
-    def _entry(self, group: Group, tool: ToolOutlook, window: Span, kind: EntryKind, reason: str) -> Entry:
+    def _entry(
+        self, group: SisterGroup, tool: ToolToPlan, window: Span, kind: ChangeCause, reason: str
+    ) -> ScheduledChange:
         settings = self._plant.schedule
         cut = group.cut_min(group.workload.clock.run_min([window.start, window.end]))
         own = group.lives[group.members.index(tool)]
         cover = group.lives[-1]
-        cost = tariff_of(tool, settings).change_cost(own, cover, cut[0] + INTO_SLOT * (cut[1] - cut[0]))
+        cost = change_costs_of(tool, settings).change_cost(own, cover, cut[0] + INTO_SLOT * (cut[1] - cut[0]))
         # A worn tool's lateness is past mending, and a sister's is in the first tool's entry.
         counted = tool.condition == "usable" and kind != "sister"
-        return Entry(
+        return ScheduledChange(
             tool=tool.key,
             label=tool.label,
             tool_type=tool.tool_type,
@@ -160,10 +171,10 @@ class Explainer:
             change_min=tool.change_min,
             late_probability=float(cover.late_probability(cut[1])) if tool.condition == "usable" else 1.0,
             thrown_away_min=float(own.left_min(cut[0])) if tool.condition == "usable" else 0.0,
-            expected_cost=worth_of(tool, settings) * float(cost) if counted else 0.0,
+            expected_cost=cost_per_life(tool, settings) * float(cost) if counted else 0.0,
         )
 
-    def _why_booked(self, booking: Booking) -> tuple[EntryKind, str]:
+    def _why_booked(self, booking: Booking) -> tuple[ChangeCause, str]:
         condition, override = booking.tool.condition, booking.override
         if condition == "usable":
             return "pinned", "Pinned to this time."
@@ -174,7 +185,7 @@ class Explainer:
         meanwhile = f" Until then, use its sister {sister.label}." if sister else ""
         return condition, f"{state}: change it as soon as possible.{meanwhile}"
 
-    def _why_chosen(self, need: Need, slot: int, in_company: bool) -> tuple[EntryKind, str]:
+    def _why_chosen(self, need: Need, slot: int, in_company: bool) -> tuple[ChangeCause, str]:
         slots, group = self._diary.slots, need.group
         subject = "It and its sisters" if len(group.members) > 1 else "It"
         best = int(need.cost.argmin())
@@ -202,7 +213,7 @@ class Explainer:
             due += f"{forecast.assumption}; {maybe}."
         if self._diary.first_allowed(self._overrides.get(need.tools[0].key)) > best:
             return "due", f"{due} Postponed."
-        worth = worth_of(need.tools[0], self._plant.schedule)
+        worth = cost_per_life(need.tools[0], self._plant.schedule)
         dearer = need.cost[slot] - min(need.cost[best], need.later_cost)
         if dearer > _EARLY_BY_LIVES * worth and slot < best and not in_company:
             return "early", f"{due} Brought forward, as the technicians are busy nearer the time."
@@ -210,7 +221,7 @@ class Explainer:
             return "grouped", f"{due} Changed while the machine is stopped for other tools."
         return "due", due
 
-    def _risk(self, group: Group, by: datetime) -> float:
+    def _risk(self, group: SisterGroup, by: datetime) -> float:
         return float(group.lives[-1].late_probability(group.cut_min(group.workload.clock.run_min([by]))[0]))
 
     def _clock(self, time: datetime) -> str:

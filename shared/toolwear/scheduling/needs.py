@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from toolwear.life.records import LIFE_LEVELS
-from toolwear.life.remaining import Life, Minutes, total
+from toolwear.life.remaining import Minutes, RemainingLife, summed_life
 from toolwear.plant.calendar import ScheduleSettings
-from toolwear.scheduling.costs import Tariff
+from toolwear.scheduling.costs import ChangeCosts
 from toolwear.scheduling.problem import Floats, Indices
-from toolwear.scheduling.records import MachineOutlook, ToolOutlook
+from toolwear.scheduling.records import MachineToPlan, ToolToPlan
 from toolwear.scheduling.workload import Workload
 
 # More will be known by then, so a change beyond the horizon throws this much less away than it now seems to.
@@ -19,34 +19,36 @@ INTO_SLOT = 0.25  # a change is listed for its slot's start, and is taken to be 
 
 
 @dataclass(frozen=True, eq=False)
-class Group:
+class SisterGroup:
     """Sister tools, or one tool alone. Members whose life is not known are left out."""
 
-    machine: MachineOutlook
+    machine: MachineToPlan
     workload: Workload
-    members: tuple[ToolOutlook, ...]
+    members: tuple[ToolToPlan, ...]
     shares: Mapping[str, float]
-    lives: tuple[Life, ...]  # for each member: its own, plus that of the sisters before it
+    lives: tuple[RemainingLife, ...]  # for each member: its own, plus that of the sisters before it
 
     def cut_min(self, run_min: Minutes) -> Minutes:
         return self.workload.cut_min(self.shares, run_min)
 
 
-def groups_of(machine: MachineOutlook, workload: Workload) -> list[Group]:
-    sisters: dict[tuple[str, str], list[ToolOutlook]] = {}
+def groups_of(machine: MachineToPlan, workload: Workload) -> list[SisterGroup]:
+    sisters: dict[tuple[str, str], list[ToolToPlan]] = {}
     for tool in machine.tools:
         sisters.setdefault((tool.sister_group, "" if tool.sister_group else tool.key), []).append(tool)
     groups = []
     for tools in sisters.values():
         shares = {p: max(t.shares.get(p, 0.0) for t in tools) for tool in tools for p in tool.shares}
         members = tuple(t for t in tools if t.remaining_min is not None or t.condition != "usable")
-        lives = tuple(total([left_in(t) for t in members[: count + 1]]) for count in range(len(members)))
+        lives = tuple(
+            summed_life([left_in(t) for t in members[: count + 1]]) for count in range(len(members))
+        )
         if members:
-            groups.append(Group(machine, workload, members, shares, lives))
+            groups.append(SisterGroup(machine, workload, members, shares, lives))
     return groups
 
 
-def left_in(tool: ToolOutlook) -> Minutes:
+def left_in(tool: ToolToPlan) -> Minutes:
     return (
         np.zeros_like(LIFE_LEVELS)
         if tool.remaining_min is None or tool.condition != "usable"
@@ -54,12 +56,12 @@ def left_in(tool: ToolOutlook) -> Minutes:
     )
 
 
-def new_life_of(tool: ToolOutlook) -> Minutes:
+def new_life_of(tool: ToolToPlan) -> Minutes:
     """Where a new tool's life is not known, it lasts at least as long as this one still will."""
     return left_in(tool) if tool.new_life_min is None else tool.new_life_min
 
 
-def worth_of(tool: ToolOutlook, settings: ScheduleSettings) -> float:
+def cost_per_life(tool: ToolToPlan, settings: ScheduleSettings) -> float:
     """What each life costs: the tool, and the machine's time for changing it."""
     return tool.cost + tool.change_min * settings.machine_cost_per_h / 60
 
@@ -68,17 +70,17 @@ def stop_cost_of(settings: ScheduleSettings) -> float:
     return settings.stop_min * settings.machine_cost_per_h / 60
 
 
-def tariff_of(tool: ToolOutlook, settings: ScheduleSettings) -> Tariff:
-    return Tariff(Life(new_life_of(tool)), settings.late_cost_lives)
+def change_costs_of(tool: ToolToPlan, settings: ScheduleSettings) -> ChangeCosts:
+    return ChangeCosts(RemainingLife(new_life_of(tool)), settings.late_cost_lives)
 
 
 @dataclass(frozen=True, eq=False)
 class Need:
     """The next change in a group. Sisters that are spent by then are changed along with the first."""
 
-    group: Group
-    tools: tuple[ToolOutlook, ...]
-    cover: Life
+    group: SisterGroup
+    tools: tuple[ToolToPlan, ...]
+    cover: RemainingLife
     cost: Floats  # by slot
     later_cost: float
     changed: Indices  # by slot: how many of `tools`
@@ -86,7 +88,11 @@ class Need:
 
 
 def need_of(
-    group: Group, free: Sequence[int], cover: Life, run_min: Minutes, settings: ScheduleSettings
+    group: SisterGroup,
+    free: Sequence[int],
+    cover: RemainingLife,
+    run_min: Minutes,
+    settings: ScheduleSettings,
 ) -> Need:
     """`free` are the members that may be changed.
 
@@ -97,13 +103,13 @@ def need_of(
     starts, ends = slice(0, cut.size - 1, 2), slice(1, cut.size - 1, 2)
     at_change = cut[starts] + INTO_SLOT * (cut[ends] - cut[starts])
     after = np.maximum(own.turning_points_min(), cut[-1])
-    tariff, worth = tariff_of(first, settings), worth_of(first, settings)
+    tariff, worth = change_costs_of(first, settings), cost_per_life(first, settings)
     costs = worth * tariff.change_cost(own, cover, at_change)
     later_costs = worth * ((1 - LEARNT_BY_WAITING) * tariff.waste(own, after) + tariff.lateness(cover, after))
     # However cheap the tool, one that wears out forces a stop of its own.
     costs += stop_cost_of(settings) * cover.late_probability(at_change)
     later_costs += stop_cost_of(settings) * cover.late_probability(after)
-    spent_min = [float(group.lives[member].at(0.95)) for member in free[1:]]
+    spent_min = [group.lives[member].high_min for member in free[1:]]
     return Need(
         group=group,
         tools=tuple(group.members[member] for member in free),

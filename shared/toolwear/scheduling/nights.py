@@ -3,18 +3,18 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from toolwear.life.remaining import total
+from toolwear.life.remaining import summed_life
 from toolwear.scheduling.calendar import Span
-from toolwear.scheduling.needs import Group, left_in, new_life_of
-from toolwear.scheduling.records import Entry, MachineOutlook, Night
+from toolwear.scheduling.needs import SisterGroup, left_in, new_life_of
+from toolwear.scheduling.records import MachineToPlan, Night, ScheduledChange
 
 
 def night_of(
-    machine: MachineOutlook,
-    groups: Sequence[Group],
+    machine: MachineToPlan,
+    groups: Sequence[SisterGroup],
     night: Span,
     slots: Sequence[Span],
-    changes: Mapping[str, Entry],
+    changes: Mapping[str, ScheduledChange],
 ) -> Night:
     groups = [group for group in groups if group.workload.knows_use(group.shares)]
     known = {tool.key for group in groups for tool in group.members}
@@ -30,7 +30,9 @@ def night_of(
     )
 
 
-def _lasts(group: Group, night: Span, last_slot: Span | None, changes: Mapping[str, Entry]) -> float:
+def _lasts(
+    group: SisterGroup, night: Span, last_slot: Span | None, changes: Mapping[str, ScheduledChange]
+) -> float:
     clock = group.workload.clock
     by_start_min, by_end_min = group.cut_min(clock.run_min([night.start, night.end]))
     if by_end_min <= by_start_min:
@@ -42,9 +44,9 @@ def _lasts(group: Group, night: Span, last_slot: Span | None, changes: Mapping[s
     times = [max(changes[tool.key].start for tool in changed), last_slot.start]
     by_change_min, by_last_slot_min = group.cut_min(clock.run_min(times))
     # What the changed tools had not covered by then has come out of their sisters.
-    drawn_min = by_change_min - float(total([left_in(tool) for tool in changed]).at(0.5))
+    drawn_min = by_change_min - float(summed_life([left_in(tool) for tool in changed]).at(0.5))
     drawn_min = min(max(drawn_min, 0), sum(float(left_in(tool).mean()) for tool in kept))
-    life = total([*map(new_life_of, changed), *map(left_in, kept)])
+    life = summed_life([*map(new_life_of, changed), *map(left_in, kept)])
     risk = life.late_probability(drawn_min + by_end_min - by_change_min)
     if by_last_slot_min > by_change_min:
         # The new tool gets an entry of its own once it is mounted, at the latest for the last slot.

@@ -7,26 +7,26 @@ from types import MappingProxyType
 
 import numpy as np
 
-from toolwear.life.remaining import Life, total
+from toolwear.life.remaining import RemainingLife, summed_life
 from toolwear.plant.calendar import ScheduleSettings, Unattended
 from toolwear.plant.file import Plant
-from toolwear.scheduling.bookings import Booking, Diary
+from toolwear.scheduling.bookings import Booking, SlotBookings
 from toolwear.scheduling.calendar import Calendar, Span
 from toolwear.scheduling.explain import Explainer
 from toolwear.scheduling.needs import (
-    Group,
     Need,
+    SisterGroup,
+    cost_per_life,
     groups_of,
     left_in,
     need_of,
     new_life_of,
     stop_cost_of,
-    worth_of,
 )
 from toolwear.scheduling.nights import night_of
-from toolwear.scheduling.problem import LATER, Indices, Problem
-from toolwear.scheduling.records import Forecast, Job, MachineOutlook, Override, Schedule
-from toolwear.scheduling.slots import SIGHT, slots_from
+from toolwear.scheduling.problem import LATER, Indices, SlotProblem
+from toolwear.scheduling.records import Forecast, Job, MachineToPlan, Override, Schedule
+from toolwear.scheduling.slots import FORECAST_LIMIT, slots_from
 from toolwear.scheduling.solver import solve
 from toolwear.scheduling.workload import RunningClock, Workload
 
@@ -37,7 +37,7 @@ LATER_STOP_SHARE = 0.5  # a change beyond the horizon will need a stop too, and 
 
 def plan(
     plant: Plant,
-    machines: Sequence[MachineOutlook],
+    machines: Sequence[MachineToPlan],
     now: datetime,
     *,
     stock: Mapping[str, int] = MappingProxyType({}),
@@ -58,8 +58,8 @@ def plan(
 
     @cache
     def hours(lights_out: tuple[Unattended, ...]) -> tuple[RunningClock, list[Span]]:
-        running = calendar.running(lights_out, now, now + SIGHT)
-        return RunningClock(running, now), calendar.unattended(lights_out, now, now + SIGHT)
+        running = calendar.running(lights_out, now, now + FORECAST_LIMIT)
+        return RunningClock(running, now), calendar.unattended(lights_out, now, now + FORECAST_LIMIT)
 
     queues: dict[str, list[Job]] = {}
     for job in jobs:
@@ -73,7 +73,7 @@ def plan(
         run_min[machine.name] = clock.run_min(edges)
     every_group = [group for on_machine in groups.values() for group in on_machine]
 
-    diary = Diary(calendar, slots, now, settings, stock)
+    diary = SlotBookings(calendar, slots, now, settings, stock)
     diary.allow_for_work_begun(machines, previous)
     bookings = {booking.tool.key: booking for booking in diary.book_all(every_group, overrides)}
     needs = []
@@ -95,7 +95,7 @@ def plan(
     forecasts = {tool.key: Forecast() for machine in machines for tool in machine.tools}
     for group in every_group:
         for tool, life in zip(group.members, group.lives, strict=True):
-            own = life if tool is group.members[0] else Life(left_in(tool))
+            own = life if tool is group.members[0] else RemainingLife(left_in(tool))
             forecasts[tool.key] = group.workload.forecast(group.shares, own, life)
     unmet = [
         *explainer.unmet_bookings(list(bookings.values())),
@@ -116,19 +116,19 @@ def _will_happen(booking: Booking | None) -> bool:
     return booking is None or (booking.in_stock and booking.has_technician)
 
 
-def _cover(group: Group, bookings: Mapping[str, Booking]) -> Life:
+def _cover(group: SisterGroup, bookings: Mapping[str, Booking]) -> RemainingLife:
     """The group's life, counting the new tools that are about to replace its worn ones."""
     renewed = [
         new_life_of(tool)
         for tool in group.members
         if tool.condition != "usable" and bookings[tool.key].in_stock and not bookings[tool.key].override
     ]
-    return total([group.lives[-1].quantiles_min, *renewed]) if renewed else group.lives[-1]
+    return summed_life([group.lives[-1].quantiles_min, *renewed]) if renewed else group.lives[-1]
 
 
 def _choose(
     needs: Sequence[Need],
-    diary: Diary,
+    diary: SlotBookings,
     settings: ScheduleSettings,
     overrides: Mapping[str, Override],
     previous: Mapping[str, datetime],
@@ -147,13 +147,13 @@ def _choose(
         if tool.key in previous and (slot := diary.slot_from(previous[tool.key])) < len(diary.slots):
             before[row] = slot
             cost[row, slot] *= 1 - MOVING_COST_SHARE
-            cost[row, slot] -= MOVING_COST_LIVES * worth_of(tool, settings)
+            cost[row, slot] -= MOVING_COST_LIVES * cost_per_life(tool, settings)
             later_cost[row] *= 1 + MOVING_COST_SHARE
     new_stop = np.ones((len(machines), len(diary.slots)))
     for machine, slot in diary.stops:
         if machine in machines:
             new_stop[machines[machine], slot] = 0
-    problem = Problem(
+    problem = SlotProblem(
         cost=cost,
         later_cost=later_cost,
         work_min=np.array([np.cumsum([t.change_min for t in n.tools])[n.changed - 1] for n in needs], float),

@@ -3,13 +3,13 @@ machine finds its own best stops."""
 
 import numpy as np
 
-from toolwear.scheduling.problem import LATER, Floats, Indices, Mask, Problem
+from toolwear.scheduling.problem import LATER, Floats, Indices, Mask, SlotProblem
 
 _ROUNDS = 30
 _SPARE_SLOTS = 3
 
 
-def promising(problem: Problem, previous: Indices) -> Mask:
+def promising(problem: SlotProblem, previous: Indices) -> Mask:
     """The [need, slot] pairs of the cheapest mix of machine plans, and those that are nearly as good."""
     import highspy
 
@@ -48,7 +48,7 @@ def promising(problem: Problem, previous: Indices) -> Mask:
     return _with_spares(problem, pairs, priced, opening)
 
 
-def _with_spares(problem: Problem, pairs: Mask, priced: Floats, opening: Floats) -> Mask:
+def _with_spares(problem: SlotProblem, pairs: Mask, priced: Floats, opening: Floats) -> Mask:
     """Adds each need's next best slots, at these stops and at new ones, as room for making the mix whole."""
     stops = np.zeros(opening.shape, dtype=bool)
     np.logical_or.at(stops, problem.machine, pairs)
@@ -59,7 +59,7 @@ def _with_spares(problem: Problem, pairs: Mask, priced: Floats, opening: Floats)
     return pairs
 
 
-def _best_plans(problem: Problem, priced: Floats, opening: Floats) -> Indices:
+def _best_plans(problem: SlotProblem, priced: Floats, opening: Floats) -> Indices:
     """A shortest path through each machine's stops, where a need goes to a stop beside its best slot."""
     machines, slots = problem.stop_cost.shape
     # Nodes are the slots, between a first and a last that stand for "no stop".

@@ -15,7 +15,7 @@ _MOST_NODES = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class SlotProblem:
     """Give each need a slot, or leave it for later. A machine's needs in one slot share a stop."""
 
     cost: Floats  # [need, slot]; infinite where not allowed
@@ -48,10 +48,10 @@ class Problem:
         return np.hstack([minutes, tools])
 
 
-class Program:
+class IntegerProgram:
     """The problem among the allowed [need, slot] pairs, with a variable for each pair and each stop."""
 
-    def __init__(self, problem: Problem, allowed: Mask) -> None:
+    def __init__(self, problem: SlotProblem, allowed: Mask) -> None:
         import highspy
 
         needs, slots = allowed.shape

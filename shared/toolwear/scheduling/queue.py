@@ -4,7 +4,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from toolwear.core.errors import ToolwearError
-from toolwear.files.tables import Row, read_table
+from toolwear.files.tables import TableRow, read_table
 from toolwear.scheduling.records import Job
 
 MAX_JOBS = 20_000
@@ -18,7 +18,7 @@ def read_queue(source: Path | bytes, zone: ZoneInfo) -> tuple[Job, ...]:
     return tuple(_job(row, zone) for row in table)
 
 
-def _job(row: Row, zone: ZoneInfo) -> Job:
+def _job(row: TableRow, zone: ZoneInfo) -> Job:
     for column in ("machine", "program"):
         if not row.text(column):
             raise row.problem(column, "is empty")

@@ -9,11 +9,11 @@ import msgspec
 
 from toolwear.life.remaining import Minutes
 
-EntryKind = Literal["broken", "worn", "pinned", "due", "unattended", "grouped", "early", "sister"]
+ChangeCause = Literal["broken", "worn", "pinned", "due", "unattended", "grouped", "early", "sister"]
 
 
 @dataclass(frozen=True, eq=False)
-class ToolOutlook:
+class ToolToPlan:
     """A mounted tool. Lives are cutting minutes, as quantiles at LIFE_LEVELS."""
 
     key: str  # names this life of the tool; unique in the plant
@@ -30,11 +30,11 @@ class ToolOutlook:
 
 
 @dataclass(frozen=True, eq=False)
-class MachineOutlook:
+class MachineToPlan:
     """Sisters are listed in the order in which the machine will use them."""
 
     name: str
-    tools: tuple[ToolOutlook, ...]
+    tools: tuple[ToolToPlan, ...]
     program: str = ""  # running now, or last
     parts_done: float = 0  # of that program, since the queue was written
     minutes_per_part: Mapping[str, float] = field(default_factory=dict)  # running minutes, by program
@@ -67,7 +67,7 @@ class Forecast(msgspec.Struct, frozen=True):
     assumption: str = ""
 
 
-class Entry(msgspec.Struct, frozen=True):
+class ScheduledChange(msgspec.Struct, frozen=True):
     """One tool to change between `start` and `end`. A machine's entries with one `start` are one stop."""
 
     tool: str
@@ -77,7 +77,7 @@ class Entry(msgspec.Struct, frozen=True):
     start: datetime
     end: datetime
     shift: str
-    kind: EntryKind
+    kind: ChangeCause
     reason: str
     change_min: float
     late_probability: float  # that it is past its limit by `end`
@@ -108,7 +108,7 @@ class Night(msgspec.Struct, frozen=True):
 
 class Schedule(msgspec.Struct, frozen=True):
     made_at: datetime
-    entries: tuple[Entry, ...]  # by start, then machine
+    entries: tuple[ScheduledChange, ...]  # by start, then machine
     unmet: tuple[Unmet, ...]
     forecasts: dict[str, Forecast]  # by tool key, for every tool
     nights: tuple[Night, ...]  # for each machine that runs unattended within the horizon

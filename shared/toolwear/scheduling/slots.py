@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from toolwear.plant.calendar import ScheduleSettings
 from toolwear.scheduling.calendar import Calendar, Span
 
-SIGHT = timedelta(days=90)  # nothing is forecast or planned beyond this
+FORECAST_LIMIT = timedelta(days=90)  # nothing is forecast or planned beyond this
 
 
 def slots_from(
@@ -20,12 +20,12 @@ def slots_from(
     length = timedelta(minutes=settings.slot_min * max(1, -(-shortest_min // settings.slot_min)))
     slots: list[Span] = []
     horizon = timedelta(hours=settings.horizon_h)
-    for staffed in calendar.staffed(now, now + SIGHT, settings.technicians):
+    for staffed in calendar.staffed(now, now + FORECAST_LIMIT, settings.technicians):
         for slot in _cut(staffed, length, now):
             if slots and slot.start >= max(now, slots[0].start) + horizon:
                 return slots, slot.start
             slots.append(slot)
-    return slots, now + SIGHT
+    return slots, now + FORECAST_LIMIT
 
 
 def _cut(staffed: Span, length: timedelta, now: datetime) -> list[Span]:

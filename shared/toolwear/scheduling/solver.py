@@ -7,22 +7,22 @@ choices, and HiGHS's solution of the linear program among those is made whole st
 import numpy as np
 
 from toolwear.scheduling.pricing import promising
-from toolwear.scheduling.problem import LATER, Indices, Problem, Program
+from toolwear.scheduling.problem import LATER, Indices, IntegerProgram, SlotProblem
 
 WHOLE_UP_TO_CHOICES = 1000
 
 
-def solve(problem: Problem, previous: Indices) -> Indices:
+def solve(problem: SlotProblem, previous: Indices) -> Indices:
     """Each need's slot, or LATER. `previous` is the same for the last schedule."""
     allowed = problem.cost < problem.later_cost[:, None]
     if not allowed.any():
         return np.full(previous.size, LATER)
     if allowed.sum() <= WHOLE_UP_TO_CHOICES:
-        return Program(problem, allowed).solve_whole()
-    return _filled(problem, Program(problem, allowed & promising(problem, previous)).dive())
+        return IntegerProgram(problem, allowed).solve_whole()
+    return _filled(problem, IntegerProgram(problem, allowed & promising(problem, previous)).dive())
 
 
-def _filled(problem: Problem, chosen: Indices) -> Indices:
+def _filled(problem: SlotProblem, chosen: Indices) -> Indices:
     """Moves single needs to wherever there is room and they cost less, the worst placed first."""
     machines, slots = problem.stop_cost.shape
     room_min, stock = np.split(

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from toolwear.life.remaining import Life, Minutes
+from toolwear.life.remaining import Minutes, RemainingLife
 from toolwear.scheduling.calendar import Span
-from toolwear.scheduling.records import Forecast, Job, MachineOutlook
+from toolwear.scheduling.records import Forecast, Job, MachineToPlan
 
 _MINUTE = timedelta(minutes=1)
 
@@ -34,7 +34,7 @@ class RunningClock:
 
 
 @dataclass(frozen=True)
-class _Run:
+class _ProgramRun:
     program: str | None  # None: the machine waits
     until_min: float
 
@@ -42,7 +42,7 @@ class _Run:
 class Workload:
     """A machine's coming programs. After the last job in the queue, that job is taken to go on."""
 
-    def __init__(self, machine: MachineOutlook, clock: RunningClock, jobs: Sequence[Job]) -> None:
+    def __init__(self, machine: MachineToPlan, clock: RunningClock, jobs: Sequence[Job]) -> None:
         self.clock = clock
         self.doubts: list[str] = []
         self.assumption = "by the job queue" if jobs else "if this job continues"
@@ -59,7 +59,9 @@ class Workload:
         """A tool that has never cut is known to be idle only in programs that have been seen."""
         return bool(shares) or all(run.program is None or run.program in self._known for run in self._runs)
 
-    def forecast(self, shares: Mapping[str, float], own: Life, with_earlier_sisters: Life) -> Forecast:
+    def forecast(
+        self, shares: Mapping[str, float], own: RemainingLife, with_earlier_sisters: RemainingLife
+    ) -> Forecast:
         levels = (0.5, 0.05, 0.95)
         program = self._machine.program
         per_part_min = shares.get(program, 0) * self._machine.minutes_per_part.get(program, 0)
@@ -83,7 +85,7 @@ class Workload:
             return 0.0
         return shares.get(program, 0.0) if program in self._known else max(shares.values(), default=0.0)
 
-    def _follow(self, jobs: Sequence[Job]) -> list[_Run]:
+    def _follow(self, jobs: Sequence[Job]) -> list[_ProgramRun]:
         machine, clock = self._machine, self.clock
         names = {_as_typed(program): program for program in (*self._known, machine.program)}
         programs = [
@@ -94,12 +96,12 @@ class Workload:
         current = next((i for i, p in enumerate(programs) if p == machine.program and begun[i]), None)
         # A running job that the queue does not name may be about to end, or the queue may be out of date.
         self._may_continue = current is None and bool(jobs) and begun[0]
-        runs = [_Run(machine.program, 0.0)]
+        runs = [_ProgramRun(machine.program, 0.0)]
         for index in range(current or 0, len(jobs)):
             job, program = jobs[index], programs[index]
             start_min = float(clock.run_min([job.start])[0]) if job.start else 0.0
             if start_min > runs[-1].until_min:
-                runs.append(_Run(machine.program if len(runs) == 1 else None, start_min))
+                runs.append(_ProgramRun(machine.program if len(runs) == 1 else None, start_min))
             part_min = job.minutes_per_part or machine.minutes_per_part.get(program)
             if program not in self._known:
                 self.doubts.append(
@@ -110,12 +112,12 @@ class Workload:
                     f"The time for a part of {program} is not known, so the jobs after it cannot be placed. "
                     "Give minutes_per_part in the queue."
                 )
-                runs.append(_Run(program, runs[-1].until_min))
+                runs.append(_ProgramRun(program, runs[-1].until_min))
                 break
             parts = max(0.0, job.parts - machine.parts_done) if index == current else job.parts
-            runs.append(_Run(program, runs[-1].until_min + parts * part_min))
-        runs.append(_Run(runs[-1].program, clock.total_min))
-        return [_Run(run.program, min(run.until_min, clock.total_min)) for run in runs]
+            runs.append(_ProgramRun(program, runs[-1].until_min + parts * part_min))
+        runs.append(_ProgramRun(runs[-1].program, clock.total_min))
+        return [_ProgramRun(run.program, min(run.until_min, clock.total_min)) for run in runs]
 
 
 def _as_typed(program: str) -> str:

@@ -11,20 +11,20 @@ from toolwear.models.bundle import Bundle, load_bundle
 from toolwear.plant.file import Plant
 from toolwear.store import models as store
 from toolwear.store.database import Connection, Database
-from toolwear.store.models import Pin, Role, Slot, StoredModel
+from toolwear.store.models import ModelRole, ModelSlot, PinnedModels, StoredModel
 
 _BUNDLES_IN_MEMORY = 64
 
 
-class ModelLibrary:
+class LiveModels:
     """A view of the registry as of the last `refresh`."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self.bundle = lru_cache(_BUNDLES_IN_MEMORY)(self._load)
         self._models: dict[str, StoredModel] = {}
-        self._assigned: dict[Slot, str] = {}
-        self._pins: dict[tuple[str, str], Pin] = {}
+        self._assigned: dict[ModelSlot, str] = {}
+        self._pins: dict[tuple[str, str], PinnedModels] = {}
 
     def refresh(self) -> None:
         with self._database.read() as connection:
@@ -60,7 +60,7 @@ class ModelLibrary:
 
     def serving(self, machine: str, tool: str, stream: Stream) -> list[str]:
         """The versions that read a window: the one that the tool's life is on, the live one and a shadow."""
-        pin = self._pins.get((machine, tool), Pin())
+        pin = self._pins.get((machine, tool), PinnedModels())
         versions = [
             *(version for version in pin.versions if stream in self._models[version].streams),
             self._assignment(machine, pin.tool_type, stream, "live"),
@@ -68,9 +68,9 @@ class ModelLibrary:
         ]
         return [version for version in dict.fromkeys(versions) if version]
 
-    def _assignment(self, machine: str, tool_type: str | None, stream: Stream, role: Role) -> str | None:
-        of_type = self._assigned.get(Slot("tool_type", tool_type or "", stream, role))
-        return of_type or self._assigned.get(Slot("machine", machine, stream, role))
+    def _assignment(self, machine: str, tool_type: str | None, stream: Stream, role: ModelRole) -> str | None:
+        of_type = self._assigned.get(ModelSlot("tool_type", tool_type or "", stream, role))
+        return of_type or self._assigned.get(ModelSlot("machine", machine, stream, role))
 
     def _load(self, version: str) -> Bundle:
         with self._database.read() as connection:
@@ -87,14 +87,14 @@ def add_bundle(connection: Connection, bundle: Bundle, by: str) -> None:
     store.add_model(connection, model, bundle.to_bytes())
 
 
-def _named_in(plant: Plant) -> dict[Slot, Bundle | None]:
+def _named_in(plant: Plant) -> dict[ModelSlot, Bundle | None]:
     load = cache(load_bundle)
-    named: dict[Slot, Bundle | None] = {}
+    named: dict[ModelSlot, Bundle | None] = {}
     for machine in plant.machines:
         for stream in STREAMS:
             paths: list[Path] = [path for path in machine.models if stream in load(path).streams]
             if len(paths) > 1:
                 names = " and ".join(path.name for path in paths)
                 raise ToolwearError(f"{machine.name} has two models for its {stream} stream: {names}.")
-            named[Slot("machine", machine.name, stream, "live")] = load(paths[0]) if paths else None
+            named[ModelSlot("machine", machine.name, stream, "live")] = load(paths[0]) if paths else None
     return named

@@ -8,7 +8,7 @@ from toolwear.datasets.dataset import Dataset
 from toolwear.datasets.writing import write_dataset
 from toolwear.signals.channels import ChannelSpec
 from toolwear.simulation.sensors import sensors_of
-from toolwear.simulation.trials import Take, Trial
+from toolwear.simulation.trials import Take, WearTrial
 from toolwear.simulation.wear import WEAR_LIMIT_UM
 
 
@@ -23,7 +23,7 @@ def write_simulated(
 
     def takes() -> Iterator[Take]:
         for number in progress(range(tools)):
-            yield from Trial(number, seed).takes(kind)
+            yield from WearTrial(number, seed).takes(kind)
 
     return write_dataset(
         folder,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolwear.simulation.cutting import Operation
-from toolwear.simulation.wear import Tool
+from toolwear.simulation.wear import SimulatedTool
 
 _ANGLES = np.linspace(0, 2 * np.pi, 512, endpoint=False, dtype=np.float32)
 _SLICES = 4  # along the axis, each lagging by the helix
@@ -26,7 +26,7 @@ class Revolution:
 
 
 def revolution(
-    operation: Operation, tool: Tool, wear_um: float, hardness: float = 1.0, broken: bool = False
+    operation: Operation, tool: SimulatedTool, wear_um: float, hardness: float = 1.0, broken: bool = False
 ) -> Revolution:
     """A broken tool has lost its worst flute, and the next one takes both chips."""
     cutter, material = operation.cutter, operation.material

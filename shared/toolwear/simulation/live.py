@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from toolwear.plant.sources import SimulatedSettings
 from toolwear.signals.channels import Channel
-from toolwear.simulation.machine import TICK_S, SimulatedMachine, Visit
+from toolwear.simulation.machine import TICK_S, Activity, SimulatedMachine
 from toolwear.simulation.sensors import STANDARD_SENSORS
 
 _LONGEST_TAKE_S = 5.0
@@ -21,7 +21,7 @@ class LiveMachine:
         midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
         self._epoch_s = (settings.started or midnight).timestamp()
 
-    def visits(self, from_s: float) -> Iterator[tuple[float, Visit]]:
+    def visits(self, from_s: float) -> Iterator[tuple[float, Activity]]:
         """Each visit with the time at which it begins, from the one under way at `from_s`."""
         coming = itertools.dropwhile(lambda v: self._epoch_s + v.end_s <= from_s, self._machine.visits())
         return ((self._epoch_s + visit.start_s, visit) for visit in coming)

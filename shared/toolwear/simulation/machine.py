@@ -10,10 +10,10 @@ import numpy as np
 from toolwear.core.vocabulary import Context, Execution
 from toolwear.signals.channels import Channel
 from toolwear.simulation.cutting import MATERIALS
-from toolwear.simulation.programs import Pocket, Program, Step, draw_work
+from toolwear.simulation.programs import Pocket, Program, ProgramStep, draw_work
 from toolwear.simulation.recording import Scene, record
 from toolwear.simulation.sensors import Sensor, draw_rig
-from toolwear.simulation.wear import Tool, draw_tool, scatter
+from toolwear.simulation.wear import SimulatedTool, draw_tool, scatter
 
 TICK_S = 0.5
 """Every visit lasts a whole number of these."""
@@ -25,9 +25,9 @@ _PULLED_HEALTHY_AT_UM = (160, 200)
 
 
 @dataclass(frozen=True, slots=True)
-class ToolState:
+class TrueToolState:
     serial: str
-    tool: Tool
+    tool: SimulatedTool
     pulled_at: float  # the share of its life after which the operator replaces it
     breaks_at: float
     life_used: float = 0.0
@@ -41,13 +41,13 @@ class ToolState:
     def broken(self) -> bool:
         return self.life_used >= self.breaks_at
 
-    def after(self, cutting_min: float, median_life_min: float) -> "ToolState":
+    def after(self, cutting_min: float, median_life_min: float) -> "TrueToolState":
         life_used = self.life_used + cutting_min / (median_life_min * self.tool.endurance)
         return replace(self, life_used=life_used, cutting_min=self.cutting_min + cutting_min)
 
 
 @dataclass(frozen=True, slots=True)
-class Visit:
+class Activity:
     """One run of an operation, or a pause: swapping tools, loading a part, replacing a tool."""
 
     start_s: float
@@ -55,8 +55,8 @@ class Visit:
     context: Context
     execution: Execution
     part_count: int
-    step: Step  # in a pause, one of the tool that it concerns
-    tool: ToolState  # at the start
+    step: ProgramStep  # in a pause, one of the tool that it concerns
+    tool: TrueToolState  # at the start
     hardness: float = 1.0
     median_life_min: float = math.inf  # in this operation, workpiece and machine
     replaced: bool = False  # the tool is new from the start of this visit
@@ -65,7 +65,7 @@ class Visit:
     def cuts(self) -> bool:
         return bool(self.context.operation)
 
-    def tool_at(self, time_s: float) -> ToolState:
+    def tool_at(self, time_s: float) -> TrueToolState:
         cutting_s = self.step.toolpath.cutting_until(time_s - self.start_s) if self.cuts else 0.0
         return self.tool.after(cutting_s / 60, self.median_life_min)
 
@@ -88,7 +88,7 @@ class SimulatedMachine:
     def random(self, purpose: str, index: int = 0) -> np.random.Generator:
         return np.random.default_rng([self.seed, self.number, index, *purpose.encode()])
 
-    def visits(self) -> Iterator[Visit]:
+    def visits(self) -> Iterator[Activity]:
         """Without end, and without gaps."""
         rng, tools = self.random("timeline"), self._first_tools()
         serials = {pocket.number: itertools.count(2) for pocket in self.pockets}
@@ -99,16 +99,20 @@ class SimulatedMachine:
                 tool = tools[step.pocket]
                 if previous is None or previous.pocket != step.pocket:
                     context = Context(program=program.name)
-                    yield Visit(time_s, time_s := time_s + _SWAP_S, context, "active", part_count, step, tool)
+                    yield Activity(
+                        time_s, time_s := time_s + _SWAP_S, context, "active", part_count, step, tool
+                    )
                 context = Context(step.pocket, program.name, step.operation.name, step.operation.conditions())
                 end_s = time_s + math.ceil(step.toolpath.duration_s / TICK_S) * TICK_S
                 life_min = step.operation.life_min * self.rig.gentleness / hardness**2
-                visit = Visit(time_s, end_s, context, "active", part_count, step, tool, hardness, life_min)
+                visit = Activity(time_s, end_s, context, "active", part_count, step, tool, hardness, life_min)
                 tools[step.pocket], time_s = visit.tool_at(end_s), end_s
                 yield visit
 
             context, end_s = Context(step.pocket, program.name), time_s + float(rng.integers(45, 240))
-            yield Visit(time_s, time_s := end_s, context, "stopped", part_count + 1, step, tools[step.pocket])
+            yield Activity(
+                time_s, time_s := end_s, context, "stopped", part_count + 1, step, tools[step.pocket]
+            )
             for pocket in self.pockets:
                 own = [step for step in program.steps if step.pocket == pocket.number]
                 next_part_min = sum(step.toolpath.cutting_s for step in own) / 60
@@ -116,12 +120,12 @@ class SimulatedMachine:
                 if tool.broken or tool.after(next_part_min, pocket.life_min).life_used > tool.pulled_at:
                     tool = tools[pocket.number] = self._new_tool(pocket, next(serials[pocket.number]))
                     context, end_s = Context(pocket.number, program.name), time_s + _REPLACEMENT_S
-                    yield Visit(
+                    yield Activity(
                         time_s, end_s, context, "stopped", part_count + 1, own[0], tool, replaced=True
                     )
                     time_s = end_s
 
-    def tools_at(self, time_s: float) -> dict[str, ToolState]:
+    def tools_at(self, time_s: float) -> dict[str, TrueToolState]:
         """The truth, by pocket."""
         tools = self._first_tools()
         for visit in itertools.takewhile(lambda visit: visit.start_s <= time_s, self.visits()):
@@ -129,7 +133,7 @@ class SimulatedMachine:
         return tools
 
     def record(
-        self, visit: Visit, sensors: Sequence[Sensor], start_s: float, duration_s: float
+        self, visit: Activity, sensors: Sequence[Sensor], start_s: float, duration_s: float
     ) -> list[Channel]:
         """What the sensors pick up over a span inside a visit."""
         state, step = visit.tool_at(start_s), visit.step
@@ -140,14 +144,14 @@ class SimulatedMachine:
         rng = self.random(sensors[0].name, round(start_s * 1000))
         return record(rng, scene, sensors, start_s - visit.start_s, duration_s)
 
-    def _parts(self, rng: np.random.Generator) -> Iterator[tuple[Program, tuple[Step, ...]]]:
+    def _parts(self, rng: np.random.Generator) -> Iterator[tuple[Program, tuple[ProgramStep, ...]]]:
         """Batches of each program in turn. It starts in mid-part, so that machines are out of step."""
         first = self.programs[0]
         yield first, first.steps[rng.integers(len(first.steps)) :]
         for program in itertools.cycle(self.programs):
             yield from itertools.repeat((program, program.steps), int(rng.integers(4, 12)))
 
-    def _first_tools(self) -> dict[str, ToolState]:
+    def _first_tools(self) -> dict[str, TrueToolState]:
         rng, tools = self.random("ages"), {}
         for pocket in self.pockets:
             tool = self._new_tool(pocket, 1)
@@ -156,13 +160,15 @@ class SimulatedMachine:
             tools[pocket.number] = tool.after(life_used * life_min * tool.tool.endurance, life_min)
         return tools
 
-    def _new_tool(self, pocket: Pocket, serial: int) -> ToolState:
+    def _new_tool(self, pocket: Pocket, serial: int) -> TrueToolState:
         rng = self.random(f"pocket {pocket.number}", serial)
         tool = draw_tool(rng, pocket.setup.cutter)
         pulled_um = rng.uniform(*(_PULLED_HEALTHY_AT_UM if self._healthy else _PULLED_AT_UM))
         breaks = not self._healthy and rng.random() < _BREAKING_SHARE
         breaks_at = rng.beta(3, 1.5) if breaks else math.inf
-        return ToolState(f"{self.name}-T{pocket.number}-{serial}", tool, tool.life_used(pulled_um), breaks_at)
+        return TrueToolState(
+            f"{self.name}-T{pocket.number}-{serial}", tool, tool.life_used(pulled_um), breaks_at
+        )
 
 
 def simulated_fleet(

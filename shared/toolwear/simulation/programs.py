@@ -12,7 +12,7 @@ _PROGRAMS = 2
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class ProgramStep:
     """One operation of a program."""
 
     pocket: str
@@ -23,7 +23,7 @@ class Step:
 @dataclass(frozen=True, slots=True)
 class Program:
     name: str
-    steps: tuple[Step, ...]
+    steps: tuple[ProgramStep, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,12 +53,12 @@ def draw_work(
     return tuple(pockets), programs
 
 
-def _draw_steps(rng: np.random.Generator, setups: dict[str, Setup]) -> tuple[Step, ...]:
+def _draw_steps(rng: np.random.Generator, setups: dict[str, Setup]) -> tuple[ProgramStep, ...]:
     steps = []
     for pocket in rng.permutation(list(setups)).tolist():
         in_spindle_s = float(np.clip(rng.lognormal(np.log(170), 1.1), 15, 700))
         count = 1 if in_spindle_s < 60 else int(rng.integers(1, 4))
         shares = rng.dirichlet(np.full(count, 4))
         for operation, share in zip(draw_operations(rng, setups[pocket], count), shares, strict=True):
-            steps.append(Step(pocket, operation, draw_toolpath(rng, share * in_spindle_s)))
+            steps.append(ProgramStep(pocket, operation, draw_toolpath(rng, share * in_spindle_s)))
     return tuple(steps)

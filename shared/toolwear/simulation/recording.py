@@ -14,7 +14,7 @@ from toolwear.simulation.forces import revolution
 from toolwear.simulation.sensors import Rig, Sensor
 from toolwear.simulation.synthesis import CONTROL_RATE_HZ, Samples, Synthesiser, band, resonance
 from toolwear.simulation.toolpath import Toolpath
-from toolwear.simulation.wear import WEAR_LIMIT_UM, Tool, scatter
+from toolwear.simulation.wear import WEAR_LIMIT_UM, SimulatedTool, scatter
 
 _AMBIENT_C = 22.0
 _WARMING_S = 4.0
@@ -29,7 +29,7 @@ class Scene:
     rig: Rig
     operation: Operation
     toolpath: Toolpath
-    tool: Tool
+    tool: SimulatedTool
     wear_um: float
     hardness: float = 1.0  # of this workpiece, over the material's usual
     broken: bool = False

@@ -10,10 +10,10 @@ import msgspec
 import numpy as np
 
 from toolwear.core.vocabulary import STREAMS, Context, Stream
-from toolwear.messages.logbook import Logbook
+from toolwear.messages.builder import MessageBuilder
 from toolwear.messages.records import Message, Window
 from toolwear.signals.windows import window_s
-from toolwear.simulation.machine import SimulatedMachine, Visit
+from toolwear.simulation.machine import Activity, SimulatedMachine
 from toolwear.simulation.sensors import STANDARD_SENSORS, Sensor, sensors_of
 
 _LEAST_CUTTING_SHARE = 0.8
@@ -43,11 +43,11 @@ def machine_messages(
 
 class _History:
     def __init__(self, machine: SimulatedMachine, epoch_s: float, sampling: Sampling) -> None:
-        self.book = Logbook(machine.name, simulated=True, capture_id=f"simulated-{epoch_s:.0f}")
+        self.book = MessageBuilder(machine.name, simulated=True, capture_id=f"simulated-{epoch_s:.0f}")
         self._machine, self._epoch_s, self._sampling = machine, epoch_s, sampling
         self._due_s: dict[tuple[Stream, str], float] = {}  # by the tool's cutting time
 
-    def messages(self, visit: Visit, end_s: float) -> Iterator[Message]:
+    def messages(self, visit: Activity, end_s: float) -> Iterator[Message]:
         book, origin_s = self.book, self._epoch_s + visit.start_s
         book.execution, book.part_count = visit.execution, visit.part_count
         yield book.event("replacement" if visit.replaced else "state", origin_s, visit.context)
@@ -63,7 +63,7 @@ class _History:
             book.cut(last_s - first_s)
             yield book.end(origin_s + to_s)
 
-    def _windows(self, visit: Visit, stream: Stream, from_s: float, to_s: float) -> Iterator[Window]:
+    def _windows(self, visit: Activity, stream: Stream, from_s: float, to_s: float) -> Iterator[Window]:
         """Times are from the start of the visit."""
         every_s = self._sampling.sound_every_s if stream == "sound" else self._sampling.sensors_every_s
         sensors = sensors_of(stream, self._sampling.sensors)
@@ -89,6 +89,6 @@ class _History:
             yield Window(header, tuple(self._machine.record(visit, sensors, time_s, length_s)))
 
 
-def _context(visit: Visit, from_s: float, to_s: float) -> Context:
+def _context(visit: Activity, from_s: float, to_s: float) -> Context:
     feed_share = visit.step.toolpath.mean_feed(from_s, to_s)
     return msgspec.structs.replace(visit.context, conditions=visit.step.operation.conditions(feed_share))

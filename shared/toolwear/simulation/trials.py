@@ -8,7 +8,7 @@ from statistics import harmonic_mean
 import numpy as np
 
 from toolwear.core.vocabulary import Stream
-from toolwear.datasets.dataset import Cut
+from toolwear.datasets.dataset import DatasetRow
 from toolwear.signals.channels import Channel
 from toolwear.simulation.cutting import MATERIALS, Operation, draw_operations, draw_setup
 from toolwear.simulation.recording import Scene, record
@@ -23,11 +23,11 @@ _CLIPS_A_CLASS = 4
 _TAKE_S = {"sensors": 2.0, "sound": 10.0}
 _LEAD_IN_S = 15.0
 
-Take = tuple[Cut, list[Channel]]
+Take = tuple[DatasetRow, list[Channel]]
 """A recording, after the row that labels it."""
 
 
-class Trial:
+class WearTrial:
     """Materials and coolant go by `number`, so that a few trials already differ in both."""
 
     def __init__(self, number: int, seed: int) -> None:
@@ -84,7 +84,7 @@ class Trial:
         toolpath = toolpath_of(rng, moves)
         scene = Scene(self._rig, operation, toolpath, self._tool, wear_um, hardness)
         conditions = operation.conditions(toolpath.mean_feed(_LEAD_IN_S, _LEAD_IN_S + duration_s))
-        cut = Cut(
+        cut = DatasetRow(
             self._name, cutting_min=round(cutting_min, 2), operation=operation.name, conditions=conditions
         )
         return cut, record(rng, scene, sensors_of(stream), _LEAD_IN_S, duration_s)

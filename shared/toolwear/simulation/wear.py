@@ -25,7 +25,7 @@ def wear_class(wear_um: float) -> WearClass:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Tool:
+class SimulatedTool:
     """Operations use up shares of its life, which add; at 1 its worst flute reaches the wear limit."""
 
     endurance: float  # its life over a median tool's
@@ -44,11 +44,11 @@ class Tool:
         return float(np.interp(wear_um, self.curve_um, _LIFE_USED))
 
 
-def draw_tool(rng: np.random.Generator, cutter: Cutter) -> Tool:
+def draw_tool(rng: np.random.Generator, cutter: Cutter) -> SimulatedTool:
     flute_angles = 2 * np.pi * np.arange(cutter.teeth) / cutter.teeth
     standing_out = np.cos(flute_angles - rng.uniform(0, 2 * np.pi))
     flute_wear = np.exp(0.1 * standing_out + rng.normal(0, 0.08, cutter.teeth))
-    return Tool(
+    return SimulatedTool(
         endurance=scatter(rng, 0.22),
         curve_um=_draw_curve(rng),
         flute_shares=flute_wear / flute_wear.max(),

@@ -10,12 +10,12 @@ from toolwear.store.access_tables import api_tokens, sessions, users
 from toolwear.store.rows import fetch, insert_all, save_all
 
 ACCESS_LOCK = "access"
-Role = Literal["viewer", "planner"]
+UserRole = Literal["viewer", "planner"]
 
 
 class User(msgspec.Struct, frozen=True):
     name: str
-    role: Role
+    role: UserRole
     password_hash: str
     created_at: datetime
 
@@ -23,7 +23,7 @@ class User(msgspec.Struct, frozen=True):
 class Token(msgspec.Struct, frozen=True):
     digest: str
     name: str
-    role: Role
+    role: UserRole
     created_at: datetime
     expires_at: datetime | None = None
     revoked_at: datetime | None = None

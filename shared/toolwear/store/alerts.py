@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import msgspec
 from sqlalchemy import Connection, and_, func, or_, select
 
-from toolwear.core.alerts import STANDING, Action, Alert, AlertKind, Answer, Status
+from toolwear.core.alerts import UNRESOLVED, Alert, AlertAnswer, AlertKind, AlertStatus, AnswerAction
 from toolwear.core.errors import ToolwearError
 from toolwear.core.limits import MAX_NOTE_CHARACTERS
 from toolwear.store.alert_tables import alert_answers, alert_deliveries, alerts
@@ -15,7 +15,7 @@ from toolwear.store.rows import among, fetch, insert_all, save_all
 
 SHELF = timedelta(hours=8)
 LONGEST_SHELF = timedelta(days=30)
-_STATUS_AFTER: dict[Action, Status] = {
+_STATUS_AFTER: dict[AnswerAction, AlertStatus] = {
     "acknowledge": "acknowledged",
     "shelve": "shelved",
     "false": "false",
@@ -35,7 +35,7 @@ def list_alerts(
     """Newest first. `open_only` keeps those that still stand: open, acknowledged or shelved."""
     query = select(alerts).where(alerts.c.status != "pending")
     if open_only:
-        query = query.where(alerts.c.closed_at.is_(None), alerts.c.status.in_(STANDING))
+        query = query.where(alerts.c.closed_at.is_(None), alerts.c.status.in_(UNRESOLVED))
     if machine is not None:
         query = query.where(alerts.c.machine == machine)
     if tool is not None:
@@ -48,7 +48,7 @@ def list_alerts(
 
 def broken_tools(connection: Connection) -> set[str]:
     query = select(alerts.c.subject).where(
-        alerts.c.closed_at.is_(None), alerts.c.kind == "breakage", alerts.c.status.in_(STANDING)
+        alerts.c.closed_at.is_(None), alerts.c.kind == "breakage", alerts.c.status.in_(UNRESOLVED)
     )
     return set(connection.scalars(query))
 
@@ -56,7 +56,7 @@ def broken_tools(connection: Connection) -> set[str]:
 def answer_alert(
     connection: Connection,
     alert_id: int,
-    action: Action,
+    action: AnswerAction,
     who: str,
     now: datetime,
     until: datetime | None = None,
@@ -80,13 +80,13 @@ def answer_alert(
         found[0], status=status, answered_by=who, answered_at=now, shelved_until=until
     )
     save_alerts(connection, [alert])
-    insert_all(connection, alert_answers, [Answer(alert_id, now, who, action, until, note)])
+    insert_all(connection, alert_answers, [AlertAnswer(alert_id, now, who, action, until, note)])
     return alert
 
 
-def answers_to(connection: Connection, alert_id: int) -> list[Answer]:
+def answers_to(connection: Connection, alert_id: int) -> list[AlertAnswer]:
     query = select(alert_answers).where(alert_answers.c.alert_id == alert_id).order_by(alert_answers.c.id)
-    return fetch(connection, Answer, query)
+    return fetch(connection, AlertAnswer, query)
 
 
 def lock_alerts(connection: Connection) -> None:

@@ -13,29 +13,29 @@ from toolwear.store.migration import is_current
 
 
 @dataclass(frozen=True, slots=True)
-class Condition:
+class DatabaseStatus:
     where: str  # without the password
     is_current: bool
     clock_ahead_s: float | None = None
     lacks_timescale: bool = False
 
 
-def condition_of(address: str) -> Condition:
+def database_status(address: str) -> DatabaseStatus:
     """Raises ToolwearError where the database cannot be used."""
     # Opening an SQLite file that is not there would create it.
     if address.startswith("sqlite:///") and not (file := Path(make_url(address).database or "")).exists():
-        return Condition(f"SQLite at {file}", is_current=False)
+        return DatabaseStatus(f"SQLite at {file}", is_current=False)
     database = Database(address)
     try:
         with database.read() as connection:
             url, current = connection.engine.url, is_current(connection)
             if connection.dialect.name == "sqlite":
-                return Condition(f"SQLite at {url.database}", current)
+                return DatabaseStatus(f"SQLite at {url.database}", current)
             offered = connection.scalar(
                 text("SELECT 1 FROM pg_available_extensions WHERE name = 'timescaledb'")
             )
             ahead_s = connection.execute(text("SELECT clock_timestamp()")).scalar_one().timestamp() - time()
-            return Condition(f"PostgreSQL at {url.host}/{url.database}", current, ahead_s, not offered)
+            return DatabaseStatus(f"PostgreSQL at {url.host}/{url.database}", current, ahead_s, not offered)
     except DatabaseError as error:
         raise ToolwearError(f"The database cannot be read: {str(error.orig).strip()}") from error
     finally:

@@ -10,32 +10,32 @@ from typing import Any
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Executable, Table, case
 
-from toolwear.core.inference import Reading
+from toolwear.core.inference import Inference
 from toolwear.core.limits import MAX_NAME_LENGTH
 from toolwear.features.records import FEATURE_VERSION, Features
 from toolwear.messages.records import Envelope, MachineEvent, WindowHeader
 from toolwear.store import stream_tables as tables
 from toolwear.store.bulk import Clauses, Insert, insert_rows
-from toolwear.store.stream import NO_STRETCH
+from toolwear.store.stream import NO_SEGMENT
 
 SET_ASIDE_BYTES = 4096  # enough to see what a message was, and too little to fill the disk or hold speech
 _WINDOW_KEY = ("machine", "time", "stream", "capture_id", "first_sample")
-_READING_COLUMNS = [str(c.name) for c in tables.readings.columns if not c.primary_key]
+_READING_COLUMNS = [str(c.name) for c in tables.inferences.columns if not c.primary_key]
 _STATUS_COLUMNS = [str(column.name) for column in tables.machine_status.columns]
 _Row = dict[str, Any]
 _key = itemgetter(*_WINDOW_KEY)
 
 
 @dataclass(slots=True)
-class ReadWindow:
+class InferredWindow:
     header: WindowHeader
     features: Features
-    readings: dict[str, Reading] = field(default_factory=dict)  # by model version
+    inferences: dict[str, Inference] = field(default_factory=dict)  # by model version
 
 
 @dataclass(slots=True)
 class Batch:
-    windows: list[ReadWindow] = field(default_factory=list)
+    windows: list[InferredWindow] = field(default_factory=list)
     events: list[MachineEvent] = field(default_factory=list)
     refusals: list[tuple[Envelope, str]] = field(default_factory=list)  # each with its reason
 
@@ -44,13 +44,13 @@ def store_batch(connection: Connection, batch: Batch) -> list[tuple[str, str]]:
     """Returns the machine and reason of each refusal that was not recorded before."""
     now = datetime.now(UTC)
     window_rows = [_window_row(window, now) for window in batch.windows]
-    reading_rows = [_reading_row(w.header, *item) for w in batch.windows for item in w.readings.items()]
+    inference_rows = [_inference_row(w.header, *item) for w in batch.windows for item in w.inferences.items()]
     windows = _insert_new(connection, tables.windows, window_rows)
-    readings = _insert_new(connection, tables.readings, reading_rows)
+    inferences = _insert_new(connection, tables.inferences, inference_rows)
     events = _insert_new(connection, tables.machine_events, [_row(event, now) for event in batch.events])
     refusals = _insert_new(connection, tables.set_aside, [_refusal_row(*r, now) for r in batch.refusals])
     # A replayed window is news too, when another model has read it this time.
-    news = set(map(_key, windows + readings))
+    news = set(map(_key, windows + inferences))
     arrived = [row for row in window_rows if _key(row) in news]
     _note_arrivals(connection, arrived + [event for event in events if event["kind"] != "heartbeat"])
     _note_status(connection, events)
@@ -64,16 +64,16 @@ def _row(record: WindowHeader | MachineEvent, now: datetime) -> _Row:
     return {**row, **msgspec.structs.asdict(context), "stored_at": now}
 
 
-def _window_row(window: ReadWindow, now: datetime) -> _Row:
+def _window_row(window: InferredWindow, now: datetime) -> _Row:
     features = window.features
     stored = {"feature_version": FEATURE_VERSION, "features": features.values, "faults": features.faults}
     return _row(window.header, now) | stored
 
 
-def _reading_row(header: WindowHeader, version: str, reading: Reading) -> _Row:
+def _inference_row(header: WindowHeader, version: str, inference: Inference) -> _Row:
     return {
         **{name: getattr(header, name) for name in _WINDOW_KEY},
-        **{name: getattr(reading, name) for name in _READING_COLUMNS},
+        **{name: getattr(inference, name) for name in _READING_COLUMNS},
         "model_version": version,
     }
 
@@ -108,7 +108,7 @@ def _unless_there(insert: Insert) -> Executable:
 def _note_arrivals(connection: Connection, rows: Sequence[_Row]) -> None:
     spans: dict[tuple[Any, ...], _Row] = {}
     for row in rows:
-        stretch = NO_STRETCH if row.get("kind", "stretch") != "stretch" else row["stretch"]
+        stretch = NO_SEGMENT if row.get("kind", "stretch") != "stretch" else row["stretch"]
         key = {"machine": row["machine"], "capture_id": row["capture_id"], "stretch": stretch}
         span = spans.setdefault(
             tuple(key.values()), {**key, "earliest": row["time"], "latest": row["time"], "revision": 1}

@@ -7,12 +7,12 @@ from datetime import datetime
 import msgspec
 from sqlalchemy import ColumnElement, Connection, and_, func, or_, select, true
 
-from toolwear.core.register import Life, Mounting
-from toolwear.life.condition import PlacedSegment, ToolCondition
+from toolwear.core.register import Mounting, ToolLife
+from toolwear.life.condition import MachineSegment, ToolCondition
 from toolwear.life.records import Segment
-from toolwear.store.life_tables import conditions, folds, segments, wear_curve
+from toolwear.store.life_tables import conditions, segments, tool_states, wear_curve
 from toolwear.store.models import Target
-from toolwear.store.register import STANDS
+from toolwear.store.register import NOT_UNDONE
 from toolwear.store.register_tables import entries, lives, mountings
 from toolwear.store.rows import among, fetch
 
@@ -22,7 +22,7 @@ _LABELS = or_(_GAUGED, entries.c.wear_class.is_not(None), entries.c.chip.is_not(
 _LABELLING = entries.c.kind.in_(("measure", "label", "replace", "regrind", "index"))
 
 
-class LifeCut(PlacedSegment, frozen=True, kw_only=True):
+class LifeSegment(MachineSegment, frozen=True, kw_only=True):
     """A segment as the planner has attributed it."""
 
     capture_id: str
@@ -38,7 +38,7 @@ class Turnover(msgspec.Struct, frozen=True):
 
 def label_times(connection: Connection, since: datetime) -> dict[int, list[datetime]]:
     """By life."""
-    query = select(entries.c.life_id, entries.c.time).where(_LABELLING, _LABELS, STANDS)
+    query = select(entries.c.life_id, entries.c.time).where(_LABELLING, _LABELS, NOT_UNDONE)
     times = defaultdict(list)
     for life_id, time in connection.execute(query.where(entries.c.time >= since)):
         times[life_id].append(time)
@@ -53,13 +53,13 @@ def notable_mountings(connection: Connection, life_ids: Collection[int], since: 
 
 def labelled_lives(
     connection: Connection, targets: Collection[Target] | None, limit: int, until: datetime | None = None
-) -> list[Life]:
+) -> list[ToolLife]:
     """Those labelled last come first. None is the whole plant."""
     query = select(entries.c.life_id, func.max(entries.c.time).label("time"))
-    query = query.where(_LABELLING, _LABELS, STANDS, entries.c.recorded_at < until if until else true())
+    query = query.where(_LABELLING, _LABELS, NOT_UNDONE, entries.c.recorded_at < until if until else true())
     last = query.group_by(entries.c.life_id).subquery()
     found = select(lives).join(last, last.c.life_id == lives.c.id).where(_within(targets))
-    return fetch(connection, Life, found.order_by(last.c.time.desc(), lives.c.id.desc()).limit(limit))
+    return fetch(connection, ToolLife, found.order_by(last.c.time.desc(), lives.c.id.desc()).limit(limit))
 
 
 def read_conditions(connection: Connection, life_ids: Collection[int]) -> dict[int, ToolCondition]:
@@ -67,13 +67,13 @@ def read_conditions(connection: Connection, life_ids: Collection[int]) -> dict[i
     return {condition.life_id: condition for condition in found}
 
 
-def cuts_of_life(connection: Connection, life_id: int) -> list[LifeCut]:
+def segments_of_life(connection: Connection, life_id: int) -> list[LifeSegment]:
     """In time order."""
-    curve, names = wear_curve.c, (*PlacedSegment.__struct_fields__, "capture_id", "stretch")
+    curve, names = wear_curve.c, (*MachineSegment.__struct_fields__, "capture_id", "stretch")
     query = select(*(segments.c[name] for name in names), curve.cutting_min.label("age_min"))
     same = and_(*(segments.c[name] == curve[name] for name in ("machine", "pocket", "time")))
     query = query.join_from(wear_curve, segments, same).where(curve.life_id == life_id)
-    found = fetch(connection, LifeCut, query.order_by(curve.time, curve.cutting_min))
+    found = fetch(connection, LifeSegment, query.order_by(curve.time, curve.cutting_min))
     return list({(cut.capture_id, cut.stretch): cut for cut in found}.values())
 
 
@@ -86,13 +86,13 @@ def cutting_before(connection: Connection, life_id: int, time: datetime) -> tupl
     return count, age_min
 
 
-def latest_segments(connection: Connection, machine: str, count: int) -> list[PlacedSegment]:
-    query = select(*(segments.c[name] for name in PlacedSegment.__struct_fields__))
+def latest_segments(connection: Connection, machine: str, count: int) -> list[MachineSegment]:
+    query = select(*(segments.c[name] for name in MachineSegment.__struct_fields__))
     query = query.where(segments.c.machine == machine).order_by(segments.c.time.desc())
-    return fetch(connection, PlacedSegment, query.limit(count))
+    return fetch(connection, MachineSegment, query.limit(count))
 
 
-def latest_cutting(connection: Connection, targets: Collection[Target], count: int) -> list[Segment]:
+def last_segments_of_tools(connection: Connection, targets: Collection[Target], count: int) -> list[Segment]:
     """The last segment of each of the mounted tools that cut last."""
     query = select(lives.c.machine, lives.c.pocket).join(conditions).where(lives.c.mounted == true())
     query = query.where(_within(targets), conditions.c.time.is_not(None)).order_by(conditions.c.time.desc())
@@ -110,13 +110,13 @@ def machines_using(connection: Connection, tool_type: str) -> list[str]:
 
 def running_versions(connection: Connection, target: Target) -> dict[int, tuple[str, ...]]:
     """For each life that has not ended, the bundles that it stays on. None yet if it has not cut."""
-    query = select(lives.c.id, folds.c.versions, folds.c.has_cut).join(folds)
+    query = select(lives.c.id, tool_states.c.versions, tool_states.c.has_cut).join(tool_states)
     rows = connection.execute(query.where(lives.c.ended_at.is_(None), _within([target])))
     return {life_id: tuple(versions.values()) if has_cut else () for life_id, versions, has_cut in rows}
 
 
-def forget_folds(connection: Connection, life_ids: Collection[int]) -> None:
-    connection.execute(folds.delete().where(among(folds.c.life_id, life_ids)))
+def delete_states(connection: Connection, life_ids: Collection[int]) -> None:
+    connection.execute(tool_states.delete().where(among(tool_states.c.life_id, life_ids)))
 
 
 def turnover(connection: Connection, since: datetime) -> list[Turnover]:

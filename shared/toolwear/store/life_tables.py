@@ -55,7 +55,7 @@ captures = Table(
 )
 
 # Lives to fold again from `since`. `token` is new with each request, so that none is overlooked.
-refolds = Table(
+update_requests = Table(
     "refolds",
     metadata,
     Column("life_id", BigInteger, ForeignKey(lives.c.id, ondelete="CASCADE"), primary_key=True),
@@ -63,7 +63,7 @@ refolds = Table(
     Column("token", BigInteger, nullable=False),
 )
 
-folds = Table(
+tool_states = Table(
     "folds",
     metadata,
     Column("life_id", BigInteger, ForeignKey(lives.c.id, ondelete="CASCADE"), primary_key=True),

@@ -12,7 +12,7 @@ from toolwear.store.database import record_from, upsert
 from toolwear.store.model_tables import model_assignments, model_pins, models
 
 Scope = Literal["machine", "tool_type"]
-Role = Literal["live", "shadow"]
+ModelRole = Literal["live", "shadow"]
 Ending = Literal["replaced", "removed", "promoted", "rolled back"]
 
 MODELS_LOCK = "models"
@@ -37,13 +37,13 @@ class Target(msgspec.Struct, frozen=True):
         return f"{self.scope.replace('_', ' ')} {self.name}"
 
 
-class Slot(msgspec.Struct, frozen=True):
+class ModelSlot(msgspec.Struct, frozen=True):
     """A place that holds one bundle at a time."""
 
     scope: Scope
     target: str
     stream: Stream
-    role: Role
+    role: ModelRole
 
     @property
     def place(self) -> Target:
@@ -51,7 +51,7 @@ class Slot(msgspec.Struct, frozen=True):
 
 
 class Assignment(msgspec.Struct, frozen=True):
-    slot: Slot
+    slot: ModelSlot
     version: str
     assigned_at: datetime
     assigned_by: str
@@ -61,7 +61,7 @@ class Assignment(msgspec.Struct, frozen=True):
     ended_as: Ending | None
 
 
-class Pin(msgspec.Struct, frozen=True):
+class PinnedModels(msgspec.Struct, frozen=True):
     tool_type: str | None = None
     versions: tuple[str, ...] = ()
 
@@ -87,12 +87,12 @@ def assignments(connection: Connection, ended_too: bool = False) -> list[Assignm
     if not ended_too:
         query = query.where(model_assignments.c.ended_at.is_(None))
     rows = connection.execute(query).mappings()
-    return [record_from({**row, "slot": record_from(row, Slot)}, Assignment) for row in rows]
+    return [record_from({**row, "slot": record_from(row, ModelSlot)}, Assignment) for row in rows]
 
 
 def assign(
     connection: Connection,
-    slot: Slot,
+    slot: ModelSlot,
     version: str | None,
     by: str,
     ending: Ending | None = None,
@@ -116,6 +116,6 @@ def pin_models(
     connection.execute(statement.on_conflict_do_update(index_elements=list(model_pins.primary_key), set_=pin))
 
 
-def pins(connection: Connection) -> dict[tuple[str, str], Pin]:
+def pins(connection: Connection) -> dict[tuple[str, str], PinnedModels]:
     rows = connection.execute(select(model_pins))
-    return {(row.machine, row.tool): Pin(row.tool_type, tuple(row.versions)) for row in rows}
+    return {(row.machine, row.tool): PinnedModels(row.tool_type, tuple(row.versions)) for row in rows}

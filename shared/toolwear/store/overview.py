@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Select, Table, func, or_, select, true
 
-from toolwear.core.register import Life, label_of
+from toolwear.core.register import ToolLife, label_of
 from toolwear.life.condition import ToolCondition
-from toolwear.scheduling.records import Entry, Forecast, Night, Unmet
+from toolwear.scheduling.records import Forecast, Night, ScheduledChange, Unmet
 from toolwear.store.life_tables import conditions
 from toolwear.store.plan_tables import forecasts, nights, plan, schedule, stock, unmet
 from toolwear.store.register_tables import lives
@@ -20,7 +20,7 @@ _MOUNTED = lives.c.mounted == true()
 
 
 class ToolView(msgspec.Struct, frozen=True):
-    life: Life
+    life: ToolLife
     condition: ToolCondition
     forecast: Forecast
     change_by: datetime | None  # its place in the schedule
@@ -31,8 +31,8 @@ class ToolView(msgspec.Struct, frozen=True):
         return label_of(self.life.pocket)
 
 
-class PlannedChange(msgspec.Struct, frozen=True):
-    entry: Entry
+class ChangeView(msgspec.Struct, frozen=True):
+    entry: ScheduledChange
     tool: ToolView
 
 
@@ -53,7 +53,7 @@ class StockLine(msgspec.Struct, frozen=True):
 class Plan(msgspec.Struct, frozen=True):
     made_at: datetime | None
     expected_cost: float
-    changes: list[PlannedChange]
+    changes: list[ChangeView]
     unmet: list[Unmet]
     nights: list[Night]
     stock: list[StockLine]
@@ -111,12 +111,12 @@ def list_due(connection: Connection, machine: str | None = None, until: datetime
     return [Due(*row) for row in connection.execute(query.order_by(schedule.c.position)).all()]
 
 
-def planned_changes(connection: Connection, now: datetime, life_ids: Collection[int]) -> list[PlannedChange]:
+def planned_changes(connection: Connection, now: datetime, life_ids: Collection[int]) -> list[ChangeView]:
     """Of those lives, in the schedule's order."""
     views = {str(view.life.id): view for view in _views(connection, now, among(lives.c.id, life_ids))}
     rows = select(schedule, *_span(schedule), schedule.c.life_id.cast(unmet.c.tool.type).label("tool"))
     rows = rows.where(among(schedule.c.life_id, life_ids)).order_by(schedule.c.position)
-    return [PlannedChange(e, views[e.tool]) for e in fetch(connection, Entry, rows) if e.tool in views]
+    return [ChangeView(e, views[e.tool]) for e in fetch(connection, ScheduledChange, rows) if e.tool in views]
 
 
 def read_unmet(connection: Connection, machine: str | None = None) -> list[Unmet]:
@@ -142,7 +142,7 @@ def _views(connection: Connection, now: datetime, *wanted: ColumnElement[bool]) 
     fresh_from = now - timedelta(minutes=stale_min)
     heard = select(machine_status.c.machine).where(machine_status.c.time >= fresh_from)
     fresh = set(connection.scalars(heard)) if made_at and made_at >= fresh_from else set()
-    life_names = [name for name in Life.__struct_fields__ if name != "descriptions"]
+    life_names = [name for name in ToolLife.__struct_fields__ if name != "descriptions"]
     columns = [
         *(lives.c[name] for name in life_names),
         *(conditions.c[name] for name in ToolCondition.__struct_fields__),
@@ -151,7 +151,7 @@ def _views(connection: Connection, now: datetime, *wanted: ColumnElement[bool]) 
     views = []
     for row in connection.execute(_joined(select(*columns, schedule.c.start_time)).where(*wanted)).all():
         values = iter(row)
-        life = Life(**dict(zip(life_names, values, strict=False)))
+        life = ToolLife(**dict(zip(life_names, values, strict=False)))
         known = dict(zip(ToolCondition.__struct_fields__, values, strict=False))
         *forecast, change_by = values
         pending = {"life_id": life.id, "note": "The planner has yet to look at it."}

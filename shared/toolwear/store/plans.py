@@ -12,7 +12,7 @@ from toolwear.core.register import OVERRIDE_KINDS
 from toolwear.plant.file import Plant
 from toolwear.scheduling.records import Forecast, Override, Schedule
 from toolwear.store import plan_tables as tables
-from toolwear.store.register import STANDS
+from toolwear.store.register import NOT_UNDONE
 from toolwear.store.register_tables import entries, lives
 from toolwear.store.rows import among, replace_all, save_all
 
@@ -53,7 +53,7 @@ def read_overrides(connection: Connection) -> dict[str, Override]:
     query = select(entries.c.life_id, entries.c.kind, entries.c.until).join(
         lives, lives.c.id == entries.c.life_id
     )
-    query = query.where(entries.c.kind.in_(OVERRIDE_KINDS), STANDS, lives.c.mounted == true())
+    query = query.where(entries.c.kind.in_(OVERRIDE_KINDS), NOT_UNDONE, lives.c.mounted == true())
     latest = {row.life_id: row for row in connection.execute(query.order_by(entries.c.id))}
     return {str(n): Override(row.kind, row.until) for n, row in latest.items() if row.kind != "release"}
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import msgspec
 from sqlalchemy import Connection, case, func, select
 
-from toolwear.life.usage import Cut
+from toolwear.life.usage import SegmentTimes
 from toolwear.store.database import upsert
 from toolwear.store.life_tables import segments
 from toolwear.store.plan_tables import programs
@@ -15,7 +15,7 @@ from toolwear.store.rows import fetch, save_all
 _IN_USE = timedelta(days=400)
 
 
-class Program(msgspec.Struct, frozen=True):
+class ProgramUsage(msgspec.Struct, frozen=True):
     machine: str
     program: str
     last_cut: datetime
@@ -36,24 +36,28 @@ def note_cutting(connection: Connection, machine: str, last_cuts: Mapping[str, d
         )
 
 
-def read_programs(connection: Connection, now: datetime) -> list[Program]:
+def read_programs(connection: Connection, now: datetime) -> list[ProgramUsage]:
     """The least recently cut first."""
     query = select(programs).where(programs.c.last_cut > now - _IN_USE).order_by(programs.c.last_cut)
-    return fetch(connection, Program, query)
+    return fetch(connection, ProgramUsage, query)
 
 
-def save_programs(connection: Connection, learnt: Iterable[Program]) -> None:
+def save_programs(connection: Connection, learnt: Iterable[ProgramUsage]) -> None:
     save_all(connection, programs, learnt)
 
 
-def latest_cuts(connection: Connection, machine: str, until: datetime, count: int) -> list[Cut]:
+def latest_segment_times(
+    connection: Connection, machine: str, until: datetime, count: int
+) -> list[SegmentTimes]:
     """In order."""
     minutes = (segments.c.cutting_min + segments.c.unseen_min).label("cutting_min")
-    columns = [minutes if name == "cutting_min" else segments.c[name] for name in Cut.__struct_fields__]
+    columns = [
+        minutes if name == "cutting_min" else segments.c[name] for name in SegmentTimes.__struct_fields__
+    ]
     query = select(*columns).where(
         segments.c.machine == machine, segments.c.time <= until, segments.c.stretch >= 0
     )
-    return fetch(connection, Cut, query.order_by(segments.c.time.desc()).limit(count))[::-1]
+    return fetch(connection, SegmentTimes, query.order_by(segments.c.time.desc()).limit(count))[::-1]
 
 
 def parts_made(connection: Connection, machine: str, program: str, since: datetime) -> int:

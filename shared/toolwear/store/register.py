@@ -6,16 +6,16 @@ from datetime import datetime
 import msgspec
 from sqlalchemy import Connection, and_, bindparam, func, or_, select, true
 
-from toolwear.core.register import Entry, EntryKind, Life, Mounting
+from toolwear.core.register import EntryKind, Mounting, RegisterEntry, ToolLife
 from toolwear.plant.tools import ToolType
 from toolwear.store.register_tables import entries, lives, mountings, tool_types
 from toolwear.store.rows import among, fetch, insert_all, matching, save_all
 
 REGISTER_LOCK = "register"
-STANDS = entries.c.undone_at.is_(None)
+NOT_UNDONE = entries.c.undone_at.is_(None)
 
 
-def add_entry(connection: Connection, entry: Entry) -> Entry:
+def add_entry(connection: Connection, entry: RegisterEntry) -> RegisterEntry:
     row = msgspec.structs.asdict(entry)
     del row["id"]
     number = connection.execute(entries.insert().returning(entries.c.id), row).scalar_one()
@@ -24,7 +24,7 @@ def add_entry(connection: Connection, entry: Entry) -> Entry:
     return msgspec.structs.replace(entry, id=number)
 
 
-def mark_undone(connection: Connection, entry: Entry, author: str, now: datetime) -> None:
+def mark_undone(connection: Connection, entry: RegisterEntry, author: str, now: datetime) -> None:
     undone = {"undone_at": now, "undone_by": author, "same_as": None}
     connection.execute(entries.update().where(entries.c.id == entry.id).values(undone))
     unpair(connection, entry.same_as)
@@ -40,8 +40,8 @@ def attribute_entries(connection: Connection, life_ids: Mapping[int, int | None]
         connection.execute(update, [{"entry": entry, "life": life} for entry, life in life_ids.items()])
 
 
-def read_entries(connection: Connection, ids: Collection[int]) -> list[Entry]:
-    return fetch(connection, Entry, select(entries).where(among(entries.c.id, ids))) if ids else []
+def read_entries(connection: Connection, ids: Collection[int]) -> list[RegisterEntry]:
+    return fetch(connection, RegisterEntry, select(entries).where(among(entries.c.id, ids))) if ids else []
 
 
 def list_entries(
@@ -53,7 +53,7 @@ def list_entries(
     *,
     since: datetime | None = None,
     tool_type: str | None = None,
-) -> list[Entry]:
+) -> list[RegisterEntry]:
     """The latest recorded first, undone ones too."""
     query = select(entries).where(
         matching(entries.c.machine, machine), matching(entries.c.tool_type, tool_type)
@@ -66,17 +66,19 @@ def list_entries(
         query = query.where(entries.c.time >= since)
     # Ordering by the bare key would tempt the database to walk the whole log in that order.
     order = entries.c.id + 0 if since or life_id else entries.c.id
-    return fetch(connection, Entry, query.order_by(order.desc()).limit(limit))
+    return fetch(connection, RegisterEntry, query.order_by(order.desc()).limit(limit))
 
 
-def entries_since(connection: Connection, machines: Collection[str], since: datetime) -> list[Entry]:
+def entries_since(connection: Connection, machines: Collection[str], since: datetime) -> list[RegisterEntry]:
     """Undone ones too."""
     query = select(entries).where(entries.c.machine.in_(machines), entries.c.time >= since)
-    return fetch(connection, Entry, query)
+    return fetch(connection, RegisterEntry, query)
 
 
-def entries_of_lives(connection: Connection, life_ids: Collection[int]) -> list[Entry]:
-    return fetch(connection, Entry, select(entries).where(among(entries.c.life_id, life_ids), STANDS))
+def entries_of_lives(connection: Connection, life_ids: Collection[int]) -> list[RegisterEntry]:
+    return fetch(
+        connection, RegisterEntry, select(entries).where(among(entries.c.life_id, life_ids), NOT_UNDONE)
+    )
 
 
 def last_change(connection: Connection) -> tuple[int | None, datetime | None]:
@@ -87,13 +89,13 @@ def last_change(connection: Connection) -> tuple[int | None, datetime | None]:
     return number, undone_at
 
 
-def read_lives(connection: Connection, ids: Collection[int]) -> dict[int, Life]:
-    found = fetch(connection, Life, select(lives).where(among(lives.c.id, ids)))
+def read_lives(connection: Connection, ids: Collection[int]) -> dict[int, ToolLife]:
+    found = fetch(connection, ToolLife, select(lives).where(among(lives.c.id, ids)))
     return {life.id: life for life in found}
 
 
-def mounted_lives(connection: Connection) -> list[Life]:
-    return fetch(connection, Life, select(lives).where(lives.c.mounted == true()))
+def mounted_lives(connection: Connection) -> list[ToolLife]:
+    return fetch(connection, ToolLife, select(lives).where(lives.c.mounted == true()))
 
 
 def mounted_life_ids(connection: Connection) -> list[int]:
@@ -106,7 +108,7 @@ def find_lives(
     pocket: str | None = None,
     tool: str | None = None,
     limit: int = 50,
-) -> list[Life]:
+) -> list[ToolLife]:
     """The newest first."""
     wanted = (
         matching(lives.c.machine, machine),
@@ -114,14 +116,14 @@ def find_lives(
         matching(lives.c.tool, tool),
     )
     query = select(lives).where(*wanted).order_by(lives.c.started_at.desc(), lives.c.id.desc())
-    return fetch(connection, Life, query.limit(limit))
+    return fetch(connection, ToolLife, query.limit(limit))
 
 
-def life_at(connection: Connection, machine: str, pocket: str, time: datetime) -> Life | None:
+def life_at(connection: Connection, machine: str, pocket: str, time: datetime) -> ToolLife | None:
     here = and_(mountings.c.machine == machine, mountings.c.pocket == pocket, mountings.c.since <= time)
     query = select(lives).join(mountings, mountings.c.life_id == lives.c.id)
     query = query.where(here, or_(mountings.c.until.is_(None), mountings.c.until > time))
-    return next(iter(fetch(connection, Life, query.order_by(mountings.c.since.desc()).limit(1))), None)
+    return next(iter(fetch(connection, ToolLife, query.order_by(mountings.c.since.desc()).limit(1))), None)
 
 
 def lives_in_pocket(connection: Connection, machine: str, pocket: str, limit: int) -> list[int]:
@@ -130,7 +132,7 @@ def lives_in_pocket(connection: Connection, machine: str, pocket: str, limit: in
     return list(connection.scalars(query.order_by(mountings.c.since.desc()).limit(limit)))
 
 
-def save_lives(connection: Connection, changed: Iterable[Life], gone: Collection[int]) -> None:
+def save_lives(connection: Connection, changed: Iterable[ToolLife], gone: Collection[int]) -> None:
     if gone:
         connection.execute(lives.delete().where(among(lives.c.id, gone)))
     save_all(connection, lives, changed)
@@ -179,6 +181,6 @@ def drop_type(connection: Connection, name: str) -> None:
     connection.execute(tool_types.delete().where(tool_types.c.name == name))
 
 
-def latest_entry(connection: Connection, kind: EntryKind) -> Entry | None:
-    query = select(entries).where(entries.c.kind == kind, STANDS).order_by(entries.c.time.desc()).limit(1)
-    return next(iter(fetch(connection, Entry, query)), None)
+def latest_entry(connection: Connection, kind: EntryKind) -> RegisterEntry | None:
+    query = select(entries).where(entries.c.kind == kind, NOT_UNDONE).order_by(entries.c.time.desc()).limit(1)
+    return next(iter(fetch(connection, RegisterEntry, query)), None)

@@ -6,15 +6,15 @@ from datetime import datetime
 import msgspec
 from sqlalchemy import ColumnElement, Connection, and_, bindparam, exists, func, or_, select
 
-from toolwear.life.condition import PlacedSegment
+from toolwear.life.condition import MachineSegment
 from toolwear.store.life_tables import captures, segments
 from toolwear.store.register_tables import mountings
 from toolwear.store.rows import among, fetch, save_all
-from toolwear.store.stream import NO_STRETCH, Arrival
+from toolwear.store.stream import NO_SEGMENT, Arrival
 from toolwear.store.stream_tables import arrivals, machine_events
 
 
-class StoredSegment(PlacedSegment, frozen=True, kw_only=True):
+class StoredSegment(MachineSegment, frozen=True, kw_only=True):
     capture_id: str
     stretch: int  # below NO_STRETCH: no stretch, but cutting that only a capture's last events show
     program: str
@@ -28,7 +28,7 @@ class StoredSegment(PlacedSegment, frozen=True, kw_only=True):
     raw_latest: datetime
 
 
-class Tally(msgspec.Struct, frozen=True):
+class SegmentClock(msgspec.Struct, frozen=True):
     """A segment's place on its tool's clock."""
 
     stretch: int
@@ -38,7 +38,7 @@ class Tally(msgspec.Struct, frozen=True):
     tool_clock_s: float | None
 
 
-class Beat(msgspec.Struct, frozen=True):
+class EventClock(msgspec.Struct, frozen=True):
     """What any machine event says, heartbeats included."""
 
     time: datetime
@@ -58,7 +58,7 @@ def _ready() -> ColumnElement[bool]:
         events.kind == "stretch",
     )
     summed = exists().where(*(segments.c[name] == arrivals.c[name] for name in key))
-    return or_(arrivals.c.stretch == NO_STRETCH, arrivals.c.latest < bindparam("quiet_since"), summed, closed)
+    return or_(arrivals.c.stretch == NO_SEGMENT, arrivals.c.latest < bindparam("quiet_since"), summed, closed)
 
 
 _MACHINES_READY = (
@@ -81,7 +81,7 @@ def ready_arrivals(connection: Connection, machine: str, quiet_since: datetime, 
     return fetch(connection, Arrival, _READY.limit(limit), machine=machine, quiet_since=quiet_since)
 
 
-def read_stretches(
+def read_segments(
     connection: Connection, machine: str, capture_id: str, stretches: Collection[int]
 ) -> list[StoredSegment]:
     query = select(segments).where(_of_capture(machine, capture_id), among(segments.c.stretch, stretches))
@@ -92,23 +92,23 @@ def save_segments(connection: Connection, new: Iterable[StoredSegment]) -> None:
     save_all(connection, segments, new)
 
 
-def tallies_since(
+def segment_clocks_since(
     connection: Connection, machine: str, capture_id: str, pocket: str, since: datetime
-) -> list[Tally]:
+) -> list[SegmentClock]:
     """A pocket's segments in time order, from the last closed one before `since`."""
     here = and_(_of_capture(machine, capture_id), segments.c.pocket == pocket)
     closed = select(segments.c.time).where(
         here, segments.c.time < since, segments.c.tool_clock_s.is_not(None)
     )
     start = connection.scalar(closed.order_by(segments.c.time.desc()).limit(1))
-    query = select(*(segments.c[name] for name in Tally.__struct_fields__)).where(here)
+    query = select(*(segments.c[name] for name in SegmentClock.__struct_fields__)).where(here)
     query = query.where(segments.c.time >= start) if start else query
-    return fetch(connection, Tally, query.order_by(segments.c.time, segments.c.stretch))
+    return fetch(connection, SegmentClock, query.order_by(segments.c.time, segments.c.stretch))
 
 
 def set_unseen(connection: Connection, machine: str, capture_id: str, stretch: int, minutes: float) -> None:
     row = and_(_of_capture(machine, capture_id), segments.c.stretch == stretch)
-    if stretch < NO_STRETCH and not minutes:
+    if stretch < NO_SEGMENT and not minutes:
         connection.execute(segments.delete().where(row))
     else:
         connection.execute(segments.update().where(row).values(unseen_min=minutes))
@@ -132,7 +132,7 @@ def unattributed(
     return [(m, p, time) for m, p, time in connection.execute(query.group_by(*place).order_by(*place))]
 
 
-_PLACED = [segments.c[name] for name in PlacedSegment.__struct_fields__]
+_PLACED = [segments.c[name] for name in MachineSegment.__struct_fields__]
 _IN_POCKET = (
     select(*_PLACED)
     .where(segments.c.machine == bindparam("machine"), segments.c.pocket == bindparam("pocket"))
@@ -143,9 +143,9 @@ _IN_POCKET = (
 
 def segments_in_pocket(
     connection: Connection, machine: str, pocket: str, since: datetime, until: datetime
-) -> list[PlacedSegment]:
+) -> list[MachineSegment]:
     return fetch(
-        connection, PlacedSegment, _IN_POCKET, machine=machine, pocket=pocket, since=since, until=until
+        connection, MachineSegment, _IN_POCKET, machine=machine, pocket=pocket, since=since, until=until
     )
 
 
@@ -172,23 +172,25 @@ def outages_since(
     ]
 
 
-_BEATS = select(*(machine_events.c[name] for name in Beat.__struct_fields__))
+_BEATS = select(*(machine_events.c[name] for name in EventClock.__struct_fields__))
 
 
 def handover(
     connection: Connection, machine: str, capture_id: str, time: datetime
-) -> tuple[Beat | None, Beat]:
+) -> tuple[EventClock | None, EventClock]:
     """The last event of another capture by `time`, and the first of this one after that."""
     events = machine_events.c
     beats = _BEATS.where(events.machine == machine, events.time <= time).limit(1)
     others = fetch(
-        connection, Beat, beats.where(events.capture_id != capture_id).order_by(events.time.desc())
+        connection, EventClock, beats.where(events.capture_id != capture_id).order_by(events.time.desc())
     )
     own = beats.where(events.capture_id == capture_id, *(events.time >= last.time for last in others))
-    return next(iter(others), None), fetch(connection, Beat, own.order_by(events.time, events.sequence))[0]
+    return next(iter(others), None), fetch(
+        connection, EventClock, own.order_by(events.time, events.sequence)
+    )[0]
 
 
-def final_clocks(connection: Connection, machine: str, last: Beat) -> list[tuple[str, datetime, float]]:
+def final_clocks(connection: Connection, machine: str, last: EventClock) -> list[tuple[str, datetime, float]]:
     """For each tool of the capture that ended with `last`: its last event's time, and its clock by then."""
     events = machine_events.c
     query = select(events.tool, func.max(events.time), func.max(events.tool_clock_s))

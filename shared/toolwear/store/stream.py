@@ -7,14 +7,14 @@ from typing import Any
 import msgspec
 from sqlalchemy import ColumnElement, Connection, RowMapping, Table, bindparam, delete, func, select
 
-from toolwear.core.inference import Reading
+from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import Context, Execution
-from toolwear.life.records import Observation
+from toolwear.life.records import WindowValues
 from toolwear.messages.records import GatewayHealth, MachineEvent, WindowHeader
 from toolwear.store import stream_tables as tables
 from toolwear.store.database import record_from
 
-NO_STRETCH = -1
+NO_SEGMENT = -1
 _EVENTS_OUTLAST_WINDOWS = timedelta(days=400)
 
 
@@ -31,7 +31,7 @@ class Arrival(msgspec.Struct, frozen=True):
 
 class StoredWindow(msgspec.Struct, frozen=True):
     header: WindowHeader
-    observation: Observation
+    observation: WindowValues
 
 
 class MachineStatus(msgspec.Struct, frozen=True):
@@ -64,19 +64,19 @@ def windows_between(
 ) -> list[StoredWindow]:
     """In time order, each with the readings of every model version."""
     rows = _between(connection, tables.windows, machine, earliest, latest)
-    readings: defaultdict[tuple[Any, ...], dict[str, Reading]] = defaultdict(dict)
-    for row in _between(connection, tables.readings, machine, earliest, latest):
-        readings[_window_key(row)][row["model_version"]] = record_from(row, Reading)
+    inferences: defaultdict[tuple[Any, ...], dict[str, Inference]] = defaultdict(dict)
+    for row in _between(connection, tables.inferences, machine, earliest, latest):
+        inferences[_window_key(row)][row["model_version"]] = record_from(row, Inference)
     stored = []
     for row in rows:
         header = record_from(_with_context(row), WindowHeader)
-        observation = Observation(
+        observation = WindowValues(
             header.stream,
             header.duration_s * header.cutting_share,
             header.context.conditions,
             row["features"],
             row["faults"],
-            readings[_window_key(row)],
+            inferences[_window_key(row)],
             header.flags,
         )
         stored.append(StoredWindow(header, observation))
@@ -107,7 +107,7 @@ def expire(connection: Connection, before: datetime) -> None:
     connection.execute(delete(events).where(events.c.time < before, events.c.kind == "heartbeat"))
     for table, limit in (
         (tables.windows, before),
-        (tables.readings, before),
+        (tables.inferences, before),
         (events, before - _EVENTS_OUTLAST_WINDOWS),
     ):
         if connection.dialect.name == "postgresql":

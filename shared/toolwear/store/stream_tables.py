@@ -27,7 +27,7 @@ windows = Table(
     Column("stored_at", Time, nullable=False),
 )
 
-readings = Table(
+inferences = Table(
     "readings",
     metadata,
     Column("machine", Text, primary_key=True),

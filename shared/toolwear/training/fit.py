@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 
 from toolwear.core.errors import ToolwearError
-from toolwear.core.inference import Reading
+from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import STREAMS, stream_of
 from toolwear.datasets.dataset import Dataset
 from toolwear.features.records import Features
-from toolwear.life.following import Row, steps_of
+from toolwear.life.following import FeatureRow, labelled_segments
 from toolwear.life.row_times import usual_unrecorded_min
-from toolwear.models.bundle import Bundle, open_reader
+from toolwear.models.bundle import Bundle, open_runner
 from toolwear.models.card import ModelCard
 from toolwear.models.network import Network
 from toolwear.training.labels import check_wear_unit, class_limits_of, sensor_rows, sound_rows
@@ -34,16 +34,16 @@ def train(dataset: Dataset, options: TrainOptions | None = None) -> Bundle:
     return train_on(dataset, rows_of(dataset, options.progress), options)
 
 
-def train_on(dataset: Dataset, rows: Sequence[Row], options: TrainOptions) -> Bundle:
+def train_on(dataset: Dataset, rows: Sequence[FeatureRow], options: TrainOptions) -> Bundle:
     """Learns from these rows alone. Without a model in the options, it trains every part that they allow."""
     check_wear_unit(dataset)
     limits = class_limits_of(dataset, rows)
     networks, margin_um = [], None
     figures: dict[str, float] = {}
-    out_of_fold: Mapping[Features, Reading] = {}
+    out_of_fold: Mapping[Features, Inference] = {}
 
     clips = sound_rows(rows, limits) if options.model in (None, "compact-cnn", "paper-cnn") else []
-    if len({clip.cut.wear_class for clip in clips}) > 1:
+    if len({clip.wear_class for clip in clips}) > 1:
         network, figures = _train_sound(dataset, clips, options)
         networks.append(network)
     elif options.split == "paper":
@@ -60,7 +60,9 @@ def train_on(dataset: Dataset, rows: Sequence[Row], options: TrainOptions) -> Bu
 
     tracker = unrecorded_min = None
     if options.model in (None, "tracker"):
-        steps = list(steps_of(rows, lambda windows: [out_of_fold.get(one, Reading()) for one in windows]))
+        steps = list(
+            labelled_segments(rows, lambda windows: [out_of_fold.get(one, Inference()) for one in windows])
+        )
         tracker = fit_tracker(steps, sound_channels=sound_channels_of(dataset))
         unrecorded_min = usual_unrecorded_min(steps) if tracker else None
 
@@ -97,7 +99,7 @@ def sound_channels_of(dataset: Dataset) -> list[str]:
 
 
 def _train_sound(
-    dataset: Dataset, clips: Sequence[Row], options: TrainOptions
+    dataset: Dataset, clips: Sequence[FeatureRow], options: TrainOptions
 ) -> tuple[Network, dict[str, float]]:
     from toolwear.training.sound import train_sound
 
@@ -107,10 +109,10 @@ def _train_sound(
         (training, validation), test = class_split(clips, options.seed), []
     kind = "paper-cnn" if options.model == "paper-cnn" else "compact-cnn"
     network = train_sound(dataset, training, validation, kind, options)
-    reader = open_reader(network)
+    reader = open_runner(network)
     figures = {}
     for name, aside in (("class_accuracy", validation), ("paper_split_class_accuracy", test)):
-        pairs = zip(steps_of(aside, reader.read), aside, strict=True)
-        if hits := [step.reading and step.reading.wear_class == row.cut.wear_class for step, row in pairs]:
+        pairs = zip(labelled_segments(aside, reader.infer), aside, strict=True)
+        if hits := [step.inference and step.inference.wear_class == row.wear_class for step, row in pairs]:
             figures[name] = hits.count(True) / len(hits)
     return network, figures

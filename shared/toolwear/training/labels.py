@@ -7,7 +7,7 @@ from toolwear.core.errors import ToolwearError
 from toolwear.core.vocabulary import ClassLimits
 from toolwear.datasets.checking import SMALLEST_WEAR_RANGE_UM
 from toolwear.datasets.dataset import Dataset
-from toolwear.life.following import Row
+from toolwear.life.following import FeatureRow
 from toolwear.training.rows import windows_of
 
 ISO_LIMIT_UM = 300.0  # ISO 8688-2's uniform flank wear, for a set that names no limit
@@ -15,7 +15,7 @@ ISO_LIMIT_UM = 300.0  # ISO 8688-2's uniform flank wear, for a set that names no
 
 def check_wear_unit(dataset: Dataset) -> None:
     """A model of wear in millimetres, or of zeros in place of blanks, would call every tool new."""
-    wear_um = [cut.wear_um for cut in dataset.cuts if cut.wear_um is not None]
+    wear_um = [cut.wear_um for cut in dataset.rows if cut.wear_um is not None]
     if wear_um and max(wear_um) < SMALLEST_WEAR_RANGE_UM:
         raise ToolwearError(
             f"The highest wear_um in {dataset.name} is {max(wear_um):g}. "
@@ -23,12 +23,12 @@ def check_wear_unit(dataset: Dataset) -> None:
         )
 
 
-def class_limits_of(dataset: Dataset, rows: Sequence[Row]) -> ClassLimits:
+def class_limits_of(dataset: Dataset, rows: Sequence[FeatureRow]) -> ClassLimits:
     """Where the set's own labels change class, or else at a third of its wear limit and at the limit."""
 
     def between(lower: str, upper: str, otherwise_um: float) -> float:
         below, above = (
-            [row.cut.wear_um for row in rows if row.cut.wear_class == name and row.cut.wear_um is not None]
+            [row.wear_um for row in rows if row.wear_class == name and row.wear_um is not None]
             for name in (lower, upper)
         )
         return (max(below) + min(above)) / 2 if below and above else otherwise_um
@@ -38,24 +38,22 @@ def class_limits_of(dataset: Dataset, rows: Sequence[Row]) -> ClassLimits:
     return ClassLimits(min(between("fresh", "moderate", limit_um / 3), worn_um), worn_um)
 
 
-def with_class(row: Row, limits: ClassLimits) -> Row:
-    if row.cut.wear_class or row.cut.wear_um is None:
+def with_class(row: FeatureRow, limits: ClassLimits) -> FeatureRow:
+    if row.wear_class or row.wear_um is None:
         return row
-    return replace(row, cut=replace(row.cut, wear_class=limits.classify(row.cut.wear_um)))
+    return replace(row, wear_class=limits.classify(row.wear_um))
 
 
-def sound_rows(rows: Sequence[Row], limits: ClassLimits) -> list[Row]:
+def sound_rows(rows: Sequence[FeatureRow], limits: ClassLimits) -> list[FeatureRow]:
     """The rows that a sound CNN can learn from, each with its class and only its sound."""
     clips = (replace(with_class(row, limits), features=tuple(windows_of(row, "sound"))) for row in rows)
-    return [clip for clip in clips if clip.cut.wear_class and clip.features]
+    return [clip for clip in clips if clip.wear_class and clip.features]
 
 
-def sensor_rows(rows: Sequence[Row]) -> list[Row]:
+def sensor_rows(rows: Sequence[FeatureRow]) -> list[FeatureRow]:
     """The rows that MM-DL can learn from."""
     readable = [row for row in rows if windows_of(row, "sensors")]
-    measured = any(row.cut.wear_um is not None for row in readable)
+    measured = any(row.wear_um is not None for row in readable)
     return [
-        row
-        for row in readable
-        if row.cut.wear_um is not None or row.cut.chip or (row.cut.wear_class and not measured)
+        row for row in readable if row.wear_um is not None or row.chip or (row.wear_class and not measured)
     ]

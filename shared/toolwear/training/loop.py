@@ -20,7 +20,7 @@ Net = TypeVar("Net", bound=nn.Module)
 
 
 @dataclass(frozen=True, slots=True)
-class Schedule:
+class LearningSchedule:
     epochs: int  # unless the options say otherwise
     patience: int  # epochs without a better validation loss before it stops
     learning_rate: float
@@ -34,7 +34,7 @@ def fit_network(
     batches: Callable[[np.random.Generator], Iterable[Batch]],
     validation: Callable[[], Iterable[Batch]] | None,
     loss: Callable[[Net, tuple[Tensor, ...]], Tensor],
-    schedule: Schedule,
+    schedule: LearningSchedule,
     options: TrainOptions,
     label: str,
 ) -> Net:

@@ -15,16 +15,16 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from toolwear.core.inference import Reading
+from toolwear.core.inference import Inference
 from toolwear.datasets.dataset import Dataset
 from toolwear.features.records import Features
-from toolwear.life.following import Row
+from toolwear.life.following import FeatureRow
 from toolwear.models.mm_dl import CHIP, OUTPUT_COUNT, WEAR, WEAR_CLASS, MmDlSettings, WearHead
 from toolwear.models.network import Network
 from toolwear.models.networks.mm_dl import Averaged, MmDl
 from toolwear.training.export import export_onnx
 from toolwear.training.labels import sensor_rows
-from toolwear.training.loop import Schedule, fit_network
+from toolwear.training.loop import LearningSchedule, fit_network
 from toolwear.training.mm_dl_examples import NO_CLASS, Examples
 from toolwear.training.mm_dl_heads import accuracy, chip_by_conditions, class_head
 from toolwear.training.options import TrainOptions
@@ -40,12 +40,12 @@ _WINDOWS_AT_ONCE = 512
 class TrainedMmDl:
     network: Network
     module: Averaged
-    out_of_fold: dict[Features, Reading]  # each window's reading by the network that did not train on it
+    out_of_fold: dict[Features, Inference]  # each window's reading by the network that did not train on it
     wear_margin_um: float | None  # nine in ten of those lie this near the measured wear
     figures: dict[str, float]
 
 
-def train_mm_dl(dataset: Dataset, rows: Sequence[Row], options: TrainOptions) -> TrainedMmDl:
+def train_mm_dl(dataset: Dataset, rows: Sequence[FeatureRow], options: TrainOptions) -> TrainedMmDl:
     """At least one row must have both a label and sensor frames."""
     # Layers this small lose more to waking threads than they gain, and a seed then gives one result.
     threads = torch.get_num_threads()
@@ -69,12 +69,12 @@ def masked_loss(network: MmDl, batch: tuple[Tensor, ...]) -> Tensor:
     return loss
 
 
-def _train(dataset: Dataset, rows: Sequence[Row], options: TrainOptions) -> TrainedMmDl:
+def _train(dataset: Dataset, rows: Sequence[FeatureRow], options: TrainOptions) -> TrainedMmDl:
     recipe = options.mm_dl
     labelled = sensor_rows(rows)
     examples = Examples(dataset, labelled, recipe)
     folds = validation_folds(labelled, recipe.folds, options.seed)
-    schedule = Schedule(
+    schedule = LearningSchedule(
         _EPOCHS, _PATIENCE, recipe.learning_rate, _WEIGHT_DECAY, anneal=True, unjudged_share=_UNJUDGED_SHARE
     )
     members, taught = [], np.zeros((len(folds), OUTPUT_COUNT), np.float32)
@@ -115,12 +115,12 @@ def _train(dataset: Dataset, rows: Sequence[Row], options: TrainOptions) -> Trai
     module = Averaged(members, torch.tensor(taught / np.maximum(taught.sum(axis=0), 1)))
     graph = export_onnx(module, {"frames": examples.frames[:1], "context": examples.context[:1]}, ["outputs"])
 
-    out_of_fold: dict[Features, Reading] = {}
+    out_of_fold: dict[Features, Inference] = {}
     for member, knows_wear, (training, _) in zip(members, taught[:, WEAR], folds, strict=True):
         if knows_wear and examples.wear_head:
             seen = set(map(group_of, training))
             unseen = [row for row in rows if group_of(row) not in seen]
-            out_of_fold |= _wear_readings(member, examples.wear_head, examples, unseen)
+            out_of_fold |= _wear_inferences(member, examples.wear_head, examples, unseen)
     margin_um, rmse_um = _wear_errors_um(held_out[:, WEAR], examples, on_new_tools=bool(out_of_fold))
     figures = {
         "network_rmse_um": rmse_um,
@@ -131,15 +131,15 @@ def _train(dataset: Dataset, rows: Sequence[Row], options: TrainOptions) -> Trai
     return TrainedMmDl(network, module, out_of_fold, margin_um, known)
 
 
-def _wear_readings(
-    member: MmDl, head: WearHead, examples: Examples, rows: Sequence[Row]
-) -> dict[Features, Reading]:
+def _wear_inferences(
+    member: MmDl, head: WearHead, examples: Examples, rows: Sequence[FeatureRow]
+) -> dict[Features, Inference]:
     windows = [window for row in rows for window in windows_of(row, "sensors")]
-    readings: list[Reading] = []
+    inferences: list[Inference] = []
     for start in range(0, len(windows), _WINDOWS_AT_ONCE):
         outputs = _run(member, *examples.inputs(windows[start : start + _WINDOWS_AT_ONCE]))
-        readings += map(Reading, head.wear_um(outputs[:, WEAR]))
-    return dict(zip(windows, readings, strict=True))
+        inferences += map(Inference, head.wear_um(outputs[:, WEAR]))
+    return dict(zip(windows, inferences, strict=True))
 
 
 def _wear_errors_um(

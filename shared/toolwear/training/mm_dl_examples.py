@@ -9,10 +9,17 @@ from numpy.typing import NDArray
 from toolwear.core.vocabulary import CHIP_FORMS, MODALITIES, WEAR_CLASSES
 from toolwear.datasets.dataset import Dataset
 from toolwear.features.records import SUB_FRAMES, Features
-from toolwear.life.following import Row
+from toolwear.life.following import FeatureRow
 from toolwear.models.condition_ranges import ConditionRanges
 from toolwear.models.mm_dl import WearHead
-from toolwear.models.mm_dl_inputs import GAIN_POWERS, STATISTICS, ChannelRange, Ranges, Scaler, statistics_of
+from toolwear.models.mm_dl_inputs import (
+    GAIN_POWERS,
+    STATISTICS,
+    ChannelRange,
+    InputRanges,
+    Scaler,
+    statistics_of,
+)
 from toolwear.models.mm_dl_recipe import MmDlRecipe
 from toolwear.training.rows import windows_of
 
@@ -31,7 +38,7 @@ def spread(count: int, most: int) -> NDArray[np.intp]:
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
 
 
-def fit_ranges(dataset: Dataset, windows: Sequence[Features], conditions: bool) -> Ranges:
+def fit_ranges(dataset: Dataset, windows: Sequence[Features], conditions: bool) -> InputRanges:
     channels = []
     for channel in dataset.channels:
         found = [window for window in windows if channel.name in window.frames]
@@ -51,13 +58,15 @@ def fit_ranges(dataset: Dataset, windows: Sequence[Features], conditions: bool) 
         margin = np.maximum(0.1 - (high - low), 0) / 2
         parts = (tuple(part.tolist()) for part in (knee, low - margin, high + margin))
         channels.append(ChannelRange(channel.name, channel.modality, *parts))
-    return Ranges(tuple(channels), ConditionRanges.of(window.conditions for window in windows if conditions))
+    return InputRanges(
+        tuple(channels), ConditionRanges.of(window.conditions for window in windows if conditions)
+    )
 
 
 class Examples:
     """The labelled windows, scaled. Every row weighs the same, however long its recording."""
 
-    def __init__(self, dataset: Dataset, rows: Sequence[Row], recipe: MmDlRecipe) -> None:
+    def __init__(self, dataset: Dataset, rows: Sequence[FeatureRow], recipe: MmDlRecipe) -> None:
         pairs = [(row, window) for row in rows for window in windows_of(row, "sensors")]
         self.scaler = Scaler(fit_ranges(dataset, [window for _, window in pairs], recipe.conditions))
         window_bytes = self.inputs([pairs[0][1]])[0].nbytes
@@ -68,7 +77,7 @@ class Examples:
         _, row_of, sizes = np.unique([id(row) for row in self._rows], return_inverse=True, return_counts=True)
         self._weights = 1 / sizes[row_of]
 
-        wear_um = np.array([row.cut.wear_um for row in self._rows], np.float64)
+        wear_um = np.array([row.wear_um for row in self._rows], np.float64)
         measured = wear_um[~np.isnan(wear_um)]
         self.wear_head = (
             WearHead(float(measured.mean()), max(float(measured.std()), 1)) if len(measured) else None
@@ -76,16 +85,16 @@ class Examples:
         if self.wear_head:
             wear_um = (wear_um - self.wear_head.mean_um) / self.wear_head.sd_um
         self.wear = wear_um.astype(np.float32)
-        self.chip = _places([row.cut.chip for row in self._rows], CHIP_FORMS)
+        self.chip = _places([row.chip for row in self._rows], CHIP_FORMS)
         # Measured wear gives the class too, so this head is only for sets without it.
-        classes = [None if self.wear_head else row.cut.wear_class for row in self._rows]
+        classes = [None if self.wear_head else row.wear_class for row in self._rows]
         self.wear_class = _places(classes, WEAR_CLASSES)
 
     def inputs(self, windows: Sequence[Features]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         frames, context, _ = self.scaler.inputs(windows)
         return frames, context
 
-    def places_of(self, rows: Sequence[Row]) -> NDArray[np.intp]:
+    def places_of(self, rows: Sequence[FeatureRow]) -> NDArray[np.intp]:
         wanted = set(rows)
         return np.flatnonzero([row in wanted for row in self._rows])
 

@@ -12,24 +12,24 @@ from toolwear.core.prefetching import prefetched
 from toolwear.core.progress import progress_bar
 from toolwear.core.vocabulary import Stream
 from toolwear.datasets.dataset import Dataset
-from toolwear.datasets.recordings import cut_excerpts
+from toolwear.datasets.recordings import row_excerpts
 from toolwear.features.extract import extract_at
 from toolwear.features.records import Features
-from toolwear.life.following import Row, read_row
+from toolwear.life.following import FeatureRow, read_row
 
 _ALIGNMENT_BYTES = 16
 
 
-def rows_of(dataset: Dataset, progress: bool = True) -> list[Row]:
+def rows_of(dataset: Dataset, progress: bool = True) -> list[FeatureRow]:
     """Every row in order. The frames are read-only views of a temporary file that goes when they do."""
     rows, places, unreadable = [], [], 0
     read = partial(read_row, dataset, extract=partial(extract_at, waveform_rates_hz(dataset)))
     try:
         with (
             tempfile.TemporaryFile() as file,
-            progress_bar("reading", len(dataset.cuts), progress) as advance,
+            progress_bar("reading", len(dataset.rows), progress) as advance,
         ):
-            for row in prefetched(read, dataset.cuts):
+            for row in prefetched(read, dataset.rows):
                 rows.append(row)
                 for frames in (window.frames for window in row.features):
                     for name in list(frames):
@@ -51,18 +51,18 @@ def rows_of(dataset: Dataset, progress: bool = True) -> list[Row]:
 def waveform_rates_hz(dataset: Dataset) -> dict[str, float]:
     """Of the sensors in the first readable recording. The other recordings are resampled to them."""
     if any(one.modality != "sound" and one.kind == "waveform" for one in dataset.channels):
-        for cut in dataset.cuts:
+        for cut in dataset.rows:
             with suppress(ToolwearError):
-                for excerpt in cut_excerpts(dataset, cut):
+                for excerpt in row_excerpts(dataset, cut):
                     if excerpt.stream == "sensors":
                         return {one.name: one.rate_hz for one in excerpt.channels if one.kind == "waveform"}
     return {}
 
 
-def windows_of(row: Row, stream: Stream) -> list[Features]:
+def windows_of(row: FeatureRow, stream: Stream) -> list[Features]:
     """Those that a network can read."""
     return [window for window in row.features if window.stream == stream and window.frames]
 
 
-def tools_of(rows: Iterable[Row]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(row.cut.tool for row in rows))
+def tools_of(rows: Iterable[FeatureRow]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(row.tool for row in rows))

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from toolwear.core.errors import ToolwearError
 from toolwear.core.vocabulary import WEAR_CLASSES, ClassLimits
-from toolwear.datasets.dataset import Cut, Dataset
-from toolwear.life.following import Row
+from toolwear.datasets.dataset import Dataset, DatasetRow
+from toolwear.life.following import FeatureRow
 from toolwear.models.condition_ranges import ConditionRanges
 from toolwear.models.mm_dl import ClassHead
 from toolwear.models.network import Network, open_session
@@ -24,14 +24,14 @@ from toolwear.models.sound_novelty import KnownSounds
 from toolwear.training.calibration import fit_temperature
 from toolwear.training.export import export_onnx
 from toolwear.training.labels import class_limits_of
-from toolwear.training.loop import Batch, Schedule, fit_network
+from toolwear.training.loop import Batch, LearningSchedule, fit_network
 from toolwear.training.options import TrainOptions
 from toolwear.training.sound_augmentation import augmented
 from toolwear.training.sound_quantisation import LEAST_AGREEMENT, LEAST_WINDOWS, quantised
 from toolwear.training.splits import group_of
 
-PAPER_SCHEDULE, PAPER_BATCH = Schedule(epochs=30, patience=5, learning_rate=1e-4), 16
-COMPACT_SCHEDULE = Schedule(epochs=60, patience=60, learning_rate=5e-3, weight_decay=0.4, anneal=True)
+PAPER_SCHEDULE, PAPER_BATCH = LearningSchedule(epochs=30, patience=5, learning_rate=1e-4), 16
+COMPACT_SCHEDULE = LearningSchedule(epochs=60, patience=60, learning_rate=5e-3, weight_decay=0.4, anneal=True)
 COMPACT_BATCH = 32
 _COMPACT_EPOCH_CLIPS = 768  # at least: a small set is heard several times, each in another variant
 _WEAR_SCATTER = 0.15  # of the logarithm: tools that sound alike differ this much in wear
@@ -58,7 +58,11 @@ class _Labelled:
 
 
 def train_sound(
-    dataset: Dataset, training: Sequence[Row], validation: Sequence[Row], kind: str, options: TrainOptions
+    dataset: Dataset,
+    training: Sequence[FeatureRow],
+    validation: Sequence[FeatureRow],
+    kind: str,
+    options: TrainOptions,
 ) -> Network:
     """`validation`, which may be empty, calibrates either network, and stops and judges the paper's."""
     microphone = next(channel.name for channel in dataset.channels if channel.modality == "sound")
@@ -99,19 +103,19 @@ def train_sound(
     return Network(kind, "sound", graph, msgspec.json.encode(settings))
 
 
-def _labelled(rows: Sequence[Row], microphone: str, limits: ClassLimits) -> _Labelled:
+def _labelled(rows: Sequence[FeatureRow], microphone: str, limits: ClassLimits) -> _Labelled:
     clips, labels, soft_labels, groups = [], [], [], []
     for row in rows:
         for window in row.features:
-            if row.cut.wear_class and window.stream == "sound" and (clip := clip_of(window, microphone)):
+            if row.wear_class and window.stream == "sound" and (clip := clip_of(window, microphone)):
                 clips.append(clip)
-                labels.append(WEAR_CLASSES.index(row.cut.wear_class))
-                soft_labels.append(soft_label(row.cut, limits))
+                labels.append(WEAR_CLASSES.index(row.wear_class))
+                soft_labels.append(soft_label(row, limits))
                 groups.append(group_of(row))
     return _Labelled(clips, np.array(labels, np.int64), np.array(soft_labels, np.float32), groups)
 
 
-def soft_label(cut: Cut, limits: ClassLimits) -> list[float]:
+def soft_label(cut: DatasetRow, limits: ClassLimits) -> list[float]:
     """A share for each class. Where measured wear lies near a limit, the class beyond it gets some."""
     if not cut.wear_um or cut.wear_um < 0 or limits.classify(cut.wear_um) != cut.wear_class:
         return [float(name == cut.wear_class) for name in WEAR_CLASSES]

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from toolwear.datasets.dataset import Cut
-from toolwear.life.following import Row
+from toolwear.datasets.dataset import DatasetRow
+from toolwear.life.following import FeatureRow
 
-Parts = tuple[list[Row], list[Row]]  # to train on, and set aside
-
-
-def group_of(row: Row) -> str:
-    return row.cut.group
+Parts = tuple[list[FeatureRow], list[FeatureRow]]  # to train on, and set aside
 
 
-def group_folds(rows: Sequence[Row], count: int | None = None, seed: int = 0) -> list[Parts]:
+def group_of(row: FeatureRow) -> str:
+    return row.group
+
+
+def group_folds(rows: Sequence[FeatureRow], count: int | None = None, seed: int = 0) -> list[Parts]:
     """Each group is set aside once: alone, or dealt into `count` folds. Rows keep their order."""
     groups = list(dict.fromkeys(map(group_of, rows)))
     if count is None or count >= len(groups):
@@ -23,13 +23,13 @@ def group_folds(rows: Sequence[Row], count: int | None = None, seed: int = 0) ->
     else:
         np.random.default_rng(seed).shuffle(groups)
         # Like groups are dealt to different folds, so that no fold takes a whole material out of training.
-        first_cuts = {group_of(row): row.cut for row in reversed(rows)}
+        first_cuts = {group_of(row): row for row in reversed(rows)}
         groups.sort(key=lambda group: _kind(first_cuts[group]))
     fold_of = {group: place % count for place, group in enumerate(groups)}
     return [_part(rows, [fold_of[group_of(row)] == fold for row in rows]) for fold in range(count)]
 
 
-def validation_folds(rows: Sequence[Row], count: int, seed: int) -> list[Parts]:
+def validation_folds(rows: Sequence[FeatureRow], count: int, seed: int) -> list[Parts]:
     """Whole groups where there are several. A lone group gives alternate rows, and a lone row nothing."""
     folds = group_folds(rows, count, seed)
     if len(folds) > 1:
@@ -40,22 +40,22 @@ def validation_folds(rows: Sequence[Row], count: int, seed: int) -> list[Parts]:
     return [_part(rows, [place % count == fold for place in range(len(rows))]) for fold in range(count)]
 
 
-def class_split(rows: Sequence[Row], seed: int) -> Parts:
+def class_split(rows: Sequence[FeatureRow], seed: int) -> Parts:
     """About a fifth is set aside, but never the only examples of a wear class."""
-    classes = {row.cut.wear_class for row in rows}
+    classes = {row.wear_class for row in rows}
     for training, validation in validation_folds(rows, 5, seed):
-        if {row.cut.wear_class for row in training} == classes:
+        if {row.wear_class for row in training} == classes:
             return training, validation
     return paper_split(rows, seed, shares=(0.2, 0.0))[:2]
 
 
 def paper_split(
-    rows: Sequence[Row], seed: int, shares: tuple[float, float] = (0.1, 0.1)
-) -> tuple[list[Row], list[Row], list[Row]]:
+    rows: Sequence[FeatureRow], seed: int, shares: tuple[float, float] = (0.1, 0.1)
+) -> tuple[list[FeatureRow], list[FeatureRow], list[FeatureRow]]:
     """Training, validation and test clips, drawn at random within each class. Tools fall on all sides."""
     by_class = defaultdict(list)
     for place in np.random.default_rng(seed).permutation(len(rows)):
-        by_class[rows[place].cut.wear_class].append(rows[place])
+        by_class[rows[place].wear_class].append(rows[place])
     training, validation, test = [], [], []
     for clips in by_class.values():
         counts = [max(round(share * len(clips)), 1) if share and len(clips) > 2 else 0 for share in shares]
@@ -65,12 +65,12 @@ def paper_split(
     return training, validation, test
 
 
-def _kind(cut: Cut) -> tuple[str, str, float, float]:
+def _kind(cut: DatasetRow) -> tuple[str, str, float, float]:
     conditions = cut.conditions
     return conditions.material or "", cut.chip or "", conditions.spindle_rpm or 0, conditions.feed_mm_rev or 0
 
 
-def _part(rows: Sequence[Row], aside: Sequence[bool]) -> Parts:
+def _part(rows: Sequence[FeatureRow], aside: Sequence[bool]) -> Parts:
     parts: Parts = ([], [])
     for row, is_aside in zip(rows, aside, strict=True):
         parts[is_aside].append(row)

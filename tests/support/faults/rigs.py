@@ -19,7 +19,7 @@ from tests.support.faults.supervised import Supervised
 from tests.support.faults.workload import CELLS, RECORDING_S, Workload
 from tests.support.messages import window
 from toolwear.core.errors import UnavailableError
-from toolwear.core.retrying import patiently
+from toolwear.core.retrying import retry_until_available
 from toolwear.messages.codec import encode
 from toolwear.messages.limits import MAX_MESSAGE_BYTES
 from toolwear.messages.records import Envelope
@@ -94,7 +94,7 @@ class Fleet(Rig):
         with KafkaSink(kafka) as sink, suppress(UnavailableError):
             while not self._closed.wait(0.05):
                 while self._outbox:
-                    patiently(partial(sink.deliver, self._outbox.popleft()), self._closed)
+                    retry_until_available(partial(sink.deliver, self._outbox.popleft()), self._closed)
 
     def close(self):
         self._closed.set()

@@ -6,9 +6,9 @@ from tests.support.recordings import write_recording
 from toolwear.core.errors import ToolwearError
 from toolwear.core.vocabulary import Conditions
 from toolwear.datasets.checking import check_dataset
-from toolwear.datasets.dataset import ChannelSpec, Cut, load_dataset
+from toolwear.datasets.dataset import ChannelSpec, DatasetRow, load_dataset
 from toolwear.datasets.importing import import_dataset
-from toolwear.datasets.recordings import cut_excerpts, read_cut
+from toolwear.datasets.recordings import read_row_channels, row_excerpts
 from toolwear.datasets.writing import write_dataset
 from toolwear.signals.channels import Channel
 
@@ -45,23 +45,23 @@ def typed(tmp_path):
 
 def test_a_row_joins_its_files_at_their_own_rates(typed):
     dataset = load_dataset(typed("tool,file,File.Heat,start_s,end_s\nT1,.\\a.csv,heat.csv,1,2.5\n"))
-    force, heat = read_cut(dataset, dataset.cuts[0])
+    force, heat = read_row_channels(dataset, dataset.rows[0])
     assert (force.rate_hz, force.samples.tolist()) == (100, noise(300)[100:250].tolist())
     assert (heat.rate_hz, heat.samples.tolist()) == (10, list(range(10, 25)))
-    (excerpt,) = cut_excerpts(dataset, dataset.cuts[0])
+    (excerpt,) = row_excerpts(dataset, dataset.rows[0])
     assert [channel.name for channel in excerpt.channels] == ["Force", "heat"]
 
 
 def test_per_cut_values_stand_in_for_files(typed):
     dataset = load_dataset(typed("Tool;force.RMS;heat.mean;file\nT1;1,5;;\nt1;;40;a.csv\n") / "cuts.csv")
-    first, second = dataset.cuts
-    assert (first.values, read_cut(dataset, first)) == ({"Force.rms": 1.5}, [])
-    assert [channel.name for channel in read_cut(dataset, second)] == ["Force"]
+    first, second = dataset.rows
+    assert (first.values, read_row_channels(dataset, first)) == ({"Force.rms": 1.5}, [])
+    assert [channel.name for channel in read_row_channels(dataset, second)] == ["Force"]
     assert (list(dataset.by_tool()), second.group) == (["T1"], "T1")
 
 
 def test_labels_can_be_left_unread(typed):
-    (cut,) = load_dataset(typed("tool,wear_um,wear_class\nT1,secret,worn\n"), labels=False).cuts
+    (cut,) = load_dataset(typed("tool,wear_um,wear_class\nT1,secret,worn\n"), labels=False).rows
     assert (cut.wear_um, cut.wear_class) == (None, None)
 
 
@@ -94,7 +94,9 @@ def test_what_is_written_reads_back_in_its_native_width(tmp_path):
         Channel("fy", "force", 1000, noise(1000, 2).astype(np.float32)),
         Channel("heat", "temperature", 2.5, np.array([20.0, 21.0]), "level"),
     ]
-    cut = Cut("=T/1", "batch", wear_um=1.234, chip="serrated", conditions=Conditions(teeth=4, coolant="wet"))
+    cut = DatasetRow(
+        "=T/1", "batch", wear_um=1.234, chip="serrated", conditions=Conditions(teeth=4, coolant="wet")
+    )
     specs = [ChannelSpec(one.name, one.modality, one.kind, column=9) for one in channels]
     rows = [(cut, channels), (cut, channels[1:3])]
     dataset = write_dataset(tmp_path / "set", rows, name="set", channels=specs, simulated=True)
@@ -102,9 +104,11 @@ def test_what_is_written_reads_back_in_its_native_width(tmp_path):
     def facts(channels):
         return [(c.name, c.kind, c.rate_hz, c.scale, c.samples.dtype, c.samples.tolist()) for c in channels]
 
-    assert [facts(read_cut(dataset, read)) for read in dataset.cuts] == [facts(row[1]) for row in rows]
+    assert [facts(read_row_channels(dataset, read)) for read in dataset.rows] == [
+        facts(row[1]) for row in rows
+    ]
     for field in ("tool", "group", "wear_um", "chip", "conditions"):
-        assert getattr(dataset.cuts[0], field) == getattr(cut, field)
+        assert getattr(dataset.rows[0], field) == getattr(cut, field)
     assert dataset.simulated
     with pytest.raises(ToolwearError, match="not empty"):
         write_dataset(tmp_path / "set", [], name="other", channels=specs)
@@ -113,7 +117,7 @@ def test_what_is_written_reads_back_in_its_native_width(tmp_path):
 
 def test_a_failed_write_leaves_the_folder_empty(tmp_path):
     def rows():
-        yield Cut("T1"), [Channel("fx", "force", 10, noise(10))]
+        yield DatasetRow("T1"), [Channel("fx", "force", 10, noise(10))]
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -160,12 +164,12 @@ def test_nasas_mat_file_is_imported(tmp_path):
     ]
     savemat(tmp_path / "mill.mat", {"mill": np.array([runs], [(field, object) for field in fields])})
     dataset = import_dataset(tmp_path, tmp_path / "out")
-    assert [(c.tool, c.cutting_min, c.wear_um) for c in dataset.cuts] == [
+    assert [(c.tool, c.cutting_min, c.wear_um) for c in dataset.rows] == [
         ("case3", 2, 110),
         ("case3", 4, None),
     ]
-    assert dataset.cuts[0].conditions.material == "steel"
-    last = read_cut(dataset, dataset.cuts[1])[-1]
+    assert dataset.rows[0].conditions.material == "steel"
+    last = read_row_channels(dataset, dataset.rows[1])[-1]
     assert (last.name, last.rate_hz, last.samples.tolist()) == ("ae_spindle", 250, noise(99, 5).tolist())
 
 
@@ -175,9 +179,9 @@ def test_phm_2010s_folders_are_imported_with_the_worst_flute(tmp_path):
         (tmp_path / name).write_text("0.1,0.2,0.3,0.4,0.5,0.6,0.75\n" * 5)
     (tmp_path / "c1/c1_wear.csv").write_text("cut,flute_1,flute_2,flute_3\n2,30,48.5,37\n10,60,,61\n")
     dataset = import_dataset(tmp_path, tmp_path / "out")
-    rows = [(cut.tool, cut.cutting_min, cut.wear_um) for cut in dataset.cuts]
+    rows = [(cut.tool, cut.cutting_min, cut.wear_um) for cut in dataset.rows]
     assert rows == [("c1", 0.14, 48.5), ("c1", 0.7, None), ("c2", 0.07, None)]
-    last = read_cut(dataset, dataset.cuts[0])[-1]
+    last = read_row_channels(dataset, dataset.rows[0])[-1]
     assert (last.name, last.rate_hz, last.samples[0]) == ("ae_rms", 50_000, 0.75)
 
 
@@ -193,10 +197,10 @@ def test_sounds_are_imported_from_a_folder_for_each_class(tmp_path):
     with pytest.raises(ToolwearError, match="--class FOLDER=CLASS"):
         import_dataset(tmp_path, tmp_path / "out")
     dataset = import_dataset(tmp_path, tmp_path / "out", classes={"c": "worn"})
-    assert [(c.file[3:], c.wear_class, c.group, c.conditions.spindle_rpm) for c in dataset.cuts] == [
+    assert [(c.file[3:], c.wear_class, c.group, c.conditions.spindle_rpm) for c in dataset.rows] == [
         ("800rpm/Fresh_Tool/2.wav", "fresh", "800rpm", 800),
         ("800rpm/Fresh_Tool/10.wav", "fresh", "800rpm", 800),
         ("900rpm/C/1.wav", "worn", "900rpm", 900),
         ("900rpm/ModeratelyWorn/1.flac", "moderate", "900rpm", 900),
     ]
-    assert len(read_cut(dataset, dataset.cuts[0])[0].samples) == 99
+    assert len(read_row_channels(dataset, dataset.rows[0])[0].samples) == 99

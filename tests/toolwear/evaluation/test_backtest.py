@@ -7,10 +7,10 @@ import pytest
 from tests.support.outlooks import at, machine, normal_life, plant_with, tool
 from toolwear.core.vocabulary import Conditions
 from toolwear.evaluation.backtest.counter import counter_forecasts
-from toolwear.evaluation.backtest.lives import Forecasts, History, forecasts_of
-from toolwear.evaluation.backtest.scores import Trial, compare
-from toolwear.life.records import Segment, Step
-from toolwear.life.remaining import Life
+from toolwear.evaluation.backtest.lives import Forecasts, ToolHistory, forecasts_of
+from toolwear.evaluation.backtest.scores import BacktestCase, compare
+from toolwear.life.records import LabelledSegment, Segment
+from toolwear.life.remaining import RemainingLife
 from toolwear.scheduling.plan import plan
 from toolwear.training.tracker import fit_tracker
 
@@ -19,7 +19,9 @@ def history(wears_um, name="a", feed=0.1):
     """A cut takes ten minutes, and the force follows the wear."""
     conditions = Conditions(feed_mm_rev=feed)
     segments = [Segment(10, conditions=conditions, values={"force.rms": 100 + (um or 0)}) for um in wears_um]
-    return History(tuple(Step(name, name, s, None, um) for s, um in zip(segments, wears_um, strict=True)))
+    return ToolHistory(
+        tuple(LabelledSegment(name, name, s, None, um) for s, um in zip(segments, wears_um, strict=True))
+    )
 
 
 def lasting(life_min, name="a", feed=0.1):
@@ -28,7 +30,9 @@ def lasting(life_min, name="a", feed=0.1):
 
 def certain(*lives_min):
     """Forecasts ten minutes apart."""
-    return Forecasts(10.0 * np.arange(len(lives_min)), tuple(Life(normal_life(m, 0.01)) for m in lives_min))
+    return Forecasts(
+        10.0 * np.arange(len(lives_min)), tuple(RemainingLife(normal_life(m, 0.01)) for m in lives_min)
+    )
 
 
 @pytest.mark.parametrize(
@@ -46,7 +50,7 @@ def test_a_change_follows_the_newest_forecast_and_never_a_later_one():
 
 def test_the_backtest_decides_as_the_schedule_does():
     life = normal_life(100, 20)
-    cut_min = Forecasts(np.zeros(1), (Life(life),)).change_min(2)
+    cut_min = Forecasts(np.zeros(1), (RemainingLife(life),)).change_min(2)
     (entry,) = plan(plant_with(), [machine(tool("T1", 100, 20, life_min=100))], at(0)).entries
     assert abs(at(cut_min / 10) - (entry.start + (entry.end - entry.start) / 2)) <= at(0.5) - at(0)
 
@@ -54,7 +58,7 @@ def test_the_backtest_decides_as_the_schedule_does():
 def test_forecasts_use_neither_labels_nor_later_cuts():
     tracker = fit_tracker([step for life in (80, 100, 130, 160) for step in lasting(life, str(life)).steps])
     whole = lasting(110)
-    blind = History(tuple(replace(step, wear_um=None) for step in whole.steps[:6]))
+    blind = ToolHistory(tuple(replace(step, wear_um=None) for step in whole.steps[:6]))
     long, short = (forecasts_of(tracker, one, [300])[300].lives for one in (whole, blind))
     assert len(short) == 7
     assert all((a.quantiles_min == b.quantiles_min).all() for a, b in zip(long, short, strict=False))
@@ -79,8 +83,8 @@ def test_a_counter_allows_for_tools_that_were_stopped_early():
 
 def test_scores_are_shares_of_the_true_life():
     trials = [
-        Trial("set", "a", "a", 100, certain(90), certain(60)),
-        Trial("set", "b", "b", 50, certain(45), certain(60)),
+        BacktestCase("set", "a", "a", 100, certain(90), certain(60)),
+        BacktestCase("set", "b", "b", 50, certain(45), certain(60)),
     ]
     result = msgspec.to_builtins(compare(trials, 2))
     ours, theirs = result["schedule"], result["counter"]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from toolwear.datasets.dataset import Cut
+from toolwear.datasets.dataset import DatasetRow
 from toolwear.datasets.writing import write_dataset
 from toolwear.evaluation.leakage import leakage_control
 from toolwear.signals.channels import Channel, ChannelSpec
@@ -16,7 +16,7 @@ def test_a_background_that_differs_by_class_is_caught(tmp_path, leaks):
             name, loudness = (("fresh", 1), ("worn", 3))[tool // 10]
             for label, level in (("idle", 0.01 * (loudness if leaks else 1)), (name, 0.05 * loudness)):
                 samples = generator.normal(0, level, 16_000).astype(np.float32)
-                yield Cut(f"t{tool:02}", wear_class=label), [Channel("mic", "sound", 16_000, samples)]
+                yield DatasetRow(f"t{tool:02}", wear_class=label), [Channel("mic", "sound", 16_000, samples)]
 
     control = leakage_control(
         write_dataset(tmp_path, rows(), name="hiss", channels=[ChannelSpec("mic", "sound")])
@@ -36,7 +36,10 @@ def test_an_idle_level_that_drifts_with_wear_is_caught(tmp_path, leaks):
             samples = np.repeat([idle, cutting, cutting, cutting, idle], 1250) * generator.normal(
                 1, 0.02, 6250
             )
-            yield Cut(f"t{row // 10}", wear_um=wear_um), [Channel("load", "current", 250, samples, "level")]
+            yield (
+                DatasetRow(f"t{row // 10}", wear_um=wear_um),
+                [Channel("load", "current", 250, samples, "level")],
+            )
 
     specs = [ChannelSpec("load", "current", "level", rate_hz=250)]
     control = leakage_control(write_dataset(tmp_path, rows(), name="drift", channels=specs))

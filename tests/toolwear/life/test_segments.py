@@ -1,15 +1,15 @@
 import pytest
 
-from toolwear.core.inference import Reading
+from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import SENSOR_FAULT, UNFAMILIAR, UNREADABLE, Conditions, Context
-from toolwear.datasets.dataset import Cut, load_dataset
-from toolwear.life.following import RowClock, read_row, steps_of
-from toolwear.life.records import Observation
-from toolwear.life.segments import merge_readings, summarise
+from toolwear.datasets.dataset import DatasetRow, load_dataset
+from toolwear.life.following import RowClock, labelled_segments, read_row
+from toolwear.life.records import WindowValues
+from toolwear.life.segments import merge_inferences, summarise
 
 
 def window(cutting_s, values, faults=None, feed=None, stream="sensors"):
-    return Observation(stream, cutting_s, Conditions(feed_mm_rev=feed), values, faults or {}, {})
+    return WindowValues(stream, cutting_s, Conditions(feed_mm_rev=feed), values, faults or {}, {})
 
 
 def test_values_and_feed_are_weighted_by_cutting_time():
@@ -30,21 +30,27 @@ def test_a_channel_that_mostly_failed_loses_its_remaining_values(good, kept):
 
 
 def test_readings_merge_head_by_head_and_a_passing_doubt_is_dropped():
-    readings = [Reading(100, flags=(UNFAMILIAR,)), Reading(200), Reading(chip_probabilities=(1, 0, 0, 0))]
-    assert merge_readings(readings, [1, 3, 1]) == Reading(175, chip_probabilities=(1, 0, 0, 0))
-    assert merge_readings([]) is None
+    readings = [
+        Inference(100, flags=(UNFAMILIAR,)),
+        Inference(200),
+        Inference(chip_probabilities=(1, 0, 0, 0)),
+    ]
+    assert merge_inferences(readings, [1, 3, 1]) == Inference(175, chip_probabilities=(1, 0, 0, 0))
+    assert merge_inferences([]) is None
 
 
 def test_the_row_clock_bridges_missing_times_and_never_runs_back():
     clock = RowClock()
     rows = [("a", 2.0, 10), ("b", None, 0), ("a", None, 30), ("a", 6.0, 10), ("a", 5.0, 10), ("a", 7.0, 10)]
-    minutes = [clock.minutes(Cut(tool, cutting_min=total), recorded_s) for tool, total, recorded_s in rows]
+    minutes = [
+        clock.minutes(DatasetRow(tool, cutting_min=total), recorded_s) for tool, total, recorded_s in rows
+    ]
     assert minutes == [2, 1, 0.5, 3.5, 0, 1]
 
 
 def test_a_lost_recording_without_a_cutting_time_counts_as_the_one_before():
     clock = RowClock()
-    assert [clock.minutes(Cut("a", file="x.wav"), seconds) for seconds in (0, 3, 0)] == [0, 0.05, 0.05]
+    assert [clock.minutes(DatasetRow("a", file="x.wav"), seconds) for seconds in (0, 3, 0)] == [0, 0.05, 0.05]
 
 
 def test_a_missing_recording_gives_a_flagged_step_that_keeps_its_cutting_time(tmp_path):
@@ -53,7 +59,7 @@ def test_a_missing_recording_gives_a_flagged_step_that_keeps_its_cutting_time(tm
     )
     (tmp_path / "cuts.csv").write_text("tool,file,cutting_min\nT1,gone.csv,4\n")
     dataset = load_dataset(tmp_path)
-    row = read_row(dataset, dataset.cuts[0])
-    [step] = steps_of([row])
+    row = read_row(dataset, dataset.rows[0])
+    [step] = labelled_segments([row])
     assert "gone.csv" in row.problem
     assert (step.segment.cutting_min, step.segment.flags) == (4, (UNREADABLE,))

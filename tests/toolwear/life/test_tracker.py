@@ -19,7 +19,7 @@ from tests.support.wearing import (
     tool_steps,
     wear_um_at,
 )
-from toolwear.core.inference import Reading
+from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import NO_SIGNALS, SENSOR_FAULT, UNFAMILIAR, Conditions
 from toolwear.life.following import follow
 from toolwear.life.records import SOUND_ONLY, UNKNOWN_AGE, Segment
@@ -277,7 +277,7 @@ def test_a_network_that_knows_the_wear_is_trusted_and_a_useless_one_is_not():
     def with_readings(steps, wear_of):
         return [
             dataclasses.replace(
-                one, segment=replace(one.segment, values={}), reading=Reading(wear_um=wear_of(one))
+                one, segment=replace(one.segment, values={}), inference=Inference(wear_um=wear_of(one))
             )
             for one in steps
         ]

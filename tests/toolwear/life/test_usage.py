@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from toolwear.life.usage import Cut, learn_usage
+from toolwear.life.usage import SegmentTimes, learn_usage
 
 
 def part(start_min, count, program="O1"):
@@ -10,7 +10,7 @@ def part(start_min, count, program="O1"):
     start = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(minutes=start_min)
     spans = (("1", 0, 5, 4.0), ("2", 6, 8, 1.0))
     return [
-        Cut(
+        SegmentTimes(
             start + timedelta(minutes=first), start + timedelta(minutes=last), pocket, program, minutes, count
         )
         for pocket, first, last, minutes in spans

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from toolwear.core.errors import ToolwearError
-from toolwear.core.inference import Reading
+from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import Conditions
 from toolwear.features.records import Features
 from toolwear.models import bundle as bundles
@@ -111,9 +111,9 @@ def test_misfits_give_their_cause():
 
 
 def test_a_stream_without_a_network_reads_as_unknown():
-    assert bundle_of().read([Features("sound", 10, Conditions(), {})]) == [Reading()]
+    assert bundle_of().infer([Features("sound", 10, Conditions(), {})]) == [Inference()]
 
 
 def test_a_network_that_cannot_start_is_a_plain_error():
     with pytest.raises(ToolwearError, match="damaged"):
-        bundle_of().read([Features("sensors", 1, Conditions(), {})])
+        bundle_of().infer([Features("sensors", 1, Conditions(), {})])

@@ -9,10 +9,10 @@ import pytest
 import torch
 
 from toolwear.core.vocabulary import Conditions
-from toolwear.datasets.dataset import Cut, Dataset
+from toolwear.datasets.dataset import Dataset, DatasetRow
 from toolwear.features.extract import extract
-from toolwear.life.following import Row
-from toolwear.models.mm_dl import MmDlReader, MmDlSettings
+from toolwear.life.following import FeatureRow
+from toolwear.models.mm_dl import MmDlRunner, MmDlSettings
 from toolwear.models.mm_dl_inputs import Scaler
 from toolwear.models.mm_dl_recipe import MmDlRecipe
 from toolwear.models.networks.mm_dl import MmDl
@@ -43,8 +43,8 @@ def rows_of_tools(tools, label=lambda cut: cut):
     for tool in range(tools):
         for step in range(16):
             wear_um, chip = 20 * step + tool, ("continuous", "serrated")[step % 2]
-            cut = label(Cut(f"t{tool}", wear_um=wear_um, chip=chip))
-            rows.append(Row(cut, (window(wear_um, chip, seed=100 * tool + step),)))
+            cut = label(DatasetRow(f"t{tool}", wear_um=wear_um, chip=chip))
+            rows.append(FeatureRow.of(cut, (window(wear_um, chip, seed=100 * tool + step),)))
     return rows
 
 
@@ -61,8 +61,8 @@ def trained():
 
 
 @pytest.fixture(scope="module")
-def reader(trained):
-    return MmDlReader(trained.network)
+def runner(trained):
+    return MmDlRunner(trained.network)
 
 
 @pytest.fixture(scope="module")
@@ -72,43 +72,43 @@ def unseen():
     ]
 
 
-def test_both_heads_learn_from_half_missing_labels(reader, unseen):
-    readings = reader.read(unseen)
+def test_both_heads_learn_from_half_missing_labels(runner, unseen):
+    readings = runner.infer(unseen)
     assert [reading.chip for reading in readings] == ["continuous", "serrated"] * 3
     assert [reading.wear_um for reading in readings] == pytest.approx([30, 30, 130, 130, 250, 250], abs=45)
     assert all(reading.class_probabilities is None and not reading.flags for reading in readings)
 
 
-def test_a_chip_form_never_seen_has_no_probability(reader, unseen):
-    continuous, segmented, discontinuous, serrated = reader.read(unseen)[0].chip_probabilities
+def test_a_chip_form_never_seen_has_no_probability(runner, unseen):
+    continuous, segmented, discontinuous, serrated = runner.infer(unseen)[0].chip_probabilities
     assert segmented == discontinuous == 0
     assert continuous + serrated == pytest.approx(1)
 
 
-def test_onnx_runtime_agrees_with_torch(trained, reader, unseen):
+def test_onnx_runtime_agrees_with_torch(trained, runner, unseen):
     settings = msgspec.json.decode(trained.network.settings, type=MmDlSettings)
     frames, context, _ = Scaler(settings.ranges).inputs(unseen)
     outputs = trained.module(torch.tensor(frames), torch.tensor(context)).detach().numpy()
     for served, eager in zip(
-        reader.read(unseen), settings.readings(outputs, context[:, 2:], [False] * 6), strict=True
+        runner.infer(unseen), settings.inferences(outputs, context[:, 2:], [False] * 6), strict=True
     ):
         assert served.wear_um == pytest.approx(eager.wear_um, abs=0.01)
         assert served.chip_probabilities == pytest.approx(eager.chip_probabilities, abs=1e-4)
 
 
-def test_a_reading_is_exactly_the_same_in_any_batch(reader, unseen):
-    alone = [reader.read([one])[0] for one in unseen]
-    assert reader.read(unseen * 7) == alone * 7
+def test_a_reading_is_exactly_the_same_in_any_batch(runner, unseen):
+    alone = [runner.infer([one])[0] for one in unseen]
+    assert runner.infer(unseen * 7) == alone * 7
 
 
 @pytest.mark.parametrize("kept", ["force", "shake"])
-def test_one_modality_is_enough(reader, unseen, kept):
-    readings = reader.read([replace(one, frames={kept: one.frames[kept]}) for one in unseen[::2]])
+def test_one_modality_is_enough(runner, unseen, kept):
+    readings = runner.infer([replace(one, frames={kept: one.frames[kept]}) for one in unseen[::2]])
     assert [reading.wear_um for reading in readings] == pytest.approx([30, 130, 250], abs=70)
 
 
-def test_no_known_channel_gives_no_reading(reader, unseen):
-    (reading,) = reader.read([replace(unseen[0], frames={"other": unseen[0].frames["force"]})])
+def test_no_known_channel_gives_no_reading(runner, unseen):
+    (reading,) = runner.infer([replace(unseen[0], frames={"other": unseen[0].frames["force"]})])
     assert reading.wear_um is None and reading.chip is None
 
 
@@ -121,13 +121,13 @@ def test_no_known_channel_gives_no_reading(reader, unseen):
         {"conditions": Conditions(material="oak")},
     ],
 )
-def test_strange_signals_and_conditions_are_unfamiliar(reader, change):
-    assert reader.read([window(100, **change)])[0].flags == ("unfamiliar",)
+def test_strange_signals_and_conditions_are_unfamiliar(runner, change):
+    assert runner.infer([window(100, **change)])[0].flags == ("unfamiliar",)
 
 
-def test_unknown_conditions_and_other_letter_case_are_familiar(reader):
+def test_unknown_conditions_and_other_letter_case_are_familiar(runner):
     windows = [window(100, conditions=one) for one in (Conditions(), Conditions(material="Steel "))]
-    assert [reading.flags for reading in reader.read(windows)] == [(), ()]
+    assert [reading.flags for reading in runner.infer(windows)] == [(), ()]
 
 
 def test_a_window_without_labels_does_not_move_the_loss():
@@ -148,7 +148,7 @@ def test_out_of_fold_readings_owe_nothing_to_their_own_tool():
     rows = rows_of_tools(2)
     # The same labels in another order: their mean and spread stay, and one epoch leaves no epoch to choose.
     swapped = [
-        Row(other.cut, row.features) for row, other in zip(rows[:16], rows[15::-1], strict=True)
+        FeatureRow.of(other, row.features) for row, other in zip(rows[:16], rows[15::-1], strict=True)
     ] + rows[16:]
     before, after = (train(some).out_of_fold for some in (rows, swapped))
     wears = [[readings[row.features[0]].wear_um for row in rows] for readings in (before, after)]
@@ -160,9 +160,11 @@ def test_out_of_fold_readings_owe_nothing_to_their_own_tool():
     "sizes", [{"lstm_units": 0, "attention_layers": 0, "kernel": 4}, {"convolutions": 0, "width": 8}]
 )
 def test_other_sizes_train_on_one_tool_and_a_head_without_labels_is_null(sizes, unseen):
-    rows = rows_of_tools(1, lambda cut: Cut(cut.tool, wear_class="worn" if cut.wear_um > 150 else "fresh"))
+    rows = rows_of_tools(
+        1, lambda cut: DatasetRow(cut.tool, wear_class="worn" if cut.wear_um > 150 else "fresh")
+    )
     trained = train(rows, **sizes)
-    (reading,) = MmDlReader(trained.network).read(unseen[:1])
+    (reading,) = MmDlRunner(trained.network).infer(unseen[:1])
     assert (reading.wear_um, reading.chip) == (None, None)
     assert reading.wear_class in ("fresh", "worn")
     assert trained.out_of_fold == {}

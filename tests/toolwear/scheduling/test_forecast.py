@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from tests.support.outlooks import DAYS_ONLY, LIGHTS_OUT, at, machine, normal_life, plant_with, tool
-from toolwear.life.remaining import Life, total
-from toolwear.scheduling.costs import Tariff
+from toolwear.life.remaining import RemainingLife, summed_life
+from toolwear.scheduling.costs import ChangeCosts
 from toolwear.scheduling.plan import plan
 from toolwear.scheduling.records import Forecast, Job, Override
 
@@ -18,21 +18,21 @@ def hours_of(time):
 
 def test_a_life_agrees_with_draws_from_it():
     draws = np.random.default_rng(0).normal(100, 15, (2, 200_000))
-    life = Life(normal_life(100, 15))
+    life = RemainingLife(normal_life(100, 15))
     assert life.late_probability(85) == pytest.approx((draws[0] < 85).mean(), abs=0.01)
     assert life.left_min(85) == pytest.approx(np.maximum(draws[0] - 85, 0).mean(), abs=0.2)
     assert life.overrun_min(120) == pytest.approx(np.maximum(120 - draws[0], 0).mean(), abs=0.2)
-    both = total([life.quantiles_min] * 2)
+    both = summed_life([life.quantiles_min] * 2)
     assert both.late_probability(180) == pytest.approx((draws.sum(axis=0) < 180).mean(), abs=0.01)
 
 
 @pytest.mark.parametrize("sd_min", [10, 35])
 def test_the_cheapest_change_gives_a_run_of_tools_its_lowest_cost_per_minute(sd_min):
     lives = np.random.default_rng(0).normal(100, sd_min, (20_000, 1)).clip(0)
-    life, cuts = Life(normal_life(100, sd_min)), np.arange(1.0, 130)
+    life, cuts = RemainingLife(normal_life(100, sd_min)), np.arange(1.0, 130)
     paid = 1 + 2 * ((lives < cuts) + np.maximum(cuts - lives, 0) / 20)
     per_min = paid.mean(axis=0) / np.minimum(lives, cuts).mean(axis=0)
-    assert per_min[Tariff(life, 2).change_cost(life, life, cuts).argmin()] < 1.01 * per_min.min()
+    assert per_min[ChangeCosts(life, 2).change_cost(life, life, cuts).argmin()] < 1.01 * per_min.min()
 
 
 def test_cutting_minutes_become_parts_and_clock_time_if_the_job_continues():

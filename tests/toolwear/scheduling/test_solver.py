@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 from toolwear.scheduling import solver
-from toolwear.scheduling.problem import LATER, Problem
+from toolwear.scheduling.problem import LATER, SlotProblem
 
 
 def random_problem(seed, needs, machines, slots):
     random = np.random.default_rng(seed)
     early = random.uniform(0, slots, (needs, 1)) - np.arange(slots)
     cost = random.uniform(1, 6, (needs, 1)) * np.where(early > 0, early, -4 * early)
-    return Problem(
+    return SlotProblem(
         cost=np.where(random.random(cost.shape) < 0.1, np.inf, cost),
         later_cost=cost[:, -1] + random.uniform(0, 60, needs),
         work_min=np.repeat(random.integers(2, 9, (needs, 1)), slots, axis=1).astype(float),

@@ -6,8 +6,8 @@ from tests.support.plants import write_plant
 from toolwear.core.errors import ToolwearError
 from toolwear.models.bundle import Bundle, load_bundle
 from toolwear.plant.file import load_plant
-from toolwear.shop.live_models import ModelLibrary, add_bundle
-from toolwear.store.models import Slot, assign, pin_models
+from toolwear.shop.live_models import LiveModels, add_bundle
+from toolwear.store.models import ModelSlot, assign, pin_models
 
 
 def renamed(name):
@@ -18,7 +18,7 @@ def renamed(name):
 
 
 def started_with(database, folder, *models):
-    library = ModelLibrary(database)
+    library = LiveModels(database)
     library.adopt(load_plant(write_plant(folder, models=models)))
     return library
 
@@ -26,7 +26,7 @@ def started_with(database, folder, *models):
 def put(database, bundle, scope="machine", target="mill", role="live"):
     with database.write() as connection:
         add_bundle(connection, bundle, "planner")
-        assign(connection, Slot(scope, target, "sensors", role), bundle.version, "planner")
+        assign(connection, ModelSlot(scope, target, "sensors", role), bundle.version, "planner")
     return bundle.version
 
 

@@ -6,8 +6,8 @@ from click.testing import CliRunner
 
 from toolwear.core.vocabulary import MODALITIES, WEAR_CLASSES
 from toolwear.datasets.dataset import load_dataset
-from toolwear.datasets.recordings import read_cut
-from toolwear.simulation.trials import Trial
+from toolwear.datasets.recordings import read_row_channels
+from toolwear.simulation.trials import WearTrial
 from toolwear_services.cli import main
 
 
@@ -22,30 +22,30 @@ def contents(folder):
 def test_each_tool_of_a_sound_set_passes_through_every_class(tmp_path):
     assert simulate(tmp_path, "--kind", "sound", "--tools", "2").exit_code == 0
     dataset = load_dataset(tmp_path)
-    assert dataset.simulated and len({cut.conditions.spindle_rpm for cut in dataset.cuts}) == 2
+    assert dataset.simulated and len({cut.conditions.spindle_rpm for cut in dataset.rows}) == 2
     for cuts in dataset.by_tool().values():
         assert Counter(cut.wear_class for cut in cuts) == dict.fromkeys(WEAR_CLASSES, 4)
         cutting = [WEAR_CLASSES.index(cut.wear_class) for cut in cuts if cut.wear_class != "idle"]
         assert cutting == sorted(cutting)
-    clip = soundfile.info(tmp_path / dataset.cuts[0].file)
+    clip = soundfile.info(tmp_path / dataset.rows[0].file)
     assert (clip.samplerate, clip.duration, clip.subtype) == (48_000, 10, "PCM_16")
 
 
 def test_a_sensor_set_has_five_modalities_and_tools_that_pass_their_limit(tmp_path):
     assert simulate(tmp_path, "--kind", "sensors", "--tools", "3").exit_code == 0
     dataset = load_dataset(tmp_path)
-    channels = read_cut(dataset, dataset.cuts[0])
+    channels = read_row_channels(dataset, dataset.rows[0])
     assert {channel.modality for channel in channels} == set(MODALITIES) - {"sound"}
     assert len({channel.rate_hz for channel in channels}) == 5
-    assert {cut.conditions.coolant for cut in dataset.cuts} == {"wet", "dry"}
-    assert all(cut.chip for cut in dataset.cuts)
+    assert {cut.conditions.coolant for cut in dataset.rows} == {"wet", "dry"}
+    assert all(cut.chip for cut in dataset.rows)
     for cuts in dataset.by_tool().values():
         assert cuts[0].wear_um < 30 and cuts[-1].wear_um > dataset.wear_limit_um
 
 
 def test_a_change_of_operation_moves_the_load_more_than_a_whole_life_of_wear():
     force_n = {}
-    for cut, channels in Trial(0, seed=0).takes("sensors"):
+    for cut, channels in WearTrial(0, seed=0).takes("sensors"):
         force_n.setdefault(cut.operation, []).append(channels[1].values().mean())
     assert force_n["rough"][0] > 1.5 * force_n["finish"][-1]
 

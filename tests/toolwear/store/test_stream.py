@@ -3,23 +3,23 @@ from datetime import timedelta
 import pytest
 
 from tests.support.messages import START, count, event, rows, window
-from toolwear.core.inference import Reading
+from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import Context
 from toolwear.features.records import Features
 from toolwear.messages.records import Envelope
 from toolwear.store import stream
-from toolwear.store.ingest import Batch, ReadWindow, store_batch
+from toolwear.store.ingest import Batch, InferredWindow, store_batch
 from toolwear.store.partitions import Progress, note_progress
 from toolwear.store.segments import ready_arrivals
 
-READING = Reading(wear_um=81.5, chip_probabilities=(0.1, 0.6, 0.2, 0.1), flags=("unfamiliar",))
+READING = Inference(wear_um=81.5, chip_probabilities=(0.1, 0.6, 0.2, 0.1), flags=("unfamiliar",))
 LATER = START + timedelta(days=1)
 
 
 def read_window(number, version="v1"):
     header = window(number).header
     features = Features("sensors", 1.0, header.context.conditions, {"force_x.rms": 1 / 3}, {"ae": "dead"})
-    return ReadWindow(header, features, {version: READING})
+    return InferredWindow(header, features, {version: READING})
 
 
 def store(database, **parts):
@@ -45,7 +45,7 @@ def test_what_is_stored_reads_back_exactly(database):
     assert stored.header == window(1).header
     assert stored.observation.values == {"force_x.rms": 1 / 3}
     assert stored.observation.faults == {"ae": "dead"}
-    assert stored.observation.readings == {"v1": READING}
+    assert stored.observation.inferences == {"v1": READING}
 
 
 def test_a_replay_writes_nothing(database):

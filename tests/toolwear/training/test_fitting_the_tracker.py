@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tests.support.wearing import LIFE_MIN, estimates_of, fleet_steps, rmse_um, tool_steps
 from toolwear.core.vocabulary import Conditions
-from toolwear.life.records import Segment, Step
+from toolwear.life.records import LabelledSegment, Segment
 from toolwear.training.tracker import fit_tracker
 
 NEW = fleet_steps(6, seed=8)
@@ -112,7 +112,9 @@ def test_lives_of_very_many_cuts_teach_the_same_as_short_ones():
 )
 def test_degenerate_labels_still_give_an_interval(rows):
     steps = [
-        Step(tool, tool, Segment(minutes, values={"force.rms": 1.0 + index, "flat.mean": 0.0}), None, wear_um)
+        LabelledSegment(
+            tool, tool, Segment(minutes, values={"force.rms": 1.0 + index, "flat.mean": 0.0}), None, wear_um
+        )
         for index, (tool, minutes, wear_um) in enumerate(rows)
     ]
     for found in estimates_of(fit_tracker(steps), steps):

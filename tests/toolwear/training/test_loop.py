@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from toolwear.core.errors import ToolwearError
-from toolwear.training.loop import Schedule, fit_network
+from toolwear.training.loop import LearningSchedule, fit_network
 from toolwear.training.options import TrainOptions
 
 ONES = np.ones((4, 1), np.float32)
@@ -22,7 +22,7 @@ def fit(validation_target, target=10.0, **options):
         batches,
         None if validation_target is None else lambda: [(ONES, validation_target * ONES)],
         lambda network, batch: torch.nn.functional.mse_loss(network(batch[0]), batch[1]),
-        Schedule(epochs=80, patience=4, learning_rate=0.1),
+        LearningSchedule(epochs=80, patience=4, learning_rate=0.1),
         TrainOptions(**options),
         "line",
     )

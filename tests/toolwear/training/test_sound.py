@@ -8,16 +8,16 @@ import torch
 
 from toolwear.core.errors import ToolwearError
 from toolwear.core.vocabulary import ClassLimits, Conditions
-from toolwear.datasets.dataset import ChannelSpec, Cut, Dataset
+from toolwear.datasets.dataset import ChannelSpec, Dataset, DatasetRow
 from toolwear.features.sound import LEVEL, PULSES, sound_features
-from toolwear.life.following import Row
+from toolwear.life.following import FeatureRow
 from toolwear.models.condition_ranges import ConditionRanges
 from toolwear.models.network import open_session
 from toolwear.models.networks.sound_cnns import CompactCnn, PaperCnn
-from toolwear.models.sound import SoundReader, SoundSettings, logits_of
+from toolwear.models.sound import SoundRunner, SoundSettings, logits_of
 from toolwear.models.sound_inputs import as_batch, clip_of, compact_inputs, inputs_for, paper_inputs
 from toolwear.signals.channels import Channel
-from toolwear.simulation.trials import Trial
+from toolwear.simulation.trials import WearTrial
 from toolwear.training import sound as sound_training
 from toolwear.training.export import export_onnx
 from toolwear.training.options import TrainOptions
@@ -29,16 +29,16 @@ DATASET = Dataset("simulated", Path(), None, True, (ChannelSpec("microphone", "s
 
 
 def rows_of(takes):
-    return [Row(cut, (sound_features(channels, cut.conditions),)) for cut, channels in takes]
+    return [FeatureRow.of(cut, (sound_features(channels, cut.conditions),)) for cut, channels in takes]
 
 
 def windows_of(rows):
     return [row.features[0] for row in rows]
 
 
-def accuracy(reader, rows):
-    readings = reader.read(windows_of(rows))
-    return np.mean([one.wear_class == row.cut.wear_class for one, row in zip(readings, rows, strict=True)])
+def accuracy(runner, rows):
+    readings = runner.infer(windows_of(rows))
+    return np.mean([one.wear_class == row.wear_class for one, row in zip(readings, rows, strict=True)])
 
 
 def fit(training, validation=(), kind="compact-cnn", epochs=1):
@@ -51,12 +51,12 @@ def settings_of(network):
 
 @pytest.fixture(scope="module")
 def rows():
-    return rows_of(take for number in range(8) for take in Trial(number, seed=1).takes("sound"))
+    return rows_of(take for number in range(8) for take in WearTrial(number, seed=1).takes("sound"))
 
 
 @pytest.fixture(scope="module")
 def new_takes():
-    return [take for number in range(3) for take in Trial(number, seed=2).takes("sound")]
+    return [take for number in range(3) for take in WearTrial(number, seed=2).takes("sound")]
 
 
 @pytest.fixture(scope="module")
@@ -70,8 +70,8 @@ def compact(rows):
 
 
 @pytest.fixture(scope="module")
-def reader(compact):
-    return SoundReader(compact)
+def runner(compact):
+    return SoundRunner(compact)
 
 
 def test_the_papers_network_has_the_papers_parameters():
@@ -83,7 +83,7 @@ def test_the_compact_network_is_under_a_megabyte(compact):
     assert len(compact.graph) + len(compact.settings) < 1e6
 
 
-def test_it_reads_tools_it_never_heard_even_from_short_cuts_or_under_noise(reader, new_takes, new_rows):
+def test_it_reads_tools_it_never_heard_even_from_short_cuts_or_under_noise(runner, new_takes, new_rows):
     rng = np.random.default_rng(0)
 
     def noisy(channel):
@@ -91,15 +91,15 @@ def test_it_reads_tools_it_never_heard_even_from_short_cuts_or_under_noise(reade
         return replace(channel, samples=channel.samples + rumble * channel.samples.std() / rumble.std())
 
     short = [(cut, [channel.between(0, 2)]) for cut, (channel,) in new_takes]
-    assert accuracy(reader, new_rows) > 0.65
-    assert accuracy(reader, rows_of(short)) > 0.6
-    assert accuracy(reader, rows_of((cut, [noisy(channel)]) for cut, (channel,) in short)) > 0.55
+    assert accuracy(runner, new_rows) > 0.65
+    assert accuracy(runner, rows_of(short)) > 0.6
+    assert accuracy(runner, rows_of((cut, [noisy(channel)]) for cut, (channel,) in short)) > 0.55
 
 
 @pytest.mark.parametrize("gain", [0.1, 100])
-def test_gain_changes_no_reading(reader, new_takes, new_rows, gain):
+def test_gain_changes_no_reading(runner, new_takes, new_rows, gain):
     louder = rows_of((cut, [replace(one, scale=one.scale * gain)]) for cut, (one,) in new_takes[:8])
-    for found, expected in zip(*(reader.read(windows_of(r)) for r in (louder, new_rows[:8])), strict=True):
+    for found, expected in zip(*(runner.infer(windows_of(r)) for r in (louder, new_rows[:8])), strict=True):
         assert found.class_probabilities == pytest.approx(expected.class_probabilities, abs=0.02)
 
 
@@ -112,9 +112,9 @@ def test_whatever_lies_in_the_padding_is_ignored(compact, new_rows):
     np.testing.assert_allclose(session.run(None, inputs), expected, atol=1e-5)
 
 
-def test_a_reading_does_not_depend_on_its_batch(reader, new_rows):
+def test_a_reading_does_not_depend_on_its_batch(runner, new_rows):
     windows = windows_of(new_rows)
-    assert reader.read(windows) == [reader.read([window])[0] for window in windows]
+    assert runner.infer(windows) == [runner.infer([window])[0] for window in windows]
 
 
 @pytest.mark.parametrize("kind", ["compact-cnn", "paper-cnn"])
@@ -130,48 +130,50 @@ def test_onnx_runtime_gives_what_torch_gives(kind, new_rows):
         np.testing.assert_allclose(logits_of(session, inputs, [clip]), expected, atol=1e-5)
 
 
-def test_a_strange_sound_or_strange_conditions_are_unfamiliar_and_new_tools_are_not(reader, new_rows):
+def test_a_strange_sound_or_strange_conditions_are_unfamiliar_and_new_tools_are_not(runner, new_rows):
     muffled = np.convolve(np.random.default_rng(0).normal(size=96_000), np.hanning(40), "same")
     strange = sound_features([Channel("microphone", "sound", 48_000, muffled)], Conditions())
     window = new_rows[0].features[0]
     racing = replace(window, conditions=Conditions(spindle_rpm=24_000))
-    assert [one.flags for one in reader.read([strange, racing])] == [("unfamiliar",)] * 2
+    assert [one.flags for one in runner.infer([strange, racing])] == [("unfamiliar",)] * 2
     unconditioned = [replace(window, conditions=Conditions()) for window in windows_of(new_rows)]
-    assert np.mean([bool(one.flags) for one in reader.read(unconditioned)]) < 0.15
+    assert np.mean([bool(one.flags) for one in runner.infer(unconditioned)]) < 0.15
 
 
-def test_a_microphone_of_another_name_serves_but_never_in_place_of_a_faulty_one(reader, new_takes, new_rows):
+def test_a_microphone_of_another_name_serves_but_never_in_place_of_a_faulty_one(runner, new_takes, new_rows):
     cut, (channel,) = new_takes[0]
     other, dead = replace(channel, name="door"), replace(channel, samples=channel.samples * 0)
-    renamed, faulty = reader.read([sound_features(some, cut.conditions) for some in ([other], [other, dead])])
-    assert [renamed] == reader.read(new_rows[0].features)
+    renamed, faulty = runner.infer(
+        [sound_features(some, cut.conditions) for some in ([other], [other, dead])]
+    )
+    assert [renamed] == runner.infer(new_rows[0].features)
     assert (faulty.wear_class, faulty.flags) == (None, ("sensor_fault",))
 
 
-def test_features_that_are_not_numbers_give_no_class(reader, new_rows):
+def test_features_that_are_not_numbers_give_no_class(runner, new_rows):
     window = new_rows[0].features[0]
     spoilt = replace(window, frames={name: array * np.nan for name, array in window.frames.items()})
-    assert reader.read([spoilt])[0].wear_class is None
+    assert runner.infer([spoilt])[0].wear_class is None
 
 
 def test_a_class_without_examples_is_never_given(rows, new_rows):
-    network = fit([row for row in rows[:32] if row.cut.wear_class != "worn"], rows[32:48])
-    shares = np.array([one.class_probabilities for one in SoundReader(network).read(windows_of(new_rows))])
+    network = fit([row for row in rows[:32] if row.wear_class != "worn"], rows[32:48])
+    shares = np.array([one.class_probabilities for one in SoundRunner(network).infer(windows_of(new_rows))])
     assert not shares[:, 3].any()
     np.testing.assert_allclose(shares.sum(axis=1), 1)
 
 
 def test_a_network_that_fails_on_held_out_clips_claims_little(rows):
-    classes = np.random.default_rng(0).permutation([row.cut.wear_class for row in rows[32:]]).tolist()
+    classes = np.random.default_rng(0).permutation([row.wear_class for row in rows[32:]]).tolist()
     pairs = zip(rows[32:], classes, strict=True)
-    mislabelled = [replace(row, cut=replace(row.cut, wear_class=name)) for row, name in pairs]
-    readings = SoundReader(fit(rows[:32], mislabelled)).read(windows_of(mislabelled))
+    mislabelled = [replace(row, wear_class=name) for row, name in pairs]
+    readings = SoundRunner(fit(rows[:32], mislabelled)).infer(windows_of(mislabelled))
     assert np.mean([max(one.class_probabilities) for one in readings]) < 0.4
 
 
 def test_one_class_is_too_few(rows):
     with pytest.raises(ToolwearError, match="at least two wear classes"):
-        fit([row for row in rows if row.cut.wear_class == "worn"])
+        fit([row for row in rows if row.wear_class == "worn"])
 
 
 def test_the_papers_network_is_quantised_where_it_agrees(rows, monkeypatch):
@@ -179,8 +181,8 @@ def test_the_papers_network_is_quantised_where_it_agrees(rows, monkeypatch):
     network = fit(rows[:8], rows[8:11], "paper-cnn")
     assert (settings_of(network).quantised, settings_of(network).agreement) == (True, 1)
     assert len(network.graph) < 30e6
-    reader, windows = SoundReader(network), windows_of(rows[7:10])
-    assert reader.read(windows) == [reader.read([window])[0] for window in windows]
+    runner, windows = SoundRunner(network), windows_of(rows[7:10])
+    assert runner.infer(windows) == [runner.infer([window])[0] for window in windows]
 
 
 @pytest.mark.parametrize(
@@ -197,7 +199,7 @@ def test_the_quantised_network_must_agree_on_enough_windows(rows, monkeypatch, w
     monkeypatch.setattr(sound_training, "quantised", lambda graph, clips: small)
     network = fit(rows[:4], (rows[4:] * 2)[:windows], "paper-cnn")
     assert (settings_of(network).quantised, settings_of(network).agreement) == verdict
-    assert SoundReader(network).read(rows[0].features)[0].wear_class == "fresh"
+    assert SoundRunner(network).infer(rows[0].features)[0].wear_class == "fresh"
 
 
 def test_correcting_the_last_layer_undoes_a_shift_and_mixing_of_the_logits(rows):
@@ -225,7 +227,7 @@ def test_correcting_the_last_layer_undoes_a_shift_and_mixing_of_the_logits(rows)
     ],
 )
 def test_a_label_is_shared_near_a_limit_unless_the_user_said_otherwise(wear_um, wear_class, shares):
-    cut = Cut("T1", wear_um=wear_um, wear_class=wear_class)
+    cut = DatasetRow("T1", wear_um=wear_um, wear_class=wear_class)
     assert soft_label(cut, ClassLimits(100, 250)) == pytest.approx(shares, abs=0.01)
 
 

@@ -13,7 +13,7 @@ from toolwear.features.records import Features
 from toolwear.messages.codec import encode
 from toolwear.messages.records import Window
 from toolwear.plant.file import load_plant
-from toolwear.shop.live_models import ModelLibrary
+from toolwear.shop.live_models import LiveModels
 from toolwear_services.agents.processing import Processor
 from toolwear_services.cli.embedded import make_processor, open_database
 
@@ -72,7 +72,7 @@ def test_a_message_that_the_database_refuses_holds_up_no_other(database):
     with database.write() as connection:
         connection.execute(text("CREATE UNIQUE INDEX one_machine_a_tool ON machine_status (tool)"))
     clash = event(1, machine="another")
-    Processor(database, ModelLibrary(database)).deliver(
+    Processor(database, LiveModels(database)).deliver(
         list(map(encode, [window(), event(1), clash, event(2)]))
     )
     assert (count(database, "windows"), count(database, "machine_events")) == (1, 2)

@@ -15,7 +15,7 @@ from toolwear.plant.file import load_plant
 from toolwear.shop.live_models import add_bundle
 from toolwear.signals.channels import Channel, ChannelSpec
 from toolwear.store.database import Database
-from toolwear.store.models import Slot, assign
+from toolwear.store.models import ModelSlot, assign
 from toolwear_services.cli import main
 from toolwear_services.cli.doctor.listening import Trace
 from toolwear_services.cli.doctor.sensors import level_findings, rate_findings
@@ -142,7 +142,7 @@ def test_a_model_promoted_in_the_registry_is_held_against_the_sensors(tmp_path, 
         database.migrate()
         with database.write() as connection:
             add_bundle(connection, bundle, "ann")
-            assign(connection, Slot(scope, target, "sensors", "live"), bundle.version, "ann")
+            assign(connection, ModelSlot(scope, target, "sensors", "live"), bundle.version, "ann")
     said = [text for subject, text in doctor(plant_file).items() if bundle.version in subject]
     assert ["trained on the channels z" in text for text in said] == [True] * (target != "other")
 

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.support.bundles import sensor_dataset, values_dataset
-from toolwear.datasets.dataset import Cut, load_dataset
+from toolwear.datasets.dataset import DatasetRow, load_dataset
 from toolwear.datasets.writing import write_dataset
 from toolwear.signals.channels import Channel, ChannelSpec
 from toolwear_services.cli import main
@@ -107,7 +107,10 @@ def test_a_tool_for_each_class_flatters_the_papers_split_and_is_called_out(tmp_p
                 samples = 0.2 * np.sin(2 * np.pi * hertz * np.arange(4000) / 8000) + generator.normal(
                     0, 0.02, 4000
                 )
-                yield Cut(name, wear_class=name), [Channel("mic", "sound", 8000, samples.astype(np.float32))]
+                yield (
+                    DatasetRow(name, wear_class=name),
+                    [Channel("mic", "sound", 8000, samples.astype(np.float32))],
+                )
 
     write_dataset(tmp_path, rows(), name="three tools", channels=[ChannelSpec("mic", "sound")])
     found = evaluate(tmp_path, "--epochs=1", "--study=paper-protocol")

@@ -14,7 +14,7 @@ from click.testing import CliRunner
 
 from tests.support.bundles import sensor_bundle, sensor_dataset, sound_bundle, sound_dataset
 from toolwear.datasets.dataset import load_dataset
-from toolwear.datasets.recordings import read_cut
+from toolwear.datasets.recordings import read_row_channels
 from toolwear_services.cli import main
 
 STABLE = {"tool", "file", "wear_um", "wear_low_um", "wear_high_um", "wear_class", "chip", "flags"}
@@ -100,7 +100,7 @@ def test_explaining_shares_the_network_out_among_its_channels(cuts):
 
 def test_sensors_at_another_rate_read_the_same(tmp_path):
     dataset = load_dataset(sensor_dataset())
-    force = read_cut(dataset, dataset.cuts[10])[0]
+    force = read_row_channels(dataset, dataset.rows[10])[0]
     lines = []
     for factor in (1, 4):
         samples = soxr.resample(force.values(), 1, factor)

@@ -13,9 +13,9 @@ from toolwear_services.cli import main
 
 STUCK_SERVICE = """
 import time
-from toolwear import pulse
+from toolwear.core import liveness
 from toolwear_services.cli.service import service
-with service(), pulse.watched("test loop"):
+with service(), liveness.watched("test loop"):
     time.sleep(100)
 """
 

@@ -3,7 +3,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.support.bundles import sensor_bundle, sound_bundle, values_dataset
-from toolwear.datasets.dataset import Cut
+from toolwear.datasets.dataset import DatasetRow
 from toolwear.datasets.writing import write_dataset
 from toolwear.models.bundle import load_bundle
 from toolwear.signals.channels import Channel, ChannelSpec
@@ -27,7 +27,7 @@ def both_streams(tmp_path_factory):
                     Channel("mic", "sound", 8000, noise),
                     Channel("force", "force", 2500, noise[:2500]),
                 ]
-                yield Cut(tool, cutting_min=step, wear_um=60 * step), channels
+                yield DatasetRow(tool, cutting_min=step, wear_um=60 * step), channels
 
     return write_dataset(tmp_path_factory.mktemp("both"), rows(), name="both", channels=specs).folder
 
@@ -76,7 +76,9 @@ def test_a_wrong_request_names_its_cause_and_writes_nothing(tmp_path, options, c
 @pytest.mark.parametrize("step", [0, 0.05])
 def test_wear_in_millimetres_or_all_zeros_gives_no_model_that_calls_every_tool_new(tmp_path, step):
     rows = [
-        (Cut(tool, cutting_min=minute, wear_um=step * minute), []) for tool in "ab" for minute in range(9)
+        (DatasetRow(tool, cutting_min=minute, wear_um=step * minute), [])
+        for tool in "ab"
+        for minute in range(9)
     ]
     folder = write_dataset(tmp_path / "set", rows, name="mm", channels=[], wear_limit_um=300).folder
     result = train(folder, "--out", tmp_path / "model")

@@ -18,8 +18,8 @@ from tests.support.gateway import (
     windows,
 )
 from toolwear.signals.channels import Channel
-from toolwear_services.gateway.capture import Learnt
-from toolwear_services.gateway.inputs import Report
+from toolwear_services.gateway.capture import MachineProfile
+from toolwear_services.gateway.inputs import ControllerReport
 from toolwear_services.gateway.timeline import tool_identifier
 
 STILL, FEED = {"feed_mm_min": 0.0}, {"feed_mm_min": 600.0}
@@ -74,7 +74,11 @@ def test_a_stretch_ends_at_its_limit_and_after_a_long_pause():
 
 @pytest.mark.parametrize("blank", ["", " ", "0", "0.000000", "UNAVAILABLE", None])
 def test_a_blanked_tool_is_neither_a_change_nor_a_replacement(blank):
-    reports = [(0, CUTTING), (3, Report({"tool": blank}, replaced=blank)), (3.8, {"tool": "5.000000"})]
+    reports = [
+        (0, CUTTING),
+        (3, ControllerReport({"tool": blank}, replaced=blank)),
+        (3.8, {"tool": "5.000000"}),
+    ]
     messages = captured(reports=reports, until_s=8)
     assert not events(messages, "replacement")
     assert [each.context.tool for each in events(messages, "stretch") + events(messages, "state")] == [
@@ -97,7 +101,7 @@ def test_tool_identifiers(raw, tool):
 
 
 def test_a_replacement_ends_the_stretch_of_that_tool_alone():
-    reports = [(0, CUTTING), (2, Report(replaced="9")), (4, Report(replaced="5"))]
+    reports = [(0, CUTTING), (2, ControllerReport(replaced="9")), (4, ControllerReport(replaced="5"))]
     messages = captured(reports=reports, until_s=6)
     said = [(each.kind, each.context.tool) for each in messages if each.kind in ("replacement", "stretch")]
     assert said == [("replacement", "9"), ("stretch", "5"), ("replacement", "5"), ("stretch", "5")]
@@ -130,9 +134,9 @@ def test_operations_are_told_apart_by_speed_and_usual_feed():
 
 
 def test_operations_keep_their_names_after_a_restart_and_under_a_feed_override():
-    learnt = Learnt()
+    learnt = MachineProfile()
     first = operations(captured(reports=program(), until_s=70, learnt=learnt))
-    reloaded = msgspec.json.decode(msgspec.json.encode(learnt), type=Learnt)
+    reloaded = msgspec.json.decode(msgspec.json.encode(learnt), type=MachineProfile)
     assert operations(captured(reports=program(1.15, 3060), until_s=70, learnt=reloaded)) == first
     assert operations(captured(reports=program(1.15, 3060), until_s=70)) != first
 

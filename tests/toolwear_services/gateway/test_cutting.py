@@ -3,7 +3,7 @@ import pytest
 
 from tests.support.gateway import CUTTING, captured, cutting_s, microphone, noise, spans, windows
 from toolwear.signals.channels import Channel
-from toolwear_services.gateway.capture import Learnt
+from toolwear_services.gateway.capture import MachineProfile
 
 IN_AIR = [(0, CUTTING | {"feed_mm_min": 0.0}), (2, {"feed_mm_min": 600.0})]
 
@@ -17,7 +17,7 @@ def test_a_knock_is_not_cutting():
 
 
 def test_a_gateway_that_restarts_in_mid_cut_remembers_what_idling_is():
-    learnt, steady = Learnt(), [noise([(4, 400)])]
+    learnt, steady = MachineProfile(), [noise([(4, 400)])]
     assert cutting_s(captured(steady)) == 0
     captured([noise([(3, 100), (2, 400)])], learnt=learnt)
     assert cutting_s(captured(steady, learnt=learnt)) == pytest.approx(4, abs=0.3)

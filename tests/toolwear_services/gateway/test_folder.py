@@ -17,7 +17,7 @@ from tests.support.gateway import (
 )
 from tests.support.waiting import wait_until
 from toolwear.core.errors import UnavailableError
-from toolwear_services.gateway.inputs import Connections, Report
+from toolwear_services.gateway.inputs import Connections, ControllerReport
 from toolwear_services.gateway.sources.folder import Taken, WatchedFolder
 from toolwear_services.gateway.spool import Spool
 
@@ -133,7 +133,7 @@ def test_a_recording_joins_the_stretches_that_the_controller_counted(plant, tmp_
             began_s = time.time()
             for after_s, values in ((0, CUTTING), (1.5, {"tool": "6"}), (3, {"execution": "stopped"})):
                 stop.wait(began_s + after_s - time.time())
-                yield Report(values)
+                yield ControllerReport(values)
             record(tmp_path / "in/a.wav", [(3, 900)], age_s=time.time() - began_s - 3)
             stop.wait()
 

@@ -5,11 +5,11 @@ from click.testing import CliRunner
 
 from tests.support.gateway import KeepingSink, cutting_s, events, noise, plant_of, windows
 from toolwear.core.errors import ToolwearError
-from toolwear.datasets.dataset import Cut
+from toolwear.datasets.dataset import DatasetRow
 from toolwear.datasets.writing import write_dataset
 from toolwear.features.extract import extract
-from toolwear.life.following import read_row, steps_of
-from toolwear.life.segments import LEAST_WEIGHT_S, observation_of, summarise
+from toolwear.life.following import labelled_segments, read_row
+from toolwear.life.segments import LEAST_WEIGHT_S, summarise, window_values_of
 from toolwear.signals.channels import ChannelSpec
 from toolwear_services.cli import main
 from toolwear_services.gateway.replay import replay
@@ -18,10 +18,10 @@ from toolwear_services.gateway.replay import replay
 @pytest.fixture
 def dataset(tmp_path):
     rows = [
-        (Cut("a", cutting_min=0.0, wear_um=10.0), [noise([(1, 5), (12, 100)])]),
-        (Cut("b", program="O2"), [noise([(2.5, 200)])]),
-        (Cut("a", cutting_min=90.0, wear_um=80.0, file="missing.csv"), []),
-        (Cut("a", cutting_min=95.0, wear_um=90.0, values={"force_x.rms": 7.0}), []),
+        (DatasetRow("a", cutting_min=0.0, wear_um=10.0), [noise([(1, 5), (12, 100)])]),
+        (DatasetRow("b", program="O2"), [noise([(2.5, 200)])]),
+        (DatasetRow("a", cutting_min=90.0, wear_um=80.0, file="missing.csv"), []),
+        (DatasetRow("a", cutting_min=95.0, wear_um=90.0, values={"force_x.rms": 7.0}), []),
     ]
     channels = [ChannelSpec("force_x", "force")]
     return write_dataset(tmp_path / "set", rows, name="trial", channels=channels, simulated=True)
@@ -39,10 +39,10 @@ def time_of(message):
 
 def test_each_row_becomes_the_segment_that_predict_makes_of_it(dataset, tmp_path):
     messages = played(dataset, tmp_path).messages
-    steps = steps_of(read_row(dataset, cut) for cut in dataset.cuts)
+    steps = labelled_segments(read_row(dataset, cut) for cut in dataset.rows)
     for stretch, step in zip(events(messages, "stretch"), steps, strict=True):
         observations = [
-            observation_of(
+            window_values_of(
                 each.features or extract("sensors", each.channels, stretch.context.conditions),
                 {},
                 each.header.cutting_share,

@@ -6,7 +6,7 @@ import pytest
 from tests.support.gateway import CUTTING, KeepingSink, cutting_s, events, noise, plant_of, running, windows
 from tests.support.waiting import wait_until
 from toolwear.core.errors import ToolwearError
-from toolwear_services.gateway.inputs import Block, Connections, Report
+from toolwear_services.gateway.inputs import Block, Connections, ControllerReport
 from toolwear_services.gateway.service import run_gateway
 
 MILL = {"name": "mill"}
@@ -27,7 +27,7 @@ class Sensor:
 
 class Cutting:
     def reports(self, stop):
-        yield Report(CUTTING)
+        yield ControllerReport(CUTTING)
         stop.wait()
 
 

@@ -15,7 +15,7 @@ def command(plant_file: Path) -> None:
     import os
     import socket
 
-    from toolwear.core.retrying import patiently
+    from toolwear.core.retrying import retry_until_available
     from toolwear.plant.file import load_plant
     from toolwear.plant.servers import require_database_url
     from toolwear_services.agents.worker import run_agent
@@ -25,6 +25,6 @@ def command(plant_file: Path) -> None:
     plant = load_plant(plant_file)
     require_database_url()
     with service() as stop:
-        database = patiently(lambda: open_database(plant), stop)
+        database = retry_until_available(lambda: open_database(plant), stop)
         name = f"{socket.gethostname()}:{os.getpid()}"
         run_agent(plant.kafka, make_processor(plant, database, name), stop)

@@ -12,7 +12,7 @@ from toolwear_services.cli.options import json_option, plant_argument
 from toolwear_services.cli.register_access import open_register
 
 if TYPE_CHECKING:
-    from toolwear.core.alerts import Action
+    from toolwear.core.alerts import AnswerAction
 
 
 @click.group("alerts")
@@ -68,7 +68,7 @@ def list_(plant_file: Path, machine: str | None, closed_too: bool, last: int, as
 @click.option("--note", default="", help="What you found.")
 @click.option("--by", "author", default=getpass.getuser, help="Who answers. Default: your login name.")
 def answer(
-    plant_file: Path, alert_id: int, action: "Action", hours: int | None, note: str, author: str
+    plant_file: Path, alert_id: int, action: "AnswerAction", hours: int | None, note: str, author: str
 ) -> None:
     """Acknowledge an alert, shelve it, mark it false, or take an answer back."""
     from toolwear.store.alerts import answer_alert

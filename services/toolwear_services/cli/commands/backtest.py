@@ -10,8 +10,7 @@ from toolwear.core.errors import ToolwearError
 from toolwear_services.cli.options import json_option
 
 if TYPE_CHECKING:
-    from toolwear.evaluation.backtest.report import Report
-    from toolwear.evaluation.backtest.scores import Comparison
+    from toolwear.evaluation.backtest.report import BacktestReport
 
 _POSITIVE = click.FloatRange(0, 1e6, min_open=True)
 _HEADINGS = (
@@ -85,7 +84,7 @@ def command(
     click.echo(f"Wrote {plot}", err=True)
 
 
-def _print(report: "Report") -> None:
+def _print(report: "BacktestReport") -> None:
     from toolwear_services.cli.terminal import plain_console, table
 
     console = plain_console()
@@ -109,7 +108,7 @@ def _print(report: "Report") -> None:
     )
 
 
-def _rows(limit: str, comparison: "Comparison | None") -> list[list[str]]:
+def _rows(limit: str, comparison: "PolicyComparison | None") -> list[list[str]]:
     if comparison is None:
         return [[limit, "0"]]
     rivals = (
@@ -130,7 +129,7 @@ def _rows(limit: str, comparison: "Comparison | None") -> list[list[str]]:
     ]
 
 
-def _verdict(comparison: "Comparison | None") -> str:
+def _verdict(comparison: "PolicyComparison | None") -> str:
     if comparison is None:
         return "no tool can be scored."
     late = f"Late changes: {comparison.schedule.late}, against the counter's {comparison.counter.late}"

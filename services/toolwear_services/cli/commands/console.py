@@ -14,7 +14,7 @@ def command(plant_file: Path, host: str | None, port: int | None) -> None:
 
     The options take the place of the plant file's [console] settings.
     """
-    from toolwear.core.retrying import patiently
+    from toolwear.core.retrying import retry_until_available
     from toolwear.plant.file import load_plant
     from toolwear.store.database import Database
     from toolwear_services.cli.service import service
@@ -25,7 +25,7 @@ def command(plant_file: Path, host: str | None, port: int | None) -> None:
     plant = plant.model_copy(update={"console": plant.console.model_copy(update=given)})
     database = Database(plant.database_url)
     with service() as stop:
-        patiently(database.migrate, stop)
-        console = patiently(lambda: Console(plant, database, stop), stop)
+        retry_until_available(database.migrate, stop)
+        console = retry_until_available(lambda: Console(plant, database, stop), stop)
         click.echo(f"Console: {console.address}")
         console.serve_until_stopped()

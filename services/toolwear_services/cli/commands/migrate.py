@@ -15,7 +15,7 @@ def command(plant_file: Path) -> None:
     """
     import os
 
-    from toolwear.core.retrying import patiently
+    from toolwear.core.retrying import retry_until_available
     from toolwear.plant.file import load_plant
     from toolwear.store.roles import SERVICES, ensure_roles
     from toolwear_services.cli.demo.fleet import keep_real_machines_apart
@@ -24,7 +24,7 @@ def command(plant_file: Path) -> None:
 
     plant = load_plant(plant_file)
     with service() as stop:
-        database = patiently(lambda: open_database(plant), stop)
+        database = retry_until_available(lambda: open_database(plant), stop)
         keep_real_machines_apart(plant, database)
         given = {name: os.environ.get(f"TOOLWEAR_{name.upper()}_DATABASE_PASSWORD") for name in SERVICES}
         with database.write(lock="migration") as connection:

@@ -40,7 +40,7 @@ def list_(plant_file: Path, history: bool, as_json: bool) -> None:
     """Show each model, where it is used, and its error against the gauge readings."""
     import msgspec
 
-    from toolwear.shop.learning.reports import assignment_in_words, standing_in_words
+    from toolwear.shop.learning.reports import assignment_in_words, score_in_words
     from toolwear.shop.learning.scoring import Scorer
     from toolwear.store.models import assignments
 
@@ -52,7 +52,7 @@ def list_(plant_file: Path, history: bool, as_json: bool) -> None:
             lines = [assignment_in_words(one, plant.timezone) for one in changes]
         else:
             found = standings = Scorer().standings(connection)
-            lines = [standing_in_words(one, plant.timezone) for one in standings]
+            lines = [score_in_words(one, plant.timezone) for one in standings]
     nothing = f"No model {'was ever assigned' if history else 'yet'}. `toolwear retrain` makes one."
     click.echo(msgspec.json.encode(found) if as_json else "\n".join(lines) or nothing)
 

@@ -10,7 +10,7 @@ from toolwear_services.cli.options import plant_argument
 @click.option("--once", is_flag=True, help="Take in what has arrived, plan, print the schedule and exit.")
 def command(plant_file: Path, once: bool) -> None:
     """Follow each tool's life, plan changes and raise alerts."""
-    from toolwear.core.retrying import patiently
+    from toolwear.core.retrying import retry_until_available
     from toolwear.plant.file import load_plant
     from toolwear_services.cli.embedded import open_database
     from toolwear_services.cli.schedule_table import print_schedule
@@ -24,4 +24,4 @@ def command(plant_file: Path, once: bool) -> None:
         print_schedule(plant, database)
         return
     with service() as stop:
-        run_planner(plant, patiently(lambda: open_database(plant), stop), stop)
+        run_planner(plant, retry_until_available(lambda: open_database(plant), stop), stop)

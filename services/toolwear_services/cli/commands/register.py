@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from toolwear.core.register import Entry
+from toolwear.core.register import RegisterEntry
 from toolwear_services.cli.options import plant_argument
 from toolwear_services.cli.register_access import action, open_register, time_option
 
@@ -45,7 +45,7 @@ def export(plant_file: Path, what: str) -> None:
 @action
 @click.argument("tool_type")
 @click.argument("count", type=int)
-def stock(register: "Register", tool_type: str, count: int) -> Entry:
+def stock(register: "Register", tool_type: str, count: int) -> RegisterEntry:
     """Record how many new tools of a type are in stock."""
     return register.count_stock(tool_type, count)
 
@@ -54,7 +54,7 @@ def stock(register: "Register", tool_type: str, count: int) -> Entry:
 @action
 @click.argument("file", required=False, type=csv_file)
 @click.option("--clear", is_flag=True, help="Plan without a queue.")
-def queue(register: "Register", file: Path | None, clear: bool) -> Entry:
+def queue(register: "Register", file: Path | None, clear: bool) -> RegisterEntry:
     """Load the jobs still to do, from CSV."""
     from toolwear.shop.register.queue import load_queue
 
@@ -67,7 +67,7 @@ def queue(register: "Register", file: Path | None, clear: bool) -> Entry:
 @action
 @click.argument("machine")
 @time_option
-def rebaseline(register: "Register", **given: Any) -> Entry:
+def rebaseline(register: "Register", **given: Any) -> RegisterEntry:
     """Record that a machine's sensor was remounted."""
     return register.rebaseline(**given)
 
@@ -80,19 +80,21 @@ def rebaseline(register: "Register", **given: Any) -> Entry:
 )
 def log(plant_file: Path, machine: str | None, last: int) -> None:
     """List the latest entries, with who made them and when."""
-    from toolwear.shop.register.drafts import Drafts
+    from toolwear.shop.register.entry_builder import EntryBuilder
     from toolwear.store.register import list_entries
     from toolwear_services.cli.tool_report import print_log
 
     plant, database = open_register(plant_file)
     with database.read() as connection:
-        entries = list_entries(connection, machine and Drafts(connection, plant).machine(machine), limit=last)
+        entries = list_entries(
+            connection, machine and EntryBuilder(connection, plant).machine(machine), limit=last
+        )
     print_log(entries[::-1], plant.timezone)
 
 
 @command.command()
 @action
 @click.argument("entry_id", metavar="ENTRY", type=int)
-def undo(register: "Register", entry_id: int) -> Entry:
+def undo(register: "Register", entry_id: int) -> RegisterEntry:
     """Take an entry back."""
     return register.undo(entry_id)

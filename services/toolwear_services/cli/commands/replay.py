@@ -35,7 +35,7 @@ def command(
     from toolwear.messages.sink import Sink
     from toolwear.plant.file import load_plant
     from toolwear_services.cli.service import service
-    from toolwear_services.gateway.replay import cuts_of, replay
+    from toolwear_services.gateway.replay import replay, rows_to_replay
 
     plant, dataset = load_plant(plant_file), load_dataset(folder)
     if machine is None and len(plant.machines) != 1:
@@ -43,7 +43,7 @@ def command(
     if readings and not embedded:
         raise click.UsageError("--measure needs --embedded.")
     name = plant.machine(machine or plant.machines[0].name).name
-    rows = len(cuts_of(dataset, tools))
+    rows = len(rows_to_replay(dataset, tools))
     with service() as stop, ExitStack() as stack:
         sink: Sink
         if embedded:
@@ -64,11 +64,11 @@ def command(
             planner = Planner(plant, database)
             planner.cycle(datetime.now(UTC))
             if readings and played.rows == rows:
-                from toolwear.shop.learning.rehearsal import measure_replayed
+                from toolwear.shop.learning.replayed_measurements import measure_replayed
                 from toolwear.shop.register.actions import Register
 
                 register = Register(plant, database, "replay")
-                for own in dataset.subset(cuts_of(dataset, tools)).by_tool().values():
+                for own in dataset.subset(rows_to_replay(dataset, tools)).by_tool().values():
                     measure_replayed(register, name, own, readings)
                 planner.cycle(datetime.now(UTC))
     unreadable = f" ({played.unreadable_rows} unreadable)" if played.unreadable_rows else ""

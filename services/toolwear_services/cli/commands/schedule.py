@@ -18,7 +18,7 @@ def command(plant_file: Path, machine: str | None, all_tools: bool, as_csv: bool
     import msgspec
 
     from toolwear.shop.register import reports
-    from toolwear.shop.register.drafts import Drafts
+    from toolwear.shop.register.entry_builder import EntryBuilder
     from toolwear.store.overview import list_tools, read_plan
 
     if as_csv and as_json:
@@ -26,7 +26,7 @@ def command(plant_file: Path, machine: str | None, all_tools: bool, as_csv: bool
     plant, database = open_register(plant_file)
     now, zone = datetime.now(UTC), plant.timezone
     with database.read() as connection:
-        machine = machine and Drafts(connection, plant).machine(machine)
+        machine = machine and EntryBuilder(connection, plant).machine(machine)
         plan = read_plan(connection, now, machine)
         tools = reports.tool_rows(list_tools(connection, now, machine), zone) if all_tools else []
     changes = reports.change_rows(plan, zone)

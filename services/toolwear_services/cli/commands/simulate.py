@@ -31,4 +31,4 @@ def command(out: Path, kind: Stream, tools: int, seed: int) -> None:
     from toolwear.simulation.datasets import write_simulated
 
     dataset = write_simulated(out, kind, tools, seed, partial(counted, "wearing out tools"))
-    click.echo(f"Wrote {len(dataset.cuts)} simulated recordings of {tools} tool{'s' * (tools > 1)} to {out}")
+    click.echo(f"Wrote {len(dataset.rows)} simulated recordings of {tools} tool{'s' * (tools > 1)} to {out}")

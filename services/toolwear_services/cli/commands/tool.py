@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from toolwear.core.register import CHANGE_KINDS, REASONS, Entry
+from toolwear.core.register import CHANGE_KINDS, REASONS, RegisterEntry
 from toolwear.core.vocabulary import CHIP_FORMS, WEAR_CLASSES
 from toolwear_services.cli.options import json_option, plant_argument
 from toolwear_services.cli.register_access import action, open_register, time_option
@@ -50,15 +50,15 @@ def show(plant_file: Path, machine: str, pocket: str, back: int, as_json: bool) 
     """Show its wear, remaining life and curve."""
     import msgspec
 
-    from toolwear.shop.register.drafts import Drafts
-    from toolwear.store.folds import read_curve
+    from toolwear.shop.register.entry_builder import EntryBuilder
     from toolwear.store.overview import read_tool
     from toolwear.store.register import lives_in_pocket
+    from toolwear.store.tool_states import read_curve
     from toolwear_services.cli.tool_report import print_tool
 
     plant, database = open_register(plant_file)
     with database.read() as connection:
-        drafts = Drafts(connection, plant)
+        drafts = EntryBuilder(connection, plant)
         machine = drafts.machine(machine)
         found = lives_in_pocket(connection, machine, drafts.pocket(machine, pocket), back + 1)[back:]
         view = read_tool(connection, datetime.now(UTC), found[0]) if found else None
@@ -80,7 +80,7 @@ def show(plant_file: Path, machine: str, pocket: str, back: int, as_json: bool) 
 @click.option("--name", "tool", help="The name or serial number of the tool that went in.")
 @click.option("--note", default="")
 @time_option
-def change(register: "Register", **given: Any) -> Entry:
+def change(register: "Register", **given: Any) -> RegisterEntry:
     """Record a new edge: a replacement, regrind or indexed insert."""
     return register.change(**given)
 
@@ -91,7 +91,7 @@ def change(register: "Register", **given: Any) -> Entry:
 @click.argument("wear_um", type=float)
 @click.option("--note", default="")
 @time_option
-def measure(register: "Register", **given: Any) -> Entry:
+def measure(register: "Register", **given: Any) -> RegisterEntry:
     """Record a gauge reading of flank wear, in micrometres."""
     return register.measure(**given)
 
@@ -102,7 +102,7 @@ def measure(register: "Register", **given: Any) -> Entry:
 @click.option("--chip", type=click.Choice(CHIP_FORMS, case_sensitive=False))
 @click.option("--class", "wear_class", type=click.Choice(WEAR_CLASSES[1:], case_sensitive=False))
 @time_option
-def label(register: "Register", **given: Any) -> Entry:
+def label(register: "Register", **given: Any) -> RegisterEntry:
     """Record the chip form or wear class that an operator saw."""
     return register.label(**given)
 
@@ -112,7 +112,7 @@ def label(register: "Register", **given: Any) -> Entry:
 @place_arguments
 @description_options
 @time_option
-def mount(register: "Register", **given: Any) -> Entry:
+def mount(register: "Register", **given: Any) -> RegisterEntry:
     """Put a tool in at a set-up. A known one keeps its wear."""
     return register.mount(**given)
 
@@ -121,7 +121,7 @@ def mount(register: "Register", **given: Any) -> Entry:
 @action
 @place_arguments
 @time_option
-def unmount(register: "Register", **given: Any) -> Entry:
+def unmount(register: "Register", **given: Any) -> RegisterEntry:
     """Take it out to the shelf, with its wear."""
     return register.unmount(**given)
 
@@ -132,7 +132,7 @@ def unmount(register: "Register", **given: Any) -> Entry:
 @click.argument("to_machine")
 @click.argument("to_pocket")
 @time_option
-def move(register: "Register", **given: Any) -> Entry:
+def move(register: "Register", **given: Any) -> RegisterEntry:
     """Move it to another pocket or machine, with its wear."""
     return register.move(**given)
 
@@ -142,7 +142,7 @@ def move(register: "Register", **given: Any) -> Entry:
 @place_arguments
 @description_options
 @time_option
-def describe(register: "Register", **given: Any) -> Entry:
+def describe(register: "Register", **given: Any) -> RegisterEntry:
     """Say its age, type, name or sister group."""
     return register.describe(**given)
 
@@ -151,7 +151,7 @@ def describe(register: "Register", **given: Any) -> Entry:
 @action
 @place_arguments
 @reason_option
-def confirm(register: "Register", machine: str, pocket: str, **given: Any) -> Entry:
+def confirm(register: "Register", machine: str, pocket: str, **given: Any) -> RegisterEntry:
     """Confirm the change that its signals suggest."""
     return register.confirm_change(_life_in(register, machine, pocket), **given)
 
@@ -159,7 +159,7 @@ def confirm(register: "Register", machine: str, pocket: str, **given: Any) -> En
 @command.command()
 @action
 @place_arguments
-def reject(register: "Register", machine: str, pocket: str) -> Entry:
+def reject(register: "Register", machine: str, pocket: str) -> RegisterEntry:
     """Say that it was not changed, though its signals fell."""
     return register.reject_change(_life_in(register, machine, pocket))
 
@@ -168,7 +168,7 @@ def reject(register: "Register", machine: str, pocket: str) -> Entry:
 @action
 @place_arguments
 @click.argument("until", metavar="[TIME]", required=False)
-def pin(register: "Register", machine: str, pocket: str, until: datetime | None) -> Entry:
+def pin(register: "Register", machine: str, pocket: str, until: datetime | None) -> RegisterEntry:
     """Fix its change at TIME, or where the schedule has it."""
     return register.override(_life_in(register, machine, pocket), "pin", until)
 
@@ -177,7 +177,7 @@ def pin(register: "Register", machine: str, pocket: str, until: datetime | None)
 @action
 @place_arguments
 @click.argument("until", metavar="TIME")
-def postpone(register: "Register", machine: str, pocket: str, until: datetime) -> Entry:
+def postpone(register: "Register", machine: str, pocket: str, until: datetime) -> RegisterEntry:
     """Plan no change before TIME."""
     return register.override(_life_in(register, machine, pocket), "postpone", until)
 
@@ -185,7 +185,7 @@ def postpone(register: "Register", machine: str, pocket: str, until: datetime) -
 @command.command()
 @action
 @place_arguments
-def dismiss(register: "Register", machine: str, pocket: str) -> Entry:
+def dismiss(register: "Register", machine: str, pocket: str) -> RegisterEntry:
     """Leave it off the change list unless it is worn."""
     return register.override(_life_in(register, machine, pocket), "dismiss")
 
@@ -193,7 +193,7 @@ def dismiss(register: "Register", machine: str, pocket: str) -> Entry:
 @command.command()
 @action
 @place_arguments
-def release(register: "Register", machine: str, pocket: str) -> Entry:
+def release(register: "Register", machine: str, pocket: str) -> RegisterEntry:
     """Lift a pin, postponement or dismissal."""
     return register.override(_life_in(register, machine, pocket), "release")
 

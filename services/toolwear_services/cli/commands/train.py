@@ -58,8 +58,8 @@ def command(
     )
     dataset = load_without(folder, excluded)
     if rpm is not None:
-        dataset = dataset.subset(cut for cut in dataset.cuts if cut.conditions.spindle_rpm == rpm)
-        if not dataset.cuts:
+        dataset = dataset.subset(cut for cut in dataset.rows if cut.conditions.spindle_rpm == rpm)
+        if not dataset.rows:
             raise ToolwearError(f"No row of {dataset.name} has a spindle_rpm of {rpm:g}.")
     check_destination(out)
     rows = rows_of(dataset)

@@ -11,7 +11,7 @@ from toolwear_services.cli.options import plant_argument
 from toolwear_services.cli.register_access import open_register
 
 if TYPE_CHECKING:
-    from toolwear.store.access import Role
+    from toolwear.store.access import UserRole
     from toolwear_services.console.access.accounts import Accounts
 
 _ROLES = click.Choice(["viewer", "planner"])
@@ -30,7 +30,7 @@ def command() -> None:
 @plant_argument
 @_name_argument
 @_role_option
-def add(plant_file: Path, name: str, role: "Role") -> None:
+def add(plant_file: Path, name: str, role: "UserRole") -> None:
     """Add a user. Asks for the password, or reads it from standard input."""
     _accounts(plant_file).add_user(name, role, _password())
     click.echo(f"{name} can log in as a {role}.")
@@ -49,7 +49,7 @@ def password(plant_file: Path, name: str) -> None:
 @plant_argument
 @_name_argument
 @click.argument("role", type=_ROLES)
-def role(plant_file: Path, name: str, role: "Role") -> None:
+def role(plant_file: Path, name: str, role: "UserRole") -> None:
     """Change a user's role, and log them out everywhere."""
     _accounts(plant_file).change_user(name, role=role)
     click.echo(f"{name} is now a {role}.")
@@ -69,7 +69,7 @@ def remove(plant_file: Path, name: str) -> None:
 @_name_argument
 @_role_option
 @click.option("--days", type=click.IntRange(1, 36_500), help="How long it lasts. Default: until revoked.")
-def add_token(plant_file: Path, name: str, role: "Role", days: int | None) -> None:
+def add_token(plant_file: Path, name: str, role: "UserRole", days: int | None) -> None:
     """Make an API token, and print it this once."""
     click.echo(_accounts(plant_file).add_token(name, role, timedelta(days=days) if days else None))
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from toolwear.core.errors import ToolwearError
 from toolwear.core.register import PLANT_FILE
-from toolwear.core.retrying import patiently
+from toolwear.core.retrying import retry_until_available
 from toolwear.messages.codec import encode
 from toolwear.plant.file import Plant
 from toolwear.simulation.machine import SimulatedMachine, simulated_fleet
@@ -28,13 +28,13 @@ def feed_fleet(host: Plant, stop: threading.Event) -> None:
     if host.machines or host.tool_types:
         raise ToolwearError("The simulated shop needs a plant file without machines or tool types.")
     fleet = simulated_fleet(MACHINES, SEED, fresh=True)
-    plant, started = patiently(partial(_set_up, host, fleet), stop)
+    plant, started = retry_until_available(partial(_set_up, host, fleet), stop)
     with KafkaSink(host.kafka) as sink:
         for machine in fleet:
             for batch in batches(
                 map(encode, machine_messages(machine, started, SHIFT.total_seconds(), SAMPLING))
             ):
-                patiently(partial(sink.deliver, batch), stop)
+                retry_until_available(partial(sink.deliver, batch), stop)
                 if stop.is_set():
                     return
         run_gateway(plant, sink, stop)

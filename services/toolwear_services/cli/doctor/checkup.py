@@ -19,7 +19,7 @@ from toolwear_services.cli.doctor.listening import Listener
 from toolwear_services.cli.doctor.models import model_findings
 from toolwear_services.cli.doctor.sensors import level_findings, newest_recording, rate_findings
 from toolwear_services.cli.doctor.servers import broker_findings, database_findings, folder_findings
-from toolwear_services.gateway.feeds import CONNECTING
+from toolwear_services.gateway.input_thread import CONNECTING
 
 _CYCLE_S = 0.1
 _CONNECTING_S = 6.0  # longer than any driver's time-out, so that its message is heard

@@ -11,8 +11,8 @@ import numpy as np
 from toolwear.plant.machines import Machine
 from toolwear.plant.sources import StdinSettings
 from toolwear.signals.channels import Channel
-from toolwear_services.gateway.feeds import CONNECTING, ENDED, OK, Feed
-from toolwear_services.gateway.inputs import Block, Report
+from toolwear_services.gateway.input_thread import CONNECTING, ENDED, OK, InputThread
+from toolwear_services.gateway.inputs import Block, ControllerReport
 from toolwear_services.gateway.kinds import connections_of
 
 _KEPT_SAMPLES = 2**19
@@ -44,17 +44,19 @@ class Listener:
         connections = connections_of(machine)
         self.controller = connections.controller
         self.sources = {
-            name: Feed(name, source.blocks, stop)
+            name: InputThread(name, source.blocks, stop)
             for name, source in connections.sources.items()
             if not (isinstance(machine.named_sources[name], StdinSettings) and sys.stdin.isatty())
         }
-        self.controller_feed = Feed("controller", self.controller.reports, stop) if self.controller else None
+        self.controller_feed = (
+            InputThread("controller", self.controller.reports, stop) if self.controller else None
+        )
         self.traces: defaultdict[str, defaultdict[str, Trace]] = defaultdict(lambda: defaultdict(Trace))
-        self.reports: list[tuple[float, Report]] = []
-        self._failures: dict[Feed[Any], str] = {}
+        self.reports: list[tuple[float, ControllerReport]] = []
+        self._failures: dict[InputThread[Any], str] = {}
 
     @property
-    def feeds(self) -> list[Feed[Any]]:
+    def feeds(self) -> list[InputThread[Any]]:
         return [*self.sources.values(), *([self.controller_feed] if self.controller_feed else [])]
 
     def collect(self) -> None:
@@ -68,6 +70,6 @@ class Listener:
             feed: said for feed in self.feeds if (said := feed.status) not in (CONNECTING, OK, ENDED)
         }
 
-    def failure(self, feed: Feed[Any]) -> str | None:
+    def failure(self, feed: InputThread[Any]) -> str | None:
         """Its latest, even if it has recovered since."""
         return self._failures.get(feed)

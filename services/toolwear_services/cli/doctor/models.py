@@ -10,11 +10,11 @@ from toolwear.core.vocabulary import Stream, stream_of
 from toolwear.models.bundle import Bundle, load_bundle
 from toolwear.plant.file import Plant
 from toolwear.plant.machines import Machine
-from toolwear.shop.live_models import ModelLibrary
+from toolwear.shop.live_models import LiveModels
 from toolwear.signals.channels import ChannelSpec
-from toolwear.store.checks import condition_of
+from toolwear.store.checks import database_status
 from toolwear.store.database import Database
-from toolwear.store.models import Slot, assignments
+from toolwear.store.models import ModelSlot, assignments
 from toolwear_services.cli.doctor.findings import Finding
 
 _RATE_TOLERANCE = 0.02
@@ -36,7 +36,7 @@ def model_findings(plant: Plant, machine: Machine, channels: Sequence[ChannelSpe
         try:
             bundle = load_bundle(path)
             for stream in bundle.networks:
-                bundle.reader(stream)
+                bundle.runner(stream)
         except ToolwearError as error:
             yield Finding("problem", path.name, f"{error} Mend the machine's `models`.")
             continue
@@ -48,9 +48,9 @@ def model_findings(plant: Plant, machine: Machine, channels: Sequence[ChannelSpe
             yield from _fit(path.name, bundle, stream, channels, machine)
 
 
-def _promoted(plant: Plant, machine: Machine) -> list[tuple[Slot, Bundle]]:
+def _promoted(plant: Plant, machine: Machine) -> list[tuple[ModelSlot, Bundle]]:
     """What people have made live in the registry, for the machine or a tool type that it may hold."""
-    if not condition_of(plant.database_url).is_current:
+    if not database_status(plant.database_url).is_current:
         return []
     elsewhere = {
         kind.name for kind in plant.tool_types if kind.machines and machine.name not in kind.machines
@@ -58,7 +58,7 @@ def _promoted(plant: Plant, machine: Machine) -> list[tuple[Slot, Bundle]]:
     with closing(Database(plant.database_url)) as database:
         with database.read() as connection:
             live = [one for one in assignments(connection) if one.slot.role == "live"]
-        library = ModelLibrary(database)
+        library = LiveModels(database)
         return [
             (one.slot, library.bundle(one.version))
             for one in live

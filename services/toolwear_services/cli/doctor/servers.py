@@ -43,10 +43,10 @@ def broker_findings(plant: Plant) -> Iterator[Finding]:
 
 
 def database_findings(plant: Plant) -> Iterator[Finding]:
-    from toolwear.store.checks import condition_of
+    from toolwear.store.checks import database_status
 
     try:
-        condition = condition_of(plant.database_url)
+        condition = database_status(plant.database_url)
     except ToolwearError as error:
         remedy = "Check TOOLWEAR_DATABASE_URL or `data_folder`, and that the server runs."
         yield Finding("problem", "database", f"{str(error).rstrip('.')}. {remedy}")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from toolwear.core.errors import ToolwearError
 from toolwear.shop.register.checks import checked_author
 from toolwear.store import access as store
-from toolwear.store.access import ACCESS_LOCK, Role, Token, User
+from toolwear.store.access import ACCESS_LOCK, Token, User, UserRole
 from toolwear.store.database import Connection, Database
 from toolwear_services.console.access.hashing import digest_of, hash_password, is_password, new_secret
 
@@ -23,7 +23,7 @@ _NAME = re.compile(r"\w[\w.@'-]{0,63}")  # no space, so that no user can pass fo
 @dataclass(frozen=True)
 class Person:
     name: str  # as the register records it
-    role: Role
+    role: UserRole
 
     @property
     def may_plan(self) -> bool:
@@ -36,14 +36,14 @@ class Accounts:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add_user(self, name: str, role: Role, password: str) -> None:
+    def add_user(self, name: str, role: UserRole, password: str) -> None:
         user = User(_checked_name(name), role, _checked_hash(password), datetime.now(UTC))
         with self._database.write(lock=ACCESS_LOCK) as connection:
             if store.read_user(connection, user.name):
                 raise ToolwearError(f"There is a user {user.name} already.")
             store.save_user(connection, user)
 
-    def change_user(self, name: str, role: Role | None = None, password: str | None = None) -> None:
+    def change_user(self, name: str, role: UserRole | None = None, password: str | None = None) -> None:
         """Logs the user out everywhere."""
         new_hash = None if password is None else _checked_hash(password)
         with self._database.write(lock=ACCESS_LOCK) as connection:
@@ -95,7 +95,7 @@ class Accounts:
             user = store.user_of_session(connection, digest_of(secret), datetime.now(UTC))
         return Person(user.name, user.role) if user else None
 
-    def add_token(self, name: str, role: Role, lasts: timedelta | None = None) -> str:
+    def add_token(self, name: str, role: UserRole, lasts: timedelta | None = None) -> str:
         """The token, which cannot be shown again."""
         name, secret, now = _checked_name(name), f"tw_{new_secret()}", datetime.now(UTC)
         with self._database.write(lock=ACCESS_LOCK) as connection:

@@ -7,7 +7,7 @@ from fastapi import HTTPException, Request
 
 from toolwear_services.console.access.accounts import Person
 from toolwear_services.console.addresses import API, LOGIN, LOGOUT, STATIC, is_loopback
-from toolwear_services.console.visit import Site
+from toolwear_services.console.request_context import ConsoleState
 
 SESSION_COOKIE = "toolwear_session"
 NAME_COOKIE = "toolwear_name"  # where there is no login: who says that they are at the screen
@@ -23,7 +23,7 @@ _READING = ("GET", "HEAD")
 _SET_BY_PROXIES = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip", "via")
 
 
-def admit(request: Request, site: Site) -> Person | None:
+def admit(request: Request, site: ConsoleState) -> Person | None:
     """Who is asking; None on the pages that anybody may see. Raises HTTPException."""
     path = request.scope["path"]
     if not site.needs_login and not _is_from_this_computer(request):
@@ -63,7 +63,7 @@ def _is_from_our_pages(request: Request) -> bool:
     return request.scope["path"].startswith(f"{API}/") and SESSION_COOKIE not in request.cookies
 
 
-def _identify(request: Request, site: Site) -> Person | None:
+def _identify(request: Request, site: ConsoleState) -> Person | None:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         return site.accounts.of_token(token.strip())

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 
 from toolwear_services.console import reads
 from toolwear_services.console.pages.paging import Paged, PageNumber
-from toolwear_services.console.visit import Visiting
+from toolwear_services.console.request_context import Visiting
 
 router = APIRouter()
 

@@ -8,8 +8,8 @@ from toolwear.store.register import read_types
 from toolwear_services.console import reads
 from toolwear_services.console.addresses import own_address
 from toolwear_services.console.chart import chart_of
+from toolwear_services.console.request_context import RequestContext, Visiting
 from toolwear_services.console.states import URGENCY
-from toolwear_services.console.visit import Visit, Visiting
 
 router = APIRouter()
 
@@ -53,6 +53,6 @@ def confirmation(visit: Visiting, life_id: reads.Id, back: str = "/") -> Respons
     return visit.page("confirmation.html", tool=reads.tool(visit, life_id), back=own_address(back))
 
 
-def _type_names(visit: Visit) -> list[str]:
+def _type_names(visit: RequestContext) -> list[str]:
     with visit.read() as connection:
         return list(read_types(connection, with_stock=False))

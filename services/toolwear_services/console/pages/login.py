@@ -14,7 +14,7 @@ from toolwear.shop.register.checks import checked_author
 from toolwear_services.console.access.accounts import LONGEST_PASSWORD, plain_name
 from toolwear_services.console.access.guard import NAME_COOKIE, SESSION_COOKIE
 from toolwear_services.console.addresses import LOGIN, LOGOUT, own_address
-from toolwear_services.console.visit import Visit, Visiting
+from toolwear_services.console.request_context import RequestContext, Visiting
 
 router = APIRouter()
 _log = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ def log_out(visit: Visiting) -> Response:
     return response
 
 
-def _session(visit: Visit, name: str, password: str, lasts: timedelta) -> str:
+def _session(visit: RequestContext, name: str, password: str, lasts: timedelta) -> str:
     site, address = visit.site, visit.request.client.host if visit.request.client else ""
     with visit.read():
         pass  # while the database is away, a try must not count as a wrong one

@@ -9,22 +9,22 @@ from pydantic import Field
 from toolwear.shop.learning import suggestions
 from toolwear.shop.learning.registry import Registry
 from toolwear.shop.learning.reports import use_in_words
-from toolwear.shop.learning.scoring import RECENT_LIVES, Check, Scorer, Standing
+from toolwear.shop.learning.scoring import RECENT_LIVES, ModelScore, ScoredMeasurement, Scorer
 from toolwear.store.models import Assignment, Scope, Target, assignments
 from toolwear_services.console.actions import Action
 from toolwear_services.console.chart import LEFT, RIGHT, TOP, Axis
 from toolwear_services.console.receipts import Receipt
-from toolwear_services.console.visit import Site, Visit, Visiting
+from toolwear_services.console.request_context import ConsoleState, RequestContext, Visiting
 
 router = APIRouter()
 _SCORING_S = 2.0
 _CHANGES_SHOWN = 12
 _RETIRED_SHOWN = 3
 _CHART_BOTTOM = 170
-_scorers: WeakKeyDictionary[Site, Scorer] = WeakKeyDictionary()
+_scorers: WeakKeyDictionary[ConsoleState, Scorer] = WeakKeyDictionary()
 
 
-def standings(visit: Visiting) -> list[Standing]:
+def model_scores(visit: Visiting) -> list[ModelScore]:
     """Every model, with where it is used, its error against later gauge readings, and signs of drift."""
     with visit.read() as connection:
         return _scorers.setdefault(visit.site, Scorer()).standings(connection, _SCORING_S)
@@ -47,7 +47,7 @@ class Promote(Action):
 
     version: str
 
-    def apply(self, visit: Visit) -> Receipt:
+    def apply(self, visit: RequestContext) -> Receipt:
         return _receipt(_registry(visit).promote(self.version))
 
 
@@ -59,13 +59,13 @@ class RollBack(Action):
     version: str = Field(description="The live version, so that a second call changes nothing.")
     now: bool = Field(default=False, description="Takes the tools in use off it too.")
 
-    def apply(self, visit: Visit) -> Receipt:
+    def apply(self, visit: RequestContext) -> Receipt:
         return _receipt(_registry(visit).roll_back([Target(self.scope, self.target)], self.now, self.version))
 
 
 @router.get("/models")
 def models(visit: Visiting) -> Response:
-    everything = standings(visit)
+    everything = model_scores(visit)
     in_use = [one for one in everything if one.live_on or one.shadow_on]
     return visit.page(
         "models.html",
@@ -79,7 +79,7 @@ def models(visit: Visiting) -> Response:
     )
 
 
-def _axes(checks: Sequence[Check]) -> tuple[Axis, Axis]:
+def _axes(checks: Sequence[ScoredMeasurement]) -> tuple[Axis, Axis]:
     """Readings in their order, and errors around zero."""
     reach_um = max(
         abs(um - check.measured_um) for check in checks for um in (check.wear_low_um, check.wear_high_um)
@@ -87,7 +87,7 @@ def _axes(checks: Sequence[Check]) -> tuple[Axis, Axis]:
     return Axis(0.5, len(checks) + 0.5, 1, LEFT, RIGHT), Axis.around(-reach_um, reach_um, _CHART_BOTTOM, TOP)
 
 
-def _registry(visit: Visit) -> Registry:
+def _registry(visit: RequestContext) -> Registry:
     return Registry(visit.plant, visit.database, visit.person.name)
 
 

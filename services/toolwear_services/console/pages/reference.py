@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from toolwear_services.console.visit import Visiting
+from toolwear_services.console.request_context import Visiting
 
 router = APIRouter()
 

@@ -7,7 +7,7 @@ from toolwear.plant.tools import ToolType
 from toolwear_services.console import reads
 from toolwear_services.console.files import MAX_UPLOAD_BYTES
 from toolwear_services.console.pages.paging import Paged, PageNumber
-from toolwear_services.console.visit import Visiting
+from toolwear_services.console.request_context import Visiting
 
 router = APIRouter(prefix="/register")
 

@@ -23,14 +23,14 @@ class Counter(msgspec.Struct, frozen=True):
     initial: float = 0.0  # its value when the tool is new; 0 where that is not said
 
 
-class ToolLife(msgspec.Struct, frozen=True):
+class CounterValue(msgspec.Struct, frozen=True):
     tool: str
     counters: dict[str, Counter]  # by what they count
 
 
 class _Remembered(msgspec.Struct):
     version: int = 1
-    lives: dict[str, ToolLife] = {}
+    lives: dict[str, CounterValue] = {}
 
 
 class LifeCounters:
@@ -47,7 +47,7 @@ class LifeCounters:
         """A reset has been seen, and waits to be seen again."""
         return bool(self._reset_since_s)
 
-    def replaced(self, listed: Mapping[str, ToolLife], now_s: float) -> list[str]:
+    def replaced(self, listed: Mapping[str, CounterValue], now_s: float) -> list[str]:
         """The tools that prove to be new. `listed` has all that the controller shows now, by its own ids."""
         self._hand_down(listed)
         reset = [
@@ -66,7 +66,7 @@ class LifeCounters:
         self._save(now_s, at_once=bool(proven))
         return [listed[key].tool for key in proven]
 
-    def _hand_down(self, listed: Mapping[str, ToolLife]) -> None:
+    def _hand_down(self, listed: Mapping[str, CounterValue]) -> None:
         """A new asset under the number of one that has gone is compared with that one."""
         gone = {life.tool: key for key, life in self._lives.items() if key not in listed}
         for key, life in listed.items():
@@ -76,15 +76,15 @@ class LifeCounters:
     def _was_used(self, key: str) -> bool:
         return key in self._lives and any(_used(each) > 0 for each in self._lives[key].counters.values())
 
-    def _remember(self, key: str, life: ToolLife) -> None:
-        before = self._lives.pop(key, ToolLife("", {}))
+    def _remember(self, key: str, life: CounterValue) -> None:
+        before = self._lives.pop(key, CounterValue("", {}))
         counters = dict(before.counters)
         for name, counter in life.counters.items():
             if counter.counts_down and not counter.initial:  # then the most that it has shown stands in
                 most = max(counter.value, counters[name].initial if name in counters else 0)
                 counter = Counter(counter.value, True, most)
             counters[name] = counter
-        self._lives[key] = ToolLife(life.tool, counters)
+        self._lives[key] = CounterValue(life.tool, counters)
         self._unsaved |= self._lives[key] != before
         if len(self._lives) > _MOST_REMEMBERED:
             del self._lives[next(key for key in self._lives if key not in self._reset_since_s)]
@@ -99,7 +99,7 @@ def _used(counter: Counter) -> float:
     return counter.initial - counter.value if counter.counts_down else counter.value
 
 
-def _is_reset(before: ToolLife, now: ToolLife) -> bool:
+def _is_reset(before: CounterValue, now: CounterValue) -> bool:
     shared = before.counters.keys() & now.counters.keys()
     return any(_went_back_to_new(before.counters[name], now.counters[name]) for name in shared)
 

@@ -8,7 +8,7 @@ from typing import get_args
 from toolwear.plant.controllers import Item, MqttControllerSettings
 from toolwear_services.gateway.controllers.life import LifeCounters
 from toolwear_services.gateway.controllers.translation import Diagnosis, Raw, Translator
-from toolwear_services.gateway.inputs import Report
+from toolwear_services.gateway.inputs import ControllerReport
 from toolwear_services.gateway.links.mqtt import ABSENT, content_of, lacking, subscribe, value_at
 
 # Left standing after a publisher's death, these would count cutting time for ever.
@@ -21,7 +21,7 @@ class MqttController:
         self._topic_of = {item: settings.topics.get(item, settings.topic) for item in get_args(Item)}
         self.diagnosis = Diagnosis()
 
-    def reports(self, stop: Event) -> Iterator[Report]:
+    def reports(self, stop: Event) -> Iterator[ControllerReport]:
         settings = self._settings
         translator = Translator(settings, self._counters, self.diagnosis)
         topics = sorted({topic for topic in self._topic_of.values() if topic})

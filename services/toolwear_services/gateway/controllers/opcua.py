@@ -7,7 +7,7 @@ from threading import Event
 from toolwear.plant.controllers import OpcuaControllerSettings
 from toolwear_services.gateway.controllers.life import LifeCounters
 from toolwear_services.gateway.controllers.translation import Diagnosis, Translator
-from toolwear_services.gateway.inputs import Report
+from toolwear_services.gateway.inputs import ControllerReport
 from toolwear_services.gateway.links.opcua import Poller
 
 
@@ -16,7 +16,7 @@ class OpcuaController:
         self._settings, self._counters = settings, counters
         self.diagnosis = Diagnosis()
 
-    def reports(self, stop: Event) -> Iterator[Report]:
+    def reports(self, stop: Event) -> Iterator[ControllerReport]:
         settings = self._settings
         translator = Translator(settings, self._counters, self.diagnosis)
         poller = Poller(settings, list(settings.nodes.values()), settings.poll_s)

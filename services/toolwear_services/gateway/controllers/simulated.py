@@ -8,8 +8,8 @@ import numpy as np
 
 from toolwear.plant.sources import SimulatedSettings
 from toolwear.simulation.live import LiveMachine
-from toolwear.simulation.machine import Visit
-from toolwear_services.gateway.inputs import Report, Values
+from toolwear.simulation.machine import Activity
+from toolwear_services.gateway.inputs import ControllerReport, Values
 
 _RAPID_MM_MIN = 20_000.0
 
@@ -18,23 +18,23 @@ class SimulatedController:
     def __init__(self, settings: SimulatedSettings) -> None:
         self._machine = LiveMachine(settings)
 
-    def reports(self, stop: Event) -> Iterator[Report]:
+    def reports(self, stop: Event) -> Iterator[ControllerReport]:
         for report in self.reports_from(time.time()):
             if stop.wait((report.time_s or 0) - time.time()):
                 return
             yield report
 
-    def reports_from(self, from_s: float) -> Iterator[Report]:
+    def reports_from(self, from_s: float) -> Iterator[ControllerReport]:
         """All that it will report, without waiting for any of it."""
         for began_s, visit in self._machine.visits(from_s):
             joined_s = max(from_s - began_s, 0.0)
             replaced = visit.context.tool if visit.replaced and not joined_s else None
             first, *later = _feeds(visit, joined_s)
-            yield Report(_state(visit) | first[1], began_s + joined_s, replaced)
-            yield from (Report(values, began_s + offset_s) for offset_s, values in later)
+            yield ControllerReport(_state(visit) | first[1], began_s + joined_s, replaced)
+            yield from (ControllerReport(values, began_s + offset_s) for offset_s, values in later)
 
 
-def _state(visit: Visit) -> Values:
+def _state(visit: Activity) -> Values:
     context, conditions = visit.context, visit.context.conditions
     return Values(
         tool=context.tool,
@@ -51,7 +51,7 @@ def _state(visit: Visit) -> Values:
     )
 
 
-def _feeds(visit: Visit, from_s: float) -> Iterator[tuple[float, Values]]:
+def _feeds(visit: Activity, from_s: float) -> Iterator[tuple[float, Values]]:
     """Each change of feed, beginning with the feed at `from_s`. Times are from the start of the visit."""
     if not visit.cuts:
         yield from_s, Values(feed_mm_min=0.0, rapid=False)

@@ -7,8 +7,8 @@ from typing import Any, Protocol, cast, runtime_checkable
 
 from toolwear.core.vocabulary import Execution
 from toolwear.plant.controllers import ControllerSection, FeedUnit, Item
-from toolwear_services.gateway.controllers.life import HOLD_S, Counter, LifeCounters, ToolLife
-from toolwear_services.gateway.inputs import Report, Values
+from toolwear_services.gateway.controllers.life import HOLD_S, Counter, CounterValue, LifeCounters
+from toolwear_services.gateway.inputs import ControllerReport, Values
 from toolwear_services.gateway.links.numbers import number
 from toolwear_services.gateway.timeline import tool_identifier
 
@@ -51,18 +51,18 @@ class Translator:
         self._counters, self._oddities = counters, diagnosis.oddities
         self._said: dict[str, Any] | None = None
         self._tool, self._tool_since_s = "", math.inf
-        self._earlier_life: tuple[float, ToolLife] | None = None
+        self._earlier_life: tuple[float, CounterValue] | None = None
 
-    def reports(self, raw: Raw, now_s: float, time_s: float | None = None) -> Iterator[Report]:
+    def reports(self, raw: Raw, now_s: float, time_s: float | None = None) -> Iterator[ControllerReport]:
         """`raw` is all that the controller says now. `now_s` is on any steady clock."""
         values = self._values(raw)
         changes = values if self._said is None else dict(values.items() - self._said.items())
         if changes or self._said is None:
             self._said = values
-            yield Report(cast(Values, changes), time_s)
+            yield ControllerReport(cast(Values, changes), time_s)
         if "life_used" in raw or "life_left" in raw:
             for tool in self._replaced(tool_identifier(values.get("tool")), raw, now_s):
-                yield Report(replaced=tool)
+                yield ControllerReport(replaced=tool)
 
     def _values(self, raw: Raw) -> dict[str, Any]:
         values: dict[str, Any] = {}
@@ -114,7 +114,7 @@ class Translator:
         counters = {
             str(i): Counter(count, i == "life_left") for i, count in counts.items() if count is not None
         }
-        self._earlier_life = now_s, ToolLife(tool, counters)
+        self._earlier_life = now_s, CounterValue(tool, counters)
         return self._counters.replaced({tool: earlier[1]}, now_s) if earlier else []
 
 

@@ -13,9 +13,9 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from toolwear.evaluation.backtest.lives import Forecasts, History
+from toolwear.evaluation.backtest.lives import Forecasts, ToolHistory
 from toolwear.life.records import LIFE_LEVELS
-from toolwear.life.remaining import Life
+from toolwear.life.remaining import RemainingLife
 from toolwear.life.tracker.terms import categories_of, log_numbers
 
 Array = NDArray[np.float64]
@@ -27,7 +27,7 @@ _SCORES = np.array([NormalDist().inv_cdf(level) for level in LIFE_LEVELS])
 
 
 def counter_forecasts(
-    training: Sequence[History], tools: Sequence[History], limit_um: float
+    training: Sequence[ToolHistory], tools: Sequence[ToolHistory], limit_um: float
 ) -> list[Forecasts]:
     """One for each tool, or none at all where no training tool comes near the limit."""
     known = [(history, life) for history in training if (life := _life_min(history, limit_um))]
@@ -44,12 +44,12 @@ def counter_forecasts(
     for tool, centre in zip(tools, centres, strict=True):
         life_min = np.exp(centre + spread * _SCORES)
         ages_min = np.append(0.0, tool.ages_min)
-        lives = tuple(Life(np.maximum(life_min - age_min, 0)) for age_min in ages_min)
+        lives = tuple(RemainingLife(np.maximum(life_min - age_min, 0)) for age_min in ages_min)
         forecasts.append(Forecasts(ages_min, lives, is_counter=True))
     return forecasts
 
 
-def _life_min(history: History, limit_um: float) -> float | None:
+def _life_min(history: ToolHistory, limit_um: float) -> float | None:
     """A tool that was stopped short of the limit is carried on at its mean rate of wear."""
     if crossing_min := history.crossing_min(limit_um):
         return crossing_min
@@ -59,7 +59,7 @@ def _life_min(history: History, limit_um: float) -> float | None:
     return None
 
 
-def _conditions(histories: Sequence[History]) -> Array:
+def _conditions(histories: Sequence[ToolHistory]) -> Array:
     """Each tool's conditions, averaged over its cutting time. A number that a tool lacks is NaN."""
     lines = []
     for history in histories:

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from toolwear.life.following import follow
-from toolwear.life.records import Segment, Step
-from toolwear.life.remaining import Life, Minutes
+from toolwear.life.records import LabelledSegment, Segment
+from toolwear.life.remaining import Minutes, RemainingLife
 from toolwear.life.tracker import Tracker
-from toolwear.scheduling.costs import Tariff
+from toolwear.scheduling.costs import ChangeCosts
 
 
 @dataclass(frozen=True, eq=False)
-class History:
-    steps: tuple[Step, ...]
+class ToolHistory:
+    steps: tuple[LabelledSegment, ...]
 
     @property
     def tool(self) -> str:
@@ -37,11 +37,11 @@ class History:
         return None
 
 
-def histories_of(steps: Iterable[Step]) -> list[History]:
-    tools: dict[str, list[Step]] = {}
+def histories_of(steps: Iterable[LabelledSegment]) -> list[ToolHistory]:
+    tools: dict[str, list[LabelledSegment]] = {}
     for step in steps:
         tools.setdefault(step.tool, []).append(step)
-    return [History(tuple(own)) for own in tools.values()]
+    return [ToolHistory(tuple(own)) for own in tools.values()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +49,12 @@ class Forecasts:
     """A tool's remaining life before its first cut and after each one, from the cuts so far."""
 
     ages_min: Minutes
-    lives: tuple[Life, ...]
+    lives: tuple[RemainingLife, ...]
     is_counter: bool = False  # set once, before the first cut
 
     def change_min(self, late_cost_lives: float) -> float:
         """Each forecast plans the change anew. It is made if its time comes before the next forecast."""
-        tariff = Tariff(self.lives[0], late_cost_lives)
+        tariff = ChangeCosts(self.lives[0], late_cost_lives)
         for age_min, next_min, life in zip(
             self.ages_min, [*self.ages_min[1:], np.inf], self.lives, strict=True
         ):
@@ -65,13 +65,15 @@ class Forecasts:
         return planned_min
 
 
-def forecasts_of(tracker: Tracker, history: History, limits_um: Sequence[float]) -> dict[float, Forecasts]:
+def forecasts_of(
+    tracker: Tracker, history: ToolHistory, limits_um: Sequence[float]
+) -> dict[float, Forecasts]:
     """Before the first cut, only its conditions are known, as they are to the counter."""
     first = history.steps[0].segment
     unused = tracker.advance(tracker.start(), Segment(0.0, first.program, first.operation, first.conditions))
     states = [unused, *follow(tracker, history.steps)]
     ages_min = np.append(0.0, history.ages_min)
     return {
-        limit: Forecasts(ages_min, tuple(Life(tracker.remaining_min(state, limit)) for state in states))
+        limit: Forecasts(ages_min, tuple(tracker.remaining_life(state, limit) for state in states))
         for limit in limits_um
     }

@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from toolwear.core.errors import ToolwearError
-from toolwear.evaluation.backtest.report import Report, SetReport
-from toolwear.evaluation.backtest.scores import Comparison, Score
+from toolwear.evaluation.backtest.report import BacktestReport, SetReport
+from toolwear.evaluation.backtest.scores import PolicyComparison, Score
 
 _LOOKS = {"Schedule": ("#0b6bcb", "o", "-"), "Counter": ("#c2570c", "s", "--")}
 
 
-def save_plot(report: Report, path: Path) -> None:
+def save_plot(report: BacktestReport, path: Path) -> None:
     columns = len(report.sets) + (report.pooled is not None)
     figure = Figure(figsize=(max(4.2 * columns, 7), 7.6), layout="constrained")
     upper, lower = figure.subplots(2, columns, squeeze=False)
@@ -34,11 +34,11 @@ def save_plot(report: Report, path: Path) -> None:
         raise ToolwearError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def _rivals(comparison: Comparison) -> dict[str, Score]:
+def _rivals(comparison: PolicyComparison) -> dict[str, Score]:
     return {"Schedule": comparison.schedule, "Counter": comparison.counter}
 
 
-def _trade_off(axes: Axes, comparison: Comparison | None, title: str) -> None:
+def _trade_off(axes: Axes, comparison: PolicyComparison | None, title: str) -> None:
     axes.set_title(f"{title}, {len(comparison.tools) if comparison else 0} tools", parse_math=False)
     if comparison:
         for name, score in _rivals(comparison).items():
@@ -75,7 +75,7 @@ def _by_limit(axes: Axes, report: SetReport) -> None:
     _finish(axes, "Wear limit, um")
 
 
-def _by_tool(axes: Axes, comparison: Comparison) -> None:
+def _by_tool(axes: Axes, comparison: PolicyComparison) -> None:
     for name, (colour, marker, _) in _LOOKS.items():
         used = sorted(
             (tool.schedule_change_min if name == "Schedule" else tool.counter_change_min) / tool.crossing_min

@@ -8,9 +8,9 @@ from toolwear.core.errors import ToolwearError
 from toolwear.datasets.dataset import Dataset
 from toolwear.evaluation.backtest.counter import counter_forecasts
 from toolwear.evaluation.backtest.lives import forecasts_of, histories_of
-from toolwear.evaluation.backtest.scores import Comparison, Trial, compare
+from toolwear.evaluation.backtest.scores import BacktestCase, PolicyComparison, compare
 from toolwear.evaluation.held_out import held_out
-from toolwear.life.following import steps_of
+from toolwear.life.following import labelled_segments
 from toolwear.training.options import TrainOptions
 
 LIMIT_SHARES = (0.75, 0.875, 1.0, 1.125, 1.25)  # of a data set's own limit
@@ -19,7 +19,7 @@ LIMIT_SHARES = (0.75, 0.875, 1.0, 1.125, 1.25)  # of a data set's own limit
 class AtLimit(msgspec.Struct, frozen=True):
     limit_um: float
     left_out: list[str]  # tools that never reached it, so that their true life is not known
-    comparison: Comparison | None
+    comparison: PolicyComparison | None
 
 
 class SetReport(msgspec.Struct, frozen=True):
@@ -35,14 +35,14 @@ class SetReport(msgspec.Struct, frozen=True):
         return f"Simulated: {self.name}" if unsaid else self.name
 
     @property
-    def comparison(self) -> Comparison | None:
+    def comparison(self) -> PolicyComparison | None:
         return next(one.comparison for one in self.limits if one.limit_um == self.limit_um)
 
 
-class Report(msgspec.Struct, frozen=True):
+class BacktestReport(msgspec.Struct, frozen=True):
     late_cost_lives: float
     sets: list[SetReport]
-    pooled: Comparison | None  # of several sets, each at its own limit
+    pooled: PolicyComparison | None  # of several sets, each at its own limit
 
 
 def backtest(
@@ -52,7 +52,7 @@ def backtest(
     *,
     limits_um: Sequence[float] = (),
     folds: int | None = None,
-) -> Report:
+) -> BacktestReport:
     """The first of `limits_um` stands in for a data set's own limit."""
     if len({dataset.name for dataset in datasets}) < len(datasets):
         raise ToolwearError("Two of the data sets have the same name. Give each once.")
@@ -71,13 +71,13 @@ def backtest(
         ]
         sets.append(SetReport(dataset.name, dataset.simulated, model, own_um, results))
         pooled += trials[own_um]
-    return Report(
+    return BacktestReport(
         late_cost_lives, sets, compare(pooled, late_cost_lives) if pooled and len(sets) > 1 else None
     )
 
 
 def _limits_um(dataset: Dataset, asked_um: Sequence[float]) -> tuple[float, list[float]]:
-    worst_um = max((cut.wear_um for cut in dataset.cuts if cut.wear_um is not None), default=None)
+    worst_um = max((cut.wear_um for cut in dataset.rows if cut.wear_um is not None), default=None)
     if worst_um is None:
         raise ToolwearError(f"A backtest needs measured wear, and {dataset.name} has no `wear_um`.")
     own_um = asked_um[0] if asked_um else dataset.wear_limit_um
@@ -94,13 +94,13 @@ def _limits_um(dataset: Dataset, asked_um: Sequence[float]) -> tuple[float, list
 
 def _trials(
     dataset: Dataset, options: TrainOptions, limits_um: Sequence[float], folds: int | None
-) -> tuple[str, dict[float, list[Trial]]]:
-    trials: dict[float, list[Trial]] = {limit: [] for limit in limits_um}
+) -> tuple[str, dict[float, list[BacktestCase]]]:
+    trials: dict[float, list[BacktestCase]] = {limit: [] for limit in limits_um}
     for fold in held_out(dataset, options, folds):
         if fold.bundle.tracker is None:
             raise ToolwearError(f"With {fold.name} held out, no tool of {dataset.name} has measured wear.")
-        training = histories_of(steps_of(fold.training))
-        tools = histories_of(steps_of(fold.held_out, fold.bundle.read))
+        training = histories_of(labelled_segments(fold.training))
+        tools = histories_of(labelled_segments(fold.held_out, fold.bundle.infer))
         forecasts = [forecasts_of(fold.bundle.tracker, tool, limits_um) for tool in tools]
         for limit in limits_um:
             counters = counter_forecasts(training, tools, limit)
@@ -108,6 +108,6 @@ def _trials(
                 if crossing_min := tool.crossing_min(limit):
                     group = tool.steps[0].group
                     trials[limit].append(
-                        Trial(dataset.name, tool.tool, group, crossing_min, schedule[limit], counter)
+                        BacktestCase(dataset.name, tool.tool, group, crossing_min, schedule[limit], counter)
                     )
     return fold.bundle.card.model, trials

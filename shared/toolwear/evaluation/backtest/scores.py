@@ -15,7 +15,7 @@ _RESAMPLES = 5000
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class BacktestCase:
     """One held-out tool that reached one limit."""
 
     dataset: str
@@ -55,7 +55,7 @@ class ToolOutcome(msgspec.Struct, frozen=True):
     counter_change_min: float
 
 
-class Comparison(msgspec.Struct, frozen=True):
+class PolicyComparison(msgspec.Struct, frozen=True):
     """Intervals are 95%, from resampling whole groups within each data set."""
 
     schedule: Score
@@ -68,7 +68,7 @@ class Comparison(msgspec.Struct, frozen=True):
     tools: list[ToolOutcome]
 
 
-def compare(trials: Sequence[Trial], late_cost_lives: float) -> Comparison:
+def compare(trials: Sequence[BacktestCase], late_cost_lives: float) -> PolicyComparison:
     crossings = np.array([trial.crossing_min for trial in trials])
     rivals = [trial.schedule for trial in trials], [trial.counter for trial in trials]
     changes = np.array([[one.change_min(late_cost_lives) for one in rival] for rival in rivals])
@@ -76,7 +76,7 @@ def compare(trials: Sequence[Trial], late_cost_lives: float) -> Comparison:
     drawn = _resampled(trials)
     ours, theirs = _thrown_away(changes / crossings) @ drawn
     savings = 1 - ours[theirs > 0] / theirs[theirs > 0]
-    return Comparison(
+    return PolicyComparison(
         schedule,
         counter,
         saving=1 - schedule.thrown_away / counter.thrown_away if counter.thrown_away else None,
@@ -121,7 +121,7 @@ def _score(forecasts: Sequence[Forecasts], crossings: NDArray[np.float64], late_
     )
 
 
-def _resampled(trials: Sequence[Trial]) -> NDArray[np.float64]:
+def _resampled(trials: Sequence[BacktestCase]) -> NDArray[np.float64]:
     """How often each trial is drawn: [trial, resample]."""
     random, drawn = np.random.default_rng(0), np.zeros((len(trials), _RESAMPLES))
     for dataset in dict.fromkeys(trial.dataset for trial in trials):

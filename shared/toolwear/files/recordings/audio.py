@@ -10,7 +10,7 @@ import soundfile
 from toolwear.core.errors import ToolwearError
 from toolwear.files.recordings import limits
 from toolwear.files.recordings.packing import is_packed, open_measured
-from toolwear.files.recordings.source import Blocks, Column, Source
+from toolwear.files.recordings.source import Blocks, Column, OpenRecording
 
 _WIDTHS = {
     **dict.fromkeys(("PCM_S8", "PCM_U8", "PCM_16", "ULAW", "ALAW"), ("int16", 2.0**-15)),
@@ -20,7 +20,7 @@ _WIDTHS = {
 
 
 @contextmanager
-def open_source(path: Path) -> Iterator[Source]:
+def open_source(path: Path) -> Iterator[OpenRecording]:
     with ExitStack() as stack:
         opened = stack.enter_context(open_measured(path)) if is_packed(path) else path
         try:
@@ -29,7 +29,7 @@ def open_source(path: Path) -> Iterator[Source]:
             raise ToolwearError(f"It is damaged, or not a sound file: {error.error_string}") from None
 
 
-def _source_of(file: soundfile.SoundFile) -> Source:
+def _source_of(file: soundfile.SoundFile) -> OpenRecording:
     dtype, scale = _WIDTHS.get(file.subtype, ("float32", 1.0))
     frames = limits.BLOCK_BYTES // (np.dtype(dtype).itemsize * file.channels)
 
@@ -40,4 +40,4 @@ def _source_of(file: soundfile.SoundFile) -> Source:
     def seek(count: int) -> int:
         return int(file.seek(min(count, file.frames))) if file.seekable() else 0
 
-    return Source([Column("", file.samplerate, scale=scale)] * file.channels, blocks, seek)
+    return OpenRecording([Column("", file.samplerate, scale=scale)] * file.channels, blocks, seek)

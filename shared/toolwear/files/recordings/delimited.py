@@ -23,7 +23,7 @@ from toolwear.files.recordings.layout import (
     split_line,
 )
 from toolwear.files.recordings.packing import pieces_of
-from toolwear.files.recordings.source import Blocks, Samples, Source
+from toolwear.files.recordings.source import Blocks, OpenRecording, Samples
 from toolwear.files.tables.text import encoding_of, is_total
 
 _HEAD_CHARACTERS = 2**20
@@ -32,7 +32,7 @@ _LAST_LINES = 5  # the very last may be closing text
 
 
 @contextmanager
-def open_source(path: Path) -> Iterator[Source]:
+def open_source(path: Path) -> Iterator[OpenRecording]:
     with closing(pieces_of(path, limits.MAX_UNPACKED_BYTES)) as pieces:
         texts = _whole_lines(pieces)
         first = next(texts, "")
@@ -49,7 +49,7 @@ def open_source(path: Path) -> Iterator[Source]:
             return map(parser.parse, map(pauses.watch, chain([body], texts)))
 
         pauses = _Pauses(layout)
-        yield Source(layout.columns, blocks, row_timing=layout.timing, has_paused=lambda: pauses.found)
+        yield OpenRecording(layout.columns, blocks, row_timing=layout.timing, has_paused=lambda: pauses.found)
 
 
 def _check_lengths(lines: Sequence[str]) -> None:

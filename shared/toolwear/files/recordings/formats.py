@@ -8,7 +8,7 @@ from pathlib import Path
 from toolwear.core.errors import ToolwearError
 from toolwear.files.recordings import limits
 from toolwear.files.recordings.packing import format_suffix
-from toolwear.files.recordings.source import Source
+from toolwear.files.recordings.source import OpenRecording
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".rf64", ".bwf", ".w64", ".aif", ".aiff", ".ogg", ".mp3")
 _READERS = {
@@ -40,7 +40,7 @@ def reading(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def open_recording(path: Path) -> Iterator[Source]:
+def open_recording(path: Path) -> Iterator[OpenRecording]:
     if (reader := _READERS.get(format_suffix(path))) is None:
         raise ToolwearError(
             f"{path}: A recording's name ends in one of {' '.join(_READERS)}, "

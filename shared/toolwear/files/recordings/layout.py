@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from toolwear.core.errors import ToolwearError
 from toolwear.files.recordings import limits, timing
 from toolwear.files.recordings.source import Column, Timing
-from toolwear.files.tables.numbers import AMBIGUOUS, BLANKS, marks_shown, readings_of
+from toolwear.files.tables.numbers import AMBIGUOUS, BLANKS, marks_shown, possible_numbers
 from toolwear.files.tables.text import SEPARATORS
 
 MAX_PREAMBLE_LINES = 500
@@ -94,7 +94,7 @@ def parse_sample(cell: str, decimal_mark: str) -> float | None:
         return np.nan
     if cell.casefold().lstrip("+-") in ("inf", "infinity"):
         return float(cell)
-    readings = readings_of(cell)
+    readings = possible_numbers(cell)
     return readings.get(decimal_mark, next(iter(readings.values()), None))
 
 
@@ -146,14 +146,14 @@ def filled_width(cells: Sequence[str]) -> int:
 
 
 def _number_count(cells: Sequence[str]) -> int:
-    return sum(bool(readings_of(cell)) for cell in cells)
+    return sum(bool(possible_numbers(cell)) for cell in cells)
 
 
 def _is_samples(cells: Sequence[str]) -> bool:
     """A row of samples opens with a number or a time; `Cycles:,1` does not."""
     opening = next((cell for cell in cells if cell.casefold() not in BLANKS), "")
     numbers = _number_count(cells[:64])
-    if readings_of(opening) or _STAMP.fullmatch(opening[:_MAX_NAME]):
+    if possible_numbers(opening) or _STAMP.fullmatch(opening[:_MAX_NAME]):
         return numbers > 0
     return numbers > 1 and not re.match(r"#|.*[:=]$", opening)
 
@@ -247,7 +247,7 @@ def _decimal_mark(lines: Sequence[str], separator: str) -> str:
     if len(marks) == 1:
         return marks.pop()
     doubtful = next(
-        (cell for cell in cells if len(set(readings_of(cell).values())) > 1 and "," in cell), None
+        (cell for cell in cells if len(set(possible_numbers(cell).values())) > 1 and "," in cell), None
     )
     if doubtful and separator == ",":
         raise ToolwearError(f"Its value {doubtful!r} may have decimals or thousands. Export it with points.")

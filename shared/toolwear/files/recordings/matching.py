@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from toolwear.core.errors import ToolwearError
 from toolwear.core.limits import MAX_CHANNELS, MAX_RATE_HZ
-from toolwear.files.recordings.source import Column, Source, Timing
+from toolwear.files.recordings.source import Column, OpenRecording, Timing
 from toolwear.files.tables.text import name_key
 from toolwear.signals.channels import ChannelSpec
 
@@ -62,7 +62,7 @@ def _named(wanted: str, columns: Sequence[Column]) -> list[int]:
     ]
 
 
-def rate_of(spec: ChannelSpec, column: Column, source: Source, default_hz: float | None) -> float:
+def rate_of(spec: ChannelSpec, column: Column, source: OpenRecording, default_hz: float | None) -> float:
     """The file's word goes before a setting, unless the channel has its own rate among shared rows."""
     rows = source.row_timing or Timing()
     set_hz = spec.rate_hz or default_hz

@@ -12,7 +12,7 @@ from scipy.io import loadmat
 from toolwear.files.recordings import limits
 from toolwear.files.recordings.matlab_structure import checked_and_unpacked
 from toolwear.files.recordings.packing import open_seekable
-from toolwear.files.recordings.source import Blocks, Column, Samples, Source
+from toolwear.files.recordings.source import Blocks, Column, OpenRecording, Samples
 from toolwear.files.recordings.timing import is_axis, is_time, timing_of
 from toolwear.files.tables.text import name_key
 
@@ -27,7 +27,7 @@ def load_variables(path: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def open_source(path: Path) -> Iterator[Source]:
+def open_source(path: Path) -> Iterator[OpenRecording]:
     arrays = dict(islice(_arrays_in(load_variables(path), ""), 4 * limits.MAX_COLUMNS))
     series = {name: array for name, array in arrays.items() if array.size > 1}
     stated = {array.item() for name, array in arrays.items() if array.size == 1 and _is_rate(name)}
@@ -39,7 +39,7 @@ def open_source(path: Path) -> Iterator[Source]:
         yield [samples[position] for position in positions]
 
     columns = [Column(name, rate_hz, is_axis=is_axis(name)) for name in series]
-    yield Source(columns, blocks, row_timing=timing_of(times[0], None) if times else None)
+    yield OpenRecording(columns, blocks, row_timing=timing_of(times[0], None) if times else None)
 
 
 def _is_rate(name: str) -> bool:

@@ -12,7 +12,7 @@ from pyarrow import parquet
 from toolwear.core.errors import ToolwearError
 from toolwear.files.recordings import limits, timing
 from toolwear.files.recordings.packing import open_seekable
-from toolwear.files.recordings.source import Blocks, Column, Source, Timing
+from toolwear.files.recordings.source import Blocks, Column, OpenRecording, Timing
 from toolwear.signals.channels import Channel
 
 
@@ -31,7 +31,7 @@ def write_parquet(path: Path, channels: Sequence[Channel]) -> None:
 
 
 @contextmanager
-def open_source(path: Path) -> Iterator[Source]:
+def open_source(path: Path) -> Iterator[OpenRecording]:
     with open_seekable(path) as opened:
         file = parquet.ParquetFile(
             opened, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True
@@ -48,7 +48,7 @@ def open_source(path: Path) -> Iterator[Source]:
             for batch in file.iter_batches(rows, columns=list(dict.fromkeys(names)), use_threads=False):
                 yield [batch[name].to_numpy(zero_copy_only=False) for name in names]
 
-        yield Source([_column_of(field) for field in schema], blocks, row_timing=_timing_of(file))
+        yield OpenRecording([_column_of(field) for field in schema], blocks, row_timing=_timing_of(file))
 
 
 def _is_numeric(kind: Any) -> bool:

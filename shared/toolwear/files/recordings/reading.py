@@ -13,7 +13,7 @@ from toolwear.core.errors import ToolwearError
 from toolwear.files.recordings import limits
 from toolwear.files.recordings.formats import open_recording
 from toolwear.files.recordings.matching import positions_of, rate_of
-from toolwear.files.recordings.source import Column, Samples, Source
+from toolwear.files.recordings.source import Column, OpenRecording, Samples
 from toolwear.files.recordings.timing import UNEVEN
 from toolwear.signals.channels import Channel, ChannelSpec
 
@@ -126,7 +126,7 @@ class _Track:
 def _tracks(
     specs: Sequence[ChannelSpec],
     positions: Sequence[int],
-    source: Source,
+    source: OpenRecording,
     default_hz: float | None,
     start_s: float,
     end_s: float,

@@ -32,7 +32,7 @@ class Timing:
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class OpenRecording:
     """An open file."""
 
     columns: Sequence[Column]

@@ -9,11 +9,11 @@ from nptdms import TdmsFile
 
 from toolwear.files.recordings import limits
 from toolwear.files.recordings.packing import open_seekable
-from toolwear.files.recordings.source import Blocks, Column, Source
+from toolwear.files.recordings.source import Blocks, Column, OpenRecording
 
 
 @contextmanager
-def open_source(path: Path) -> Iterator[Source]:
+def open_source(path: Path) -> Iterator[OpenRecording]:
     with open_seekable(path) as file, TdmsFile.open(file) as tdms:
         channels = [
             channel
@@ -29,7 +29,7 @@ def open_source(path: Path) -> Iterator[Source]:
             for step in range(steps):
                 yield [one[len(one) * step // steps : len(one) * (step + 1) // steps] for one in chosen]
 
-        yield Source([_column_of(channel) for channel in channels], blocks)
+        yield OpenRecording([_column_of(channel) for channel in channels], blocks)
 
 
 def _column_of(channel: Any) -> Column:

@@ -16,7 +16,7 @@ _SPELLINGS = {
 }
 
 
-def readings_of(cell: str) -> dict[str, float]:
+def possible_numbers(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that can explain it: `1,234` has two, `1,5` one."""
     text = _SPACED.sub("", cell).replace("\N{MINUS SIGN}", "-")
     return {
@@ -28,4 +28,4 @@ def readings_of(cell: str) -> dict[str, float]:
 
 def marks_shown(cells: Iterable[str]) -> set[str]:
     """The decimal marks that some cell leaves no doubt of."""
-    return {mark for cell in set(cells) if len(readings := readings_of(cell)) == 1 for mark in readings}
+    return {mark for cell in set(cells) if len(readings := possible_numbers(cell)) == 1 for mark in readings}

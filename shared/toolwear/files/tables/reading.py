@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from toolwear.core.errors import ToolwearError
-from toolwear.files.tables.numbers import AMBIGUOUS, BLANKS, PLAIN, marks_shown, readings_of
+from toolwear.files.tables.numbers import AMBIGUOUS, BLANKS, PLAIN, marks_shown, possible_numbers
 from toolwear.files.tables.text import SEPARATORS, encoding_of, is_total, name_key, snake_case
 from toolwear.files.tables.times import day_orders_shown, parse_time
 from toolwear.files.tables.writing import FORMULA, INNER_GUARD
@@ -38,13 +38,13 @@ class Table:
     def __init__(self, name: str, header: Sequence[str], separator: str) -> None:
         self.name = name
         self.columns = tuple(filter(None, map(snake_case, header)))
-        self.rows: list[Row] = []
+        self.rows: list[TableRow] = []
         self.positions = {key: index for index, cell in enumerate(header) if (key := name_key(cell))}
         self._separator = separator
         self._marks: dict[str, set[str]] = {}
         self._day_orders: dict[str, set[bool]] = {}
 
-    def __iter__(self) -> Iterator["Row"]:
+    def __iter__(self) -> Iterator["TableRow"]:
         return iter(self.rows)
 
     def __contains__(self, column: str) -> bool:
@@ -76,7 +76,7 @@ class Table:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Row:
+class TableRow:
     """Each getter gives None (`text`: "") for a blank cell or an absent column."""
 
     table: Table
@@ -140,7 +140,7 @@ class Row:
         return ToolwearError(f"{self.table.name}, line {self.line}: {subject} {why.rstrip('.')}.")
 
     def _spelled_number(self, column: str, cell: str) -> float:
-        readings = readings_of(cell)
+        readings = possible_numbers(cell)
         if not readings:
             raise self.problem(column, "is not a number. Write the number alone, or leave the cell empty")
         if len(set(readings.values())) == 1:
@@ -171,7 +171,7 @@ def read_table(source: Path | bytes, required: Sequence[str], *, name: str = "")
         if "".join(cells[len(header) :]).strip():
             remedy = f"Put quotes round a value that holds {separator!r}"
             raise ToolwearError(f"{name}, line {line}: there are more cells than headers. {remedy}.")
-        table.rows.append(Row(table, line, cells))
+        table.rows.append(TableRow(table, line, cells))
         cell_count += len(cells)
         if len(table.rows) > MAX_ROWS or cell_count > MAX_CELLS:
             raise ToolwearError(f"{name} has over {MAX_ROWS:,} rows or {MAX_CELLS:,} cells. Split it.")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from toolwear.core.errors import ToolwearError
-from toolwear.files.tables.numbers import readings_of
+from toolwear.files.tables.numbers import possible_numbers
 
 SEPARATORS = "\t;,|"
 _TOTALS = ("total", "totals", "sum", "summe", "gesamt")
@@ -39,4 +39,4 @@ def name_key(header: str) -> str:
 def is_total(cells: Sequence[str]) -> bool:
     """The row of sums that a spreadsheet's user adds below the data."""
     label, *sums = [cell.strip() for cell in cells if cell.strip()] or [""]
-    return name_key(label[:20]) in _TOTALS and bool(sums) and all(map(readings_of, sums))
+    return name_key(label[:20]) in _TOTALS and bool(sums) and all(map(possible_numbers, sums))

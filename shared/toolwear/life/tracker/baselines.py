@@ -16,7 +16,7 @@ RUN_IN_LIVES = 0.15
 MOST_BASELINES = 32
 
 
-class Comparison(NamedTuple):
+class BaselineComparison(NamedTuple):
     baseline: Baseline  # with this segment in it, while it is still forming
     others: tuple[Baseline, ...]
     share: float  # this segment's share of the baseline: 1 for a new one, 0 once it is complete
@@ -35,7 +35,7 @@ def compare(
     age: float,
     lives: float,
     tolerances: list[float],
-) -> Comparison:
+) -> BaselineComparison:
     """Find or begin the baseline for a segment that ended at `age`, and measure `values` against it.
 
     Speed and feed are covariates as far as `tolerances`, beyond which training has not shown their
@@ -66,7 +66,7 @@ def compare(
             baseline, covariates=_stored(middle), values=_stored(mean), lives=baseline.lives + lives
         )
     run_in = math.exp(-baseline.since_age / RUN_IN_LIVES)
-    return Comparison(baseline, others, share, changes, np.array([*shifts, run_in]))
+    return BaselineComparison(baseline, others, share, changes, np.array([*shifts, run_in]))
 
 
 def completed(baseline: Baseline, values: Array, expected_changes: Array) -> Baseline:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from toolwear.life.records import Segment
-from toolwear.life.tracker.terms import Array, Terms
+from toolwear.life.tracker.terms import Array, ConditionTerms
 
 LARGEST_LOG_PACE = 5.0  # a mistyped condition must not use up a life in seconds
 USUAL_PACE_SD = 1.0  # of the log pace, between the jobs of a shop
@@ -43,7 +43,7 @@ class WearPrior(msgspec.Struct, frozen=True, dict=True):
         pace: Array = self.typical_pace * np.exp(shift)
         return pace
 
-    def pace_in(self, segment: Segment, terms: Terms) -> tuple[float, float]:
+    def pace_in(self, segment: Segment, terms: ConditionTerms) -> tuple[float, float]:
         """The pace of this cutting, and the doubt in its logarithm.
 
         Doubt comes of conditions that few training tools cut under, that none did, or that are not known.

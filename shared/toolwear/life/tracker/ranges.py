@@ -15,7 +15,7 @@ LARGEST_VALUE = 1e100
 ODD_SHARE = 1 / 3  # of the channels: one odd sensor among many is outvoted
 
 
-class Range(msgspec.Struct, frozen=True, array_like=True):
+class ValueRange(msgspec.Struct, frozen=True, array_like=True):
     """One value's range, after `asinh(value / unit)`: a logarithm, but linear through zero."""
 
     name: str
@@ -32,8 +32,8 @@ class Screened(NamedTuple):
     is_familiar: bool
 
 
-class Ranges(msgspec.Struct, frozen=True, dict=True):
-    ranges: tuple[Range, ...] = ()
+class ValueRanges(msgspec.Struct, frozen=True, dict=True):
+    ranges: tuple[ValueRange, ...] = ()
 
     @cached_property
     def _limits(self) -> Array:

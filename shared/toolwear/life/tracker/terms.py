@@ -50,7 +50,7 @@ class Category(msgspec.Struct, frozen=True):
     share: float  # of the training cuts
 
 
-class Terms(msgspec.Struct, frozen=True):
+class ConditionTerms(msgspec.Struct, frozen=True):
     numbers: tuple[Number, ...]
     categories: tuple[Category, ...]
     covariance: tuple[tuple[float, ...], ...] = ()  # of the terms, between training tools

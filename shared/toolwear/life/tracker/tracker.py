@@ -7,16 +7,17 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from toolwear.core.inference import Reading
+from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import NO_SIGNALS, SENSOR_FAULT, UNFAMILIAR
 from toolwear.life.records import LIFE_LEVELS, SOUND_ONLY, UNKNOWN_AGE, Segment, WearEstimate
+from toolwear.life.remaining import RemainingLife
 from toolwear.life.tracker import belief as filtering
 from toolwear.life.tracker.baselines import compare
 from toolwear.life.tracker.belief import GAUGE, WANDER, Belief, Noise
 from toolwear.life.tracker.prior import WearPrior
-from toolwear.life.tracker.signals import Hearing, Signals, minutes_heard, values_of
+from toolwear.life.tracker.signals import SegmentSignals, Signals, evidence_min, values_of
 from toolwear.life.tracker.state import TrackerState
-from toolwear.life.tracker.terms import Array, Terms
+from toolwear.life.tracker.terms import Array, ConditionTerms
 
 TRACKER_VERSION = 1
 CUTTING_TIME = "cutting_time"
@@ -48,7 +49,7 @@ class Widening(msgspec.Struct, frozen=True):
 class Tracker(msgspec.Struct, frozen=True):
     """Every method returns a new state and leaves its arguments as they were."""
 
-    terms: Terms
+    terms: ConditionTerms
     prior: WearPrior
     signals: Signals
     noise: Noise
@@ -75,7 +76,9 @@ class Tracker(msgspec.Struct, frozen=True):
             return state
         return replace(self._aged(state, age_min, state.pace, _undated_sd(state)), undated_min=age_min)
 
-    def advance(self, state: TrackerState, segment: Segment, reading: Reading | None = None) -> TrackerState:
+    def advance(
+        self, state: TrackerState, segment: Segment, inference: Inference | None = None
+    ) -> TrackerState:
         """After one more segment, with the network's reading of it."""
         terms, minutes = self.terms.of(segment), max(segment.cutting_min, 0.0)
         pace, pace_doubt = self.prior.pace_in(segment, self.terms)
@@ -83,13 +86,13 @@ class Tracker(msgspec.Struct, frozen=True):
         state = self._aged(self._paced(state, minutes, pace, pace_sd), minutes, pace, pace_sd)
 
         values, has_fault, is_familiar = self.signals.ranges.screen(
-            values_of(segment, reading, self.prior.offset_um)
+            values_of(segment, inference, self.prior.offset_um)
         )
         is_familiar = is_familiar and self.terms.is_familiar(segment)
         heard = self.signals.channels_heard(values)
         sources = heard.union(state.moves) - {CUTTING_TIME}
         if heard:
-            lives, watched = minutes_heard(segment) * pace, values[self.signals.change.indices]
+            lives, watched = evidence_min(segment) * pace, values[self.signals.change.indices]
             found = compare(state.baselines, segment, watched, state.age, lives, self.terms.tolerances())
             if state.unheard_min is None and self.terms.is_complete(segment):
                 found = found._replace(baseline=replace(found.baseline, is_first=True))
@@ -98,7 +101,7 @@ class Tracker(msgspec.Struct, frozen=True):
             by_sound = heard.issubset(self.signals.sound_channels)
             ceiling = float(levels[np.array(state.rate_sds) < SOUND_RATE_SDS].max()) if by_sound else math.inf
             origin = float(self.prior.level_at(found.baseline.since_age))
-            hearing = Hearing(values, terms, found, origin, lives, levels, ceiling, is_familiar)
+            hearing = SegmentSignals(values, terms, found, origin, lives, levels, ceiling, is_familiar)
             state = replace(self.signals.heard(state, self.noise, hearing), unheard_min=0.0)
         elif state.unheard_min is not None:
             state = replace(state, unheard_min=state.unheard_min + minutes)
@@ -110,7 +113,7 @@ class Tracker(msgspec.Struct, frozen=True):
             NO_SIGNALS: state.unheard_min is None or state.unheard_min > UNHEARD_MIN,
             SOUND_ONLY: sources and sources.issubset(self.signals.sound_channels),
         }
-        flags = {*segment.flags, *(reading.flags if reading else ()), *filter(raised.get, raised)}
+        flags = {*segment.flags, *(inference.flags if inference else ()), *filter(raised.get, raised)}
         return replace(state, flags=tuple(sorted(flags)))
 
     def measure(self, state: TrackerState, wear_um: float) -> TrackerState:
@@ -143,6 +146,10 @@ class Tracker(msgspec.Struct, frozen=True):
     def forecast(self, state: TrackerState, ahead_min: float) -> WearEstimate:
         """The estimate after `ahead_min` more of the recent mix of operations."""
         return self.estimate(self._aged(state, ahead_min, state.pace, state.pace_sd))
+
+    def remaining_life(self, state: TrackerState, limit_um: float) -> RemainingLife:
+        """The cutting time until the wear reaches `limit_um`, with its 90% interval."""
+        return RemainingLife(self.remaining_min(state, limit_um))
 
     def remaining_min(self, state: TrackerState, limit_um: float) -> Array:
         """Cutting minutes until the wear reaches the limit, as quantiles at LIFE_LEVELS."""

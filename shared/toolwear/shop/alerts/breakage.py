@@ -11,7 +11,7 @@ from statistics import median
 
 from toolwear.core.vocabulary import Conditions
 from toolwear.life.segments import channel_of
-from toolwear.shop.alerts.records import Cutting
+from toolwear.shop.alerts.records import RecentSegment
 
 _FEWEST_BEFORE, _MOST_BEFORE = 3, 5
 _STEADY = 1.5  # the largest peak before the step, over the smallest
@@ -20,9 +20,9 @@ _FALL = 0.3  # further than a new tool's loads are below a worn one's
 _SAME_FEED = 0.25
 
 
-def breakage_in(recent: Sequence[Cutting]) -> tuple[datetime, str] | None:
+def breakage_in(recent: Sequence[RecentSegment]) -> tuple[datetime, str] | None:
     """The newest step that two segments in a row show: when it was last seen, and what it looks like."""
-    operations: defaultdict[tuple[str, str], list[Cutting]] = defaultdict(list)
+    operations: defaultdict[tuple[str, str], list[RecentSegment]] = defaultdict(list)
     observed = [cutting for cutting in recent if _peaks(cutting)]
     comparable = []
     for cutting in observed:
@@ -50,7 +50,7 @@ def breakage_in(recent: Sequence[Cutting]) -> tuple[datetime, str] | None:
     return None
 
 
-def _peaks(cutting: Cutting) -> Mapping[str, float]:
+def _peaks(cutting: RecentSegment) -> Mapping[str, float]:
     return {channel_of(name): peak for name, peak in cutting.segment.values.items() if name.endswith(".peak")}
 
 
@@ -63,7 +63,7 @@ def _alike(one: Conditions, other: Conditions) -> bool:
     return all(a is None or b is None or math.isclose(a, b, rel_tol=_SAME_FEED) for a, b in pairs)
 
 
-def _steps(cutting: Cutting, before: Sequence[Cutting]) -> dict[str, float]:
+def _steps(cutting: RecentSegment, before: Sequence[RecentSegment]) -> dict[str, float]:
     """For each channel that has left a steady level: its peak over that level."""
     steps = {}
     for channel, peak in _peaks(cutting).items():

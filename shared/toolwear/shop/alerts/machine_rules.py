@@ -8,14 +8,14 @@ from toolwear.life.segments import channel_of
 from toolwear.plant.alerts import AlertSettings
 from toolwear.scheduling.calendar import Calendar
 from toolwear.scheduling.workload import RunningClock
-from toolwear.shop.alerts.records import Finding, MachineSigns, ToolSigns
+from toolwear.shop.alerts.records import AlertEvidence, MachineAlertInputs, ToolAlertInputs
 
 _SOURCE_HOLD = timedelta(minutes=5)  # sources reconnect by themselves
 _SILENCE_HOLD = timedelta(minutes=2)  # after a restart, the backlog has this long to show that all is well
 _LONGEST_PAUSE = timedelta(days=45)
 
 
-def channel_findings(tool: ToolSigns, settings: AlertSettings) -> Iterator[Finding]:
+def channel_evidence(tool: ToolAlertInputs, settings: AlertSettings) -> Iterator[AlertEvidence]:
     """A channel that was left out of each of the last segments that should have had it."""
     for channel in {channel for cutting in tool.recent for channel in cutting.segment.faults}:
         verdicts = [
@@ -29,7 +29,7 @@ def channel_findings(tool: ToolSigns, settings: AlertSettings) -> Iterator[Findi
             message = (
                 f"{channel} is {last.segment.faults[channel]}, and is left out. Check its cable and range."
             )
-            yield Finding(
+            yield AlertEvidence(
                 "sensor_fault",
                 tool.machine,
                 f"channel {channel}",
@@ -40,16 +40,16 @@ def channel_findings(tool: ToolSigns, settings: AlertSettings) -> Iterator[Findi
             )
 
 
-def working_channels(tool: ToolSigns) -> Iterator[tuple[str, datetime]]:
+def working_channels(tool: ToolAlertInputs) -> Iterator[tuple[str, datetime]]:
     """The subject of each channel that the tool's last segment used, and when."""
     for last in tool.recent[-1:]:
         for channel in {channel_of(name) for name in last.segment.values}:
             yield f"channel {channel}", last.time
 
 
-def machine_findings(
-    machine: MachineSigns, calendar: Calendar, zone: ZoneInfo, now: datetime, settings: AlertSettings
-) -> Iterator[Finding]:
+def machine_evidence(
+    machine: MachineAlertInputs, calendar: Calendar, zone: ZoneInfo, now: datetime, settings: AlertSettings
+) -> Iterator[AlertEvidence]:
     """Only the hours in which the calendar runs the machine count: switching it off at night is no fault."""
     heard, hour = machine.heard_at, timedelta(hours=1)
     if heard is None:
@@ -60,7 +60,7 @@ def machine_findings(
             message = f"{source} is not delivering: {state}"
             due = calendar.running(lights_out, heard, heard + timedelta(seconds=1))
             hold = _SOURCE_HOLD if due else timedelta.max
-            yield Finding(
+            yield AlertEvidence(
                 "sensor_fault",
                 machine.name,
                 f"source {source}",
@@ -77,7 +77,7 @@ def machine_findings(
                 f"Nothing has come from {machine.name} since {heard.astimezone(zone):%a %d %b %H:%M}, "
                 "so its tools are not being watched. Check its gateway and the network."
             )
-            yield Finding(
+            yield AlertEvidence(
                 "machine_silent",
                 machine.name,
                 "",

@@ -12,7 +12,7 @@ RECENT_SEGMENTS = 40
 
 
 @dataclass(frozen=True)
-class Cutting:
+class RecentSegment:
     time: datetime  # when the segment ended
     segment: Segment
     used: float | None  # wear over its limit; without a calibrated model, age over the expected life
@@ -20,11 +20,11 @@ class Cutting:
 
 
 @dataclass(frozen=True)
-class ToolSigns:
+class ToolAlertInputs:
     key: str
     label: str
     machine: str
-    recent: Sequence[Cutting]  # the last RECENT_SEGMENTS of this life, oldest first
+    recent: Sequence[RecentSegment]  # the last RECENT_SEGMENTS of this life, oldest first
     basis: str = ""
     sound_only: bool = False
     by_counter: bool = False  # no model or gauge says that it is worn, and it may well have life left
@@ -34,14 +34,14 @@ class ToolSigns:
 
 
 @dataclass(frozen=True)
-class MachineSigns:
+class MachineAlertInputs:
     name: str
     heard_at: datetime | None
     sources: Mapping[str, str] = field(default_factory=dict)  # "ok", or what is wrong
 
 
 @dataclass(frozen=True)
-class Finding:
+class AlertEvidence:
     """Evidence for an alert. `subject` is a tool's key, a channel, a source, or "" for the machine."""
 
     kind: AlertKind

@@ -9,9 +9,9 @@ from toolwear.core.alerts import Alert
 from toolwear.plant.alerts import AlertSettings
 from toolwear.plant.file import Plant
 from toolwear.scheduling.calendar import Calendar
-from toolwear.shop.alerts.machine_rules import channel_findings, machine_findings, working_channels
-from toolwear.shop.alerts.records import Finding, MachineSigns, ToolSigns
-from toolwear.shop.alerts.tool_rules import disproved, tool_findings
+from toolwear.shop.alerts.machine_rules import channel_evidence, machine_evidence, working_channels
+from toolwear.shop.alerts.records import AlertEvidence, MachineAlertInputs, ToolAlertInputs
+from toolwear.shop.alerts.tool_rules import disproved, tool_evidence
 from toolwear.store.alerts import drop_pending, last_alert, lock_alerts, save_alerts, unclosed_alerts
 from toolwear.store.database import Connection
 
@@ -22,8 +22,8 @@ def review_alerts(
     connection: Connection,
     plant: Plant,
     now: datetime,
-    tools: Sequence[ToolSigns],
-    machines: Sequence[MachineSigns],
+    tools: Sequence[ToolAlertInputs],
+    machines: Sequence[MachineAlertInputs],
     mounted: Collection[str],
 ) -> None:
     """Takes the tools that have news, all machines, and the keys of all tools in service.
@@ -33,12 +33,12 @@ def review_alerts(
     settings, calendar = plant.alerts, Calendar(plant.calendar, plant.timezone)
     in_service = set(mounted)
     findings = [
-        *(f for tool in tools if tool.key in in_service for f in tool_findings(tool, settings)),
-        *(f for tool in tools for f in channel_findings(tool, settings)),
+        *(f for tool in tools if tool.key in in_service for f in tool_evidence(tool, settings)),
+        *(f for tool in tools for f in channel_evidence(tool, settings)),
         *(
             f
             for machine in machines
-            for f in machine_findings(machine, calendar, plant.timezone, now, settings)
+            for f in machine_evidence(machine, calendar, plant.timezone, now, settings)
         ),
     ]
     found = {_identity(f, f.of_tool): f for f in sorted(findings, key=lambda finding: finding.time)}
@@ -80,12 +80,14 @@ def review_alerts(
     save_alerts(connection, changed)
 
 
-def _identity(trouble: Finding | Alert, of_tool: bool) -> tuple[str, str, str | None]:
+def _identity(trouble: AlertEvidence | Alert, of_tool: bool) -> tuple[str, str, str | None]:
     """A tool's alert follows it to another machine."""
     return trouble.kind, trouble.subject, None if of_tool else trouble.machine
 
 
-def _with_finding(alert: Alert | None, finding: Finding, now: datetime, settings: AlertSettings) -> Alert:
+def _with_finding(
+    alert: Alert | None, finding: AlertEvidence, now: datetime, settings: AlertSettings
+) -> Alert:
     if alert and alert.closed_at and not finding.of_tool and finding.time <= alert.time:
         return alert
     if alert is None or (alert.closed_at and finding.time - alert.closed_at > finding.same_trouble_within):

@@ -7,14 +7,16 @@ from datetime import datetime
 from toolwear.core.alerts import AlertKind
 from toolwear.plant.alerts import AlertSettings
 from toolwear.shop.alerts.breakage import breakage_in
-from toolwear.shop.alerts.records import Cutting, Finding, ToolSigns
+from toolwear.shop.alerts.records import AlertEvidence, RecentSegment, ToolAlertInputs
 
 _MARGIN = 0.15  # of the life: an alert is wrong only if the tool is this far short of its threshold
 
 
-def tool_findings(tool: ToolSigns, settings: AlertSettings) -> Iterator[Finding]:
-    def finding(kind: AlertKind, message: str, time: datetime, pages: bool = True) -> Finding:
-        return Finding(kind, tool.machine, tool.key, tool.label, message, time, of_tool=True, pages=pages)
+def tool_evidence(tool: ToolAlertInputs, settings: AlertSettings) -> Iterator[AlertEvidence]:
+    def finding(kind: AlertKind, message: str, time: datetime, pages: bool = True) -> AlertEvidence:
+        return AlertEvidence(
+            kind, tool.machine, tool.key, tool.label, message, time, of_tool=True, pages=pages
+        )
 
     basis = f" {tool.basis.rstrip('.')}." if tool.basis else ""
     if shares := _shares_used(tool, settings):
@@ -45,14 +47,14 @@ def tool_findings(tool: ToolSigns, settings: AlertSettings) -> Iterator[Finding]
         yield finding("chip_change", f"The chips of {tool.label} have turned {changed[1]}.", changed[0])
 
 
-def disproved(tool: ToolSigns, settings: AlertSettings) -> set[AlertKind]:
+def disproved(tool: ToolAlertInputs, settings: AlertSettings) -> set[AlertKind]:
     """The kinds that a gauge reading, a corrected age or a lastingly lower estimate has shown not to hold."""
     used = max((share for _, share in _shares_used(tool, settings)), default=1.0)
     limits: dict[AlertKind, float] = {"worn": 1.0, "nearing_limit": settings.nearing_share}
     return {kind for kind, limit in limits.items() if used < limit - _MARGIN}
 
 
-def _shares_used(tool: ToolSigns, settings: AlertSettings) -> list[tuple[datetime, float]]:
+def _shares_used(tool: ToolAlertInputs, settings: AlertSettings) -> list[tuple[datetime, float]]:
     """The newest shares of its life, where there are enough to go by. A gauge reading is enough alone."""
     shares, cut_min = [], 0.0
     for cutting in reversed(tool.recent):
@@ -67,7 +69,7 @@ def _shares_used(tool: ToolSigns, settings: AlertSettings) -> list[tuple[datetim
     return [tool.gauged] if tool.gauged else []
 
 
-def _chip_change(recent: Sequence[Cutting], lasting: int) -> tuple[datetime, str] | None:
+def _chip_change(recent: Sequence[RecentSegment], lasting: int) -> tuple[datetime, str] | None:
     """Within one operation: a form that held, and then another that has held since."""
     operations = defaultdict(list)
     for cutting in recent:

@@ -14,8 +14,8 @@ from toolwear.core.errors import ToolwearError
 from toolwear.core.vocabulary import GAP
 from toolwear.messages.records import Message, Window
 from toolwear.plant.file import Plant
-from toolwear.shop.archive import keeping
-from toolwear.shop.archive.files import Archive, stretch_key_of
+from toolwear.shop.archive import retention
+from toolwear.shop.archive.files import Archive, segment_key_of
 from toolwear.store.database import Database
 
 LEAST_CUTTING_SHARE = 0.8
@@ -91,8 +91,8 @@ class _Writer(threading.Thread):
             self._write(window)
 
     def _write(self, window: Window) -> None:
-        header, key, settings = window.header, stretch_key_of(window.header), self._settings
-        expiry = keeping.sound_expiry(settings, datetime.now(UTC))
+        header, key, settings = window.header, segment_key_of(window.header), self._settings
+        expiry = retention.sound_expiry(settings, datetime.now(UTC))
         too_old = header.stream == "sound" and (header.time < expiry or not settings.sound_days)
         if too_old or key in self._known or not settings.budget_bytes:
             return
@@ -112,7 +112,7 @@ class _Writer(threading.Thread):
         self._tidy_at_s, now = time.monotonic() + TIDY_EVERY_S, datetime.now(UTC)
         self._listed_bytes, self._written_bytes = self._listed_bytes + self._written_bytes, 0
         try:
-            contents, expiry = self._archive.contents(), keeping.sound_expiry(self._settings, now)
+            contents, expiry = self._archive.contents(), retention.sound_expiry(self._settings, now)
             expired = {one for one in contents if one.stream == "sound" and one.time < expiry}
             self._archive.remove(list(expired))
             contents = [one for one in contents if one not in expired]
@@ -120,8 +120,8 @@ class _Writer(threading.Thread):
             self._listed_bytes = sum(one.size_bytes for one in contents)
             if contents and self._settings.budget_bytes:
                 with self._database.read() as connection:
-                    lives = keeping.read_lives(connection, contents[0].time, now)
-                unwanted = keeping.unwanted(contents, lives, self._settings)
+                    lives = retention.read_lives(connection, contents[0].time, now)
+                unwanted = retention.unwanted(contents, lives, self._settings)
                 self._archive.remove(unwanted)
                 self._listed_bytes -= sum(one.size_bytes for one in unwanted)
         except Exception as error:  # this thread is all that deletes sound, so nothing may end it

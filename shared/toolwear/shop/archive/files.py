@@ -26,7 +26,7 @@ SPARE_DISK_BYTES = 2**30  # the database and the spool may be on the same disk
 _NAME = re.compile(r"/(sound|sensors)/[^/]+/(\d{8}T\d{6})Z_([0-9a-f]{12})_([0-9a-f]{16})\.tw$")
 
 
-class Archived(NamedTuple):
+class ArchivedWindow(NamedTuple):
     path: str
     stream: Stream
     time: datetime
@@ -40,12 +40,12 @@ def pocket_key(machine: str, pocket: str) -> str:
     return _digest(machine, pocket)[:12]
 
 
-def stretch_key(machine: str, capture_id: str, stretch: int, stream: Stream) -> str:
+def segment_key(machine: str, capture_id: str, stretch: int, stream: Stream) -> str:
     return _digest(machine, capture_id, str(stretch), stream)[:16]
 
 
-def stretch_key_of(header: WindowHeader) -> str:
-    return stretch_key(header.machine, header.capture_id, header.stretch, header.stream)
+def segment_key_of(header: WindowHeader) -> str:
+    return segment_key(header.machine, header.capture_id, header.stretch, header.stream)
 
 
 class Archive:
@@ -54,7 +54,7 @@ class Archive:
     def __init__(self, plant: Plant) -> None:
         self.address = plant.archive.address_in(plant.data_folder)
 
-    def contents(self) -> list[Archived]:
+    def contents(self) -> list[ArchivedWindow]:
         """In time order."""
         with self._opened() as (files, root):
             files.invalidate_cache()
@@ -63,14 +63,14 @@ class Archive:
         for path, facts in found.items():
             if name := _NAME.search(path):
                 stream, time = cast(Stream, name[1]), datetime.fromisoformat(f"{name[2]}Z")
-                contents.append(Archived(path, stream, time, name[3], name[4], facts["size"]))
+                contents.append(ArchivedWindow(path, stream, time, name[3], name[4], facts["size"]))
         return sorted(contents, key=lambda one: (one.time, one.path))
 
     def add(self, window: Window) -> int:
         """Returns the bytes written."""
         header, content = window.header, encode(Window(window.header, window.channels)).payload
         pocket = pocket_key(header.machine, header.context.tool or SPINDLE)
-        name = f"{header.time.astimezone(UTC):%Y%m%dT%H%M%S}Z_{pocket}_{stretch_key_of(header)}.tw"
+        name = f"{header.time.astimezone(UTC):%Y%m%dT%H%M%S}Z_{pocket}_{segment_key_of(header)}.tw"
         with self._opened() as (files, root):
             if "file" in files.protocol:
                 Path(root).mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -81,14 +81,14 @@ class Archive:
             files.pipe_file(f"{folder}/{name}", content)
         return len(content)
 
-    def read(self, archived: Archived) -> Window | None:
+    def read(self, archived: ArchivedWindow) -> Window | None:
         """None if it is damaged, or has gone since it was listed."""
         with self._opened() as (files, _), suppress(FileNotFoundError, ToolwearError):
             message = decode(files.cat_file(archived.path))
             return message if isinstance(message, Window) else None
         return None
 
-    def remove(self, unwanted: Sequence[Archived]) -> None:
+    def remove(self, unwanted: Sequence[ArchivedWindow]) -> None:
         with self._opened() as (files, _):
             for archived in unwanted:
                 with suppress(FileNotFoundError):  # another agent was first

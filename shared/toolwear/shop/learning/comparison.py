@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from toolwear.life.following import follow
-from toolwear.life.records import Step
+from toolwear.life.records import LabelledSegment
 from toolwear.life.tracker import Tracker
 
 MOST_CHANCE = 0.05
@@ -21,7 +21,7 @@ Errors = Mapping[str, float]
 """Each life's root mean square error, in micrometres."""
 
 
-class Contest(msgspec.Struct, frozen=True):
+class ModelComparison(msgspec.Struct, frozen=True):
     """The candidate against one rival. Each life counts once, however often it was measured."""
 
     rival: str
@@ -36,7 +36,7 @@ class Contest(msgspec.Struct, frozen=True):
         return self.chance <= MOST_CHANCE and (self.candidate_um or 0) < (self.rival_um or 0)
 
 
-def errors_of(tracker: Tracker, steps: Sequence[Step]) -> dict[str, float]:
+def errors_of(tracker: Tracker, steps: Sequence[LabelledSegment]) -> dict[str, float]:
     """The tracker is told no gauge reading."""
     squares = defaultdict(list)
     for step, state in zip(steps, follow(tracker, steps), strict=True):
@@ -45,11 +45,11 @@ def errors_of(tracker: Tracker, steps: Sequence[Step]) -> dict[str, float]:
     return {tool: math.sqrt(np.mean(own)) for tool, own in squares.items()}
 
 
-def contest(candidate: Errors, rival: Errors, rival_name: str) -> Contest:
+def compare_models(candidate: Errors, rival: Errors, rival_name: str) -> ModelComparison:
     """A paired, one-sided permutation test on the lives that both were scored on."""
     pairs = np.array([(candidate[life], rival[life]) for life in sorted(candidate.keys() & rival.keys())])
     if not len(pairs):
-        return Contest(rival_name, 0, 0, None, None, 1.0)
+        return ModelComparison(rival_name, 0, 0, None, None, 1.0)
     leads = pairs[:, 1] - pairs[:, 0]
     if len(leads) <= _ALL_SIGNS_UP_TO:
         signs = np.array(list(itertools.product((1, -1), repeat=len(leads))))
@@ -58,10 +58,10 @@ def contest(candidate: Errors, rival: Errors, rival_name: str) -> Contest:
         signs[0] = 1
     chance = float(np.mean(signs @ leads >= leads.sum() - 1e-9))
     candidate_um, rival_um = np.sqrt(np.mean(pairs**2, axis=0)).tolist()
-    return Contest(rival_name, len(leads), int((leads > 0).sum()), candidate_um, rival_um, chance)
+    return ModelComparison(rival_name, len(leads), int((leads > 0).sum()), candidate_um, rival_um, chance)
 
 
-def verdict(contests: Sequence[Contest]) -> str:
+def recommendation(contests: Sequence[ModelComparison]) -> str:
     for one in contests:
         if one.lives < FEWEST_LIVES:
             return (

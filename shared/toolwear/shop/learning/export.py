@@ -8,25 +8,25 @@ from pathlib import Path
 
 from toolwear.core.errors import ToolwearError
 from toolwear.core.vocabulary import MODALITIES, STREAMS, Modality
-from toolwear.datasets.dataset import Cut, Dataset
+from toolwear.datasets.dataset import Dataset, DatasetRow
 from toolwear.datasets.writing import write_dataset
 from toolwear.life.assessment import class_limits_of_type
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
-from toolwear.shop.archive.files import Archive, Archived, stretch_key
-from toolwear.shop.archive.keeping import sound_expiry
+from toolwear.shop.archive.files import Archive, ArchivedWindow, segment_key
+from toolwear.shop.archive.retention import sound_expiry
 from toolwear.shop.learning.labels import labels_of
 from toolwear.shop.learning.lives import LabelledLife, labelled_lives, remounts_during
-from toolwear.shop.learning.machines import declared_channels, heard_channels, known_target
+from toolwear.shop.learning.machines import declared_channels, known_target, received_channels
 from toolwear.signals.channels import Channel, ChannelSpec
 from toolwear.store.database import Connection, Database
-from toolwear.store.learning import LifeCut, cuts_of_life
+from toolwear.store.learning import LifeSegment, segments_of_life
 from toolwear.store.models import Target
 from toolwear.store.register import read_types
 
 MOST_ROWS = 40_000  # with a hundred values each, this is what a table may hold
 
-_Row = tuple[Cut, LifeCut, list[Archived]]
+_Row = tuple[DatasetRow, LifeSegment, list[ArchivedWindow]]
 
 
 @dataclass(frozen=True)
@@ -67,19 +67,19 @@ def export_dataset(
         simulated=any(source.simulated for _, source, _ in rows),
     )
     lines = _in_words(notes)
-    if not any(cut.has_recording for cut in dataset.cuts):
+    if not any(cut.has_recording for cut in dataset.rows):
         lines.append(f"{archive.address} has no window of these lives, so only the tracker can learn.")
     return Export(dataset, {life.name: life for life in cuts}, lines)
 
 
 def _chosen(
     connection: Connection, targets: Collection[Target], notes: Counter[str]
-) -> dict[LabelledLife, list[LifeCut]]:
-    chosen: dict[LabelledLife, list[LifeCut]] = {}
+) -> dict[LabelledLife, list[LifeSegment]]:
+    chosen: dict[LabelledLife, list[LifeSegment]] = {}
     for life in labelled_lives(connection, targets or None):
         if sum(map(len, chosen.values())) > MOST_ROWS:
             notes[f"Older lives left out, since {MOST_ROWS:,} rows are enough"] += 1
-        elif cuts := cuts_of_life(connection, life.life.id):
+        elif cuts := segments_of_life(connection, life.life.id):
             chosen[life] = cuts
     real = {life: cuts for life, cuts in chosen.items() if not any(cut.simulated for cut in cuts)}
     notes["Simulated lives left out, since there are real ones"] += len(chosen) - len(real or chosen)
@@ -89,9 +89,9 @@ def _chosen(
 def _rows(
     connection: Connection,
     life: LabelledLife,
-    cuts: list[LifeCut],
+    cuts: list[LifeSegment],
     tool_type: ToolType | None,
-    archived: dict[str, Archived],
+    archived: dict[str, ArchivedWindow],
     notes: Counter[str],
 ) -> Iterator[_Row]:
     """A data set cannot say that an age is unknown, or that a sensor was moved, so it is given neither."""
@@ -102,9 +102,9 @@ def _rows(
     if life.doubt:
         notes[f"Lives that give classes and chip forms but no wear ({life.doubt})"] += 1
     for source, own in zip(cuts, labels, strict=True):
-        keys = (stretch_key(source.machine, source.capture_id, source.stretch, stream) for stream in STREAMS)
+        keys = (segment_key(source.machine, source.capture_id, source.stretch, stream) for stream in STREAMS)
         windows, segment = [archived[key] for key in keys if key in archived], source.summary
-        cut = Cut(
+        cut = DatasetRow(
             life.name,
             wear_class=own.wear_class,
             chip=own.chip,
@@ -129,11 +129,11 @@ def _channels(
     """As the latest archived windows have them, else as the plant file does."""
     specs: dict[str, ChannelSpec] = {}
     for _, source, windows in reversed(rows):
-        if heard_channels([source]).keys() - specs.keys():
+        if received_channels([source]).keys() - specs.keys():
             for window in filter(None, map(archive.read, windows)):
                 specs = {c.name: ChannelSpec(c.name, c.modality, c.kind) for c in window.channels} | specs
     declared = declared_channels(plant, (source.machine for _, source, _ in rows))
-    for name, stream in heard_channels(source for _, source, _ in rows).items():
+    for name, stream in received_channels(source for _, source, _ in rows).items():
         if name not in specs and name not in declared:
             # Without samples, training asks only whether a channel is a microphone.
             named: list[Modality] = [m for m in MODALITIES if m != "sound" and m in name.lower()]
@@ -145,7 +145,7 @@ def _channels(
 
 def _with_samples(
     archive: Archive, rows: Sequence[_Row], specs: Collection[str], notes: Counter[str]
-) -> Iterator[tuple[Cut, list[Channel]]]:
+) -> Iterator[tuple[DatasetRow, list[Channel]]]:
     for cut, _, archived in rows:
         windows = [window for window in map(archive.read, archived) if window]
         notes["Archived windows that were damaged or gone"] += len(archived) - len(windows)

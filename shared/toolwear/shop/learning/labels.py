@@ -5,27 +5,29 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from toolwear.core.register import Entry
+from toolwear.core.register import RegisterEntry
 from toolwear.core.vocabulary import ChipForm, ClassLimits, WearClass
-from toolwear.store.learning import LifeCut
+from toolwear.store.learning import LifeSegment
 
 CHIPS_SEEN_WITHIN = timedelta(minutes=30)  # chips noted later may be another tool's
 
 
 @dataclass(slots=True)
-class Labels:
+class SegmentLabels:
     wear_um: float | None = None
     wear_class: WearClass | None = None
     chip: ChipForm | None = None
 
 
-def labels_of(cuts: Sequence[LifeCut], entries: Sequence[Entry], limits: ClassLimits | None) -> list[Labels]:
+def labels_of(
+    cuts: Sequence[LifeSegment], entries: Sequence[RegisterEntry], limits: ClassLimits | None
+) -> list[SegmentLabels]:
     """One for each cut. An entry labels the last cut before it, and of two entries the later one stands.
 
     Wear in micrometres is never interpolated. A class is, where that is certain because wear only grows:
     before a fresh edge, after a worn one, and between two of the same class.
     """
-    labels = [Labels() for _ in cuts]
+    labels = [SegmentLabels() for _ in cuts]
     for entry in entries:
         if after := bisect_left(cuts, entry.time, key=lambda cut: cut.time):
             own, is_recent = labels[after - 1], entry.time - cuts[after - 1].end_time <= CHIPS_SEEN_WITHIN

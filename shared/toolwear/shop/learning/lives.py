@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from toolwear.core.register import Entry, Life
+from toolwear.core.register import RegisterEntry, ToolLife
 from toolwear.life.condition import ToolCondition
 from toolwear.models.card import ModelCard
 from toolwear.store import learning as store
@@ -21,9 +21,9 @@ _NAME = re.compile(r"life-\d+")
 
 @dataclass(frozen=True, eq=False)
 class LabelledLife:
-    life: Life
+    life: ToolLife
     condition: ToolCondition
-    entries: list[Entry]  # those that stand, in time order
+    entries: list[RegisterEntry]  # those that stand, in time order
 
     @property
     def name(self) -> str:
@@ -31,7 +31,7 @@ class LabelledLife:
         return f"life-{self.life.id}"
 
     @property
-    def readings(self) -> list[Entry]:
+    def measurements(self) -> list[RegisterEntry]:
         return [entry for entry in self.entries if entry.wear_um is not None]
 
     @property
@@ -40,13 +40,13 @@ class LabelledLife:
 
     @property
     def teaches_wear(self) -> bool:
-        return bool(self.readings) and not self.doubt
+        return bool(self.measurements) and not self.doubt
 
     def was_seen_by(self, card: ModelCard, added_at: datetime) -> bool:
         """A correction can renumber a life, so a model of this plant may know any earlier reading."""
         if not any(_NAME.fullmatch(tool) for tool in card.tools):
             return False
-        return self.name in card.tools or any(entry.recorded_at < added_at for entry in self.readings)
+        return self.name in card.tools or any(entry.recorded_at < added_at for entry in self.measurements)
 
 
 def doubt_about_age(condition: ToolCondition) -> str | None:
@@ -80,7 +80,7 @@ def labelled_lives(
     ]
 
 
-def remounts_during(connection: Connection, cuts: list[store.LifeCut]) -> list[Entry]:
+def remounts_during(connection: Connection, cuts: list[store.LifeSegment]) -> list[RegisterEntry]:
     """Of the sensors of the machines that did these cuts."""
     entries = register.list_entries(connection, kinds=["rebaseline"], since=cuts[0].time, limit=None)
     machines = {cut.machine for cut in cuts}

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 
 from toolwear.core.errors import ToolwearError
 from toolwear.core.vocabulary import Stream, stream_of
-from toolwear.life.condition import PlacedSegment
+from toolwear.life.condition import MachineSegment
 from toolwear.life.segments import channel_of
 from toolwear.models.bundle import Bundle
 from toolwear.plant.file import Plant
 from toolwear.shop.register.checks import known_name
-from toolwear.shop.register.drafts import Drafts
+from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.signals.channels import ChannelSpec
 from toolwear.store.database import Connection
 from toolwear.store.learning import latest_segments, machines_using
@@ -23,7 +23,7 @@ _SEGMENTS_LOOKED_AT = 30
 def known_target(connection: Connection, plant: Plant, target: Target) -> Target:
     """As the plant spells it."""
     if target.scope == "machine":
-        return Target("machine", Drafts(connection, plant).machine(target.name))
+        return Target("machine", EntryBuilder(connection, plant).machine(target.name))
     types = read_types(connection, with_stock=False)
     return Target("tool_type", known_name(target.name, types, "tool type", "Add the type first."))
 
@@ -34,7 +34,7 @@ def declared_channels(plant: Plant, machines: Iterable[str]) -> dict[str, Channe
     return {c.name: ChannelSpec(c.name, c.modality, c.kind) for source in sources for c in source.channels}
 
 
-def heard_channels(segments: Iterable[PlacedSegment]) -> dict[str, Stream]:
+def received_channels(segments: Iterable[MachineSegment]) -> dict[str, Stream]:
     heard: dict[str, Stream] = {}
     for segment in segments:
         for name in (*map(channel_of, segment.summary.values), *segment.summary.faults):
@@ -77,7 +77,7 @@ def check_fit(connection: Connection, plant: Plant, bundle: Bundle, target: Targ
 def _fit(connection: Connection, plant: Plant, bundle: Bundle, machine: str) -> Iterator[str]:
     declared = declared_channels(plant, [machine])
     streams = {name: stream_of(spec.modality) for name, spec in declared.items()}
-    streams = streams or heard_channels(latest_segments(connection, machine, _SEGMENTS_LOOKED_AT))
+    streams = streams or received_channels(latest_segments(connection, machine, _SEGMENTS_LOOKED_AT))
     if not bundle.channels:
         return
     if not streams:

@@ -12,9 +12,9 @@ from toolwear.shop.live_models import add_bundle
 from toolwear.shop.register.checks import checked_author
 from toolwear.store import models as store
 from toolwear.store.database import Connection, Database
-from toolwear.store.folds import NEVER, request_refolds
-from toolwear.store.learning import forget_folds, running_versions
-from toolwear.store.models import MODELS_LOCK, Assignment, Role, Slot, Target
+from toolwear.store.learning import delete_states, running_versions
+from toolwear.store.models import MODELS_LOCK, Assignment, ModelRole, ModelSlot, Target
+from toolwear.store.tool_states import NEVER, request_updates
 
 
 class Registry:
@@ -27,7 +27,7 @@ class Registry:
         with self.database.write(lock=MODELS_LOCK) as connection:
             add_bundle(connection, bundle, self._author)
 
-    def assign(self, version: str, targets: Iterable[Target], role: Role, note: str = "") -> list[str]:
+    def assign(self, version: str, targets: Iterable[Target], role: ModelRole, note: str = "") -> list[str]:
         with self.database.write(lock=MODELS_LOCK) as connection:
             bundle = _stored_bundle(connection, version)
             known = [known_target(connection, self.plant, target) for target in targets]
@@ -82,11 +82,11 @@ class Registry:
         return [*dict.fromkeys(lines), *_tell_the_planner(connection, target, version * running_too)]
 
     def _put(
-        self, connection: Connection, bundle: Bundle, target: Target, role: Role, note: str
+        self, connection: Connection, bundle: Bundle, target: Target, role: ModelRole, note: str
     ) -> list[str]:
         remarks, version = check_fit(connection, self.plant, bundle, target), bundle.version
         held = {one.slot: one.version for one in store.assignments(connection)}
-        slots = [Slot(target.scope, target.name, stream, role) for stream in served_streams(bundle)]
+        slots = [ModelSlot(target.scope, target.name, stream, role) for stream in served_streams(bundle)]
         if all(held.get(replace(slot, role="live")) == version for slot in slots):
             return [f"Model {version} is live on {target} already."]
         for slot in slots:
@@ -109,8 +109,8 @@ def _tell_the_planner(connection: Connection, target: Target, withdrawn: str = "
     running = running_versions(connection, target)
     leaving = [life_id for life_id, versions in running.items() if withdrawn in versions]
     moving = [life_id for life_id, versions in running.items() if not versions] + leaving
-    forget_folds(connection, leaving)
-    request_refolds(connection, dict.fromkeys(moving, NEVER))
+    delete_states(connection, leaving)
+    request_updates(connection, dict.fromkeys(moving, NEVER))
     staying = len(running) - len(moving)
     lines = {
         f"Tools in use that are followed afresh from their first cut: {len(moving)}.": moving,
@@ -160,5 +160,5 @@ def _stored_bundle(connection: Connection, typed: str) -> Bundle:
 def _start_networks(bundle: Bundle) -> Bundle:
     """Raises for a network that no agent could run."""
     for stream in bundle.networks:
-        bundle.reader(stream)
+        bundle.runner(stream)
     return bundle

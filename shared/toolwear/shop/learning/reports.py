@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
 
-from toolwear.shop.learning.scoring import RECENT_LIVES, Standing
+from toolwear.shop.learning.scoring import RECENT_LIVES, ModelScore
 from toolwear.store.models import Assignment, Target
 
 _MOST_NAMED = 4
@@ -14,12 +14,12 @@ def targets_in_words(targets: Sequence[Target]) -> str:
     return ", ".join(map(str, targets[:_MOST_NAMED])) + more
 
 
-def use_in_words(standing: Standing) -> str:
+def use_in_words(standing: ModelScore) -> str:
     uses = {"live on": standing.live_on, "shadow of": standing.shadow_on}
     return "; ".join(f"{role} {targets_in_words(on)}" for role, on in uses.items() if on) or "not assigned"
 
 
-def standing_in_words(standing: Standing, zone: tzinfo) -> str:
+def score_in_words(standing: ModelScore, zone: tzinfo) -> str:
     model = standing.model
     origin = f"Trained on {model.name}{' (simulated)' * model.simulated}."
     lines = [

@@ -10,13 +10,13 @@ import msgspec
 
 from toolwear.core.errors import ToolwearError
 from toolwear.evaluation.held_out import held_out
-from toolwear.life.following import Row, steps_of
-from toolwear.shop.learning.comparison import Contest, contest, errors_of, verdict
+from toolwear.life.following import FeatureRow, labelled_segments
+from toolwear.shop.learning.comparison import ModelComparison, compare_models, errors_of, recommendation
 from toolwear.shop.learning.export import Export, export_dataset
 from toolwear.shop.learning.lives import labelled_lives
 from toolwear.shop.learning.machines import known_target
 from toolwear.shop.learning.registry import Registry
-from toolwear.shop.live_models import ModelLibrary
+from toolwear.shop.live_models import LiveModels
 from toolwear.store.database import Database
 from toolwear.store.models import Target, stored_models
 from toolwear.store.register import read_types
@@ -36,7 +36,7 @@ class Retrained(msgspec.Struct, frozen=True):
     simulated: bool
     lives: int
     readings: int
-    contests: list[Contest]
+    contests: list[ModelComparison]
     recommended: bool
     verdict: str
     notes: list[str]
@@ -62,15 +62,15 @@ def retrain(registry: Registry, target: Target, options: TrainOptions) -> Retrai
     with tempfile.TemporaryDirectory(prefix="toolwear-retrain-") as folder:
         export = export_dataset(registry.plant, registry.database, Path(folder), [target])
         dataset = export.dataset
-        readings = [cut.tool for cut in dataset.cuts if cut.wear_um is not None]
+        readings = [cut.tool for cut in dataset.rows if cut.wear_um is not None]
         if len(measured := set(readings)) < FEWEST_TO_TRAIN:
             problem = f"Retraining takes {FEWEST_TO_TRAIN} measured lives; {target} has {len(measured)}."
             raise ToolwearError(" ".join([problem, *export.notes]))
         rows = rows_of(dataset, options.progress)
         bundle = train_on(dataset, rows, options)
-        judged = [_without_sound_clips(row) for row in rows if row.cut.tool in measured]
+        judged = [_without_sound_clips(row) for row in rows if row.tool in measured]
         contests = _contests(registry.database, export, judged, options)
-    notes, words = list(export.notes), verdict(contests)
+    notes, words = list(export.notes), recommendation(contests)
     if (accuracy := bundle.card.figures.get("class_accuracy")) is not None:
         notes.append(
             f"Its sound network, which is not compared, classes {accuracy:.0%} of validation clips right."
@@ -91,36 +91,36 @@ def retrain(registry: Registry, target: Target, options: TrainOptions) -> Retrai
     )
 
 
-def _without_sound_clips(row: Row) -> Row:
+def _without_sound_clips(row: FeatureRow) -> FeatureRow:
     """The sound network has no say in wear, so no fold needs one. The microphone's levels stay."""
     return replace(row, features=tuple(window for window in row.features if window.stream != "sound"))
 
 
 def _contests(
-    database: Database, export: Export, rows: Sequence[Row], options: TrainOptions
-) -> list[Contest]:
+    database: Database, export: Export, rows: Sequence[FeatureRow], options: TrainOptions
+) -> list[ModelComparison]:
     candidate: dict[str, float] = {}
     counter: dict[str, float] = {}
     for fold in held_out(export.dataset, options, FOLDS, rows):
-        no_sensors = fit_tracker(list(steps_of(fold.training)), use_signals=False)
+        no_sensors = fit_tracker(list(labelled_segments(fold.training)), use_signals=False)
         if fold.bundle.tracker and no_sensors:
-            steps = list(steps_of(fold.held_out, fold.bundle.read))
+            steps = list(labelled_segments(fold.held_out, fold.bundle.infer))
             candidate |= errors_of(fold.bundle.tracker, steps)
             counter |= errors_of(no_sensors, steps)
-    contests = [contest(candidate, counter, "the counter")]
+    contests = [compare_models(candidate, counter, "the counter")]
     if (live := _live_errors(database, export, rows)) is not None:
-        contests.append(contest(candidate, live, "the live model"))
+        contests.append(compare_models(candidate, live, "the live model"))
     return contests
 
 
-def _live_errors(database: Database, export: Export, rows: Sequence[Row]) -> dict[str, float] | None:
+def _live_errors(database: Database, export: Export, rows: Sequence[FeatureRow]) -> dict[str, float] | None:
     """Each life by the model that it would get today, unless that model learnt from it. None: no model."""
-    library, by_life = ModelLibrary(database), defaultdict(list)
+    library, by_life = LiveModels(database), defaultdict(list)
     library.refresh()
     with database.read() as connection:
         stored = stored_models(connection)
     for row in rows:
-        by_life[export.lives[row.cut.tool]].append(row)
+        by_life[export.lives[row.tool]].append(row)
     errors: dict[str, float] | None = None
     for labelled, own in by_life.items():
         life = labelled.life
@@ -129,5 +129,5 @@ def _live_errors(database: Database, export: Export, rows: Sequence[Row]) -> dic
         if (bundle := next((one for one in bundles if one.tracker), None)) and bundle.tracker:
             errors = errors or {}
             if not labelled.was_seen_by(bundle.card, stored[bundle.version].added_at):
-                errors |= errors_of(bundle.tracker, list(steps_of(own, bundle.read)))
+                errors |= errors_of(bundle.tracker, list(labelled_segments(own, bundle.infer)))
     return errors

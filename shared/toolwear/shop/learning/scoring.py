@@ -12,7 +12,7 @@ import msgspec
 
 from toolwear.core.errors import ToolwearError, UnavailableError
 from toolwear.core.vocabulary import UNFAMILIAR
-from toolwear.life.fold import BEGINNING, Method, fold_life
+from toolwear.life.tool_state import BEGINNING, LifeModels, update_state
 from toolwear.models.bundle import Bundle
 from toolwear.shop.learning.lives import LabelledLife, labelled_lives, remounts_during
 from toolwear.store import learning as store
@@ -26,7 +26,7 @@ TOOLS_FOR_DRIFT = 20
 _MOST_REMEMBERED = 20_000
 
 
-class Check(msgspec.Struct, frozen=True):
+class ScoredMeasurement(msgspec.Struct, frozen=True):
     """A gauge reading, and what the model said just before it."""
 
     entry_id: int
@@ -54,13 +54,13 @@ class SideBySide(msgspec.Struct, frozen=True):
     live_error_um: float
 
 
-class Standing(msgspec.Struct, kw_only=True):
+class ModelScore(msgspec.Struct, kw_only=True):
     model: StoredModel
     parts: str = ""  # such as "mm-dl + tracker"
     live_on: list[Target]
     shadow_on: list[Target]
     note: str  # what retraining made of it
-    checks: list[Check] = []  # oldest first
+    checks: list[ScoredMeasurement] = []  # oldest first
     lives: int = 0
     error_um: float | None = None  # root mean square
     bias_um: float | None = None  # above 0: it says more than the gauge
@@ -72,7 +72,7 @@ class Standing(msgspec.Struct, kw_only=True):
     problem: str = ""  # why it has no score, or only part of one
 
 
-def rms_error_um(checks: Sequence[Check]) -> float:
+def rms_error_um(checks: Sequence[ScoredMeasurement]) -> float:
     return math.sqrt(fmean(check.error_um**2 for check in checks))
 
 
@@ -80,10 +80,10 @@ class Scorer:
     """Remembers the lives that it has followed, until a correction changes them."""
 
     def __init__(self) -> None:
-        self._checks: dict[object, list[Check]] = {}
+        self._checks: dict[object, list[ScoredMeasurement]] = {}
         self._bundles: dict[str, Bundle] = {}
 
-    def standings(self, connection: Connection, within_s: float = math.inf) -> list[Standing]:
+    def standings(self, connection: Connection, within_s: float = math.inf) -> list[ModelScore]:
         """Newest first. Lives that there is no time for wait for the next call."""
         if len(self._checks) > _MOST_REMEMBERED:
             self._checks.clear()
@@ -112,7 +112,7 @@ class Scorer:
     def _score(
         self,
         connection: Connection,
-        standing: Standing,
+        standing: ModelScore,
         uses: Sequence[Assignment],
         live: set[Target],
         deadline_s: float,
@@ -133,7 +133,7 @@ class Scorer:
                 bundle.card, model.added_at
             ):
                 continue
-            due = {e.id for e in labelled.readings if since <= e.recorded_at <= (until or e.recorded_at)}
+            due = {e.id for e in labelled.measurements if since <= e.recorded_at <= (until or e.recorded_at)}
             checks = self._checks_of(connection, bundle, labelled, deadline_s) if due else []
             if checks is None:
                 standing.problem = "Some lives are still being scored. Load the page again."
@@ -150,45 +150,51 @@ class Scorer:
 
     def _checks_of(
         self, connection: Connection, bundle: Bundle, labelled: LabelledLife, deadline_s: float
-    ) -> list[Check] | None:
+    ) -> list[ScoredMeasurement] | None:
         life = labelled.life
-        cutting = store.cutting_before(connection, life.id, labelled.readings[-1].time)
+        cutting = store.cutting_before(connection, life.id, labelled.measurements[-1].time)
         key = bundle.version, life.id, life.told_age_min, cutting, *(entry.id for entry in labelled.entries)
         if key not in self._checks and time.monotonic() < deadline_s:
             self._checks[key] = _follow(connection, bundle, labelled)
         return self._checks.get(key)
 
 
-def _unscored(model: StoredModel, uses: Sequence[Assignment]) -> Standing:
+def _unscored(model: StoredModel, uses: Sequence[Assignment]) -> ModelScore:
     def places(role: str) -> list[Target]:
         return list({use.slot.place: None for use in uses if use.slot.role == role and not use.ended_at})
 
     note = next((use.note for use in reversed(uses) if use.note), "")
-    return Standing(model=model, live_on=places("live"), shadow_on=places("shadow"), note=note)
+    return ModelScore(model=model, live_on=places("live"), shadow_on=places("shadow"), note=note)
 
 
-def _follow(connection: Connection, bundle: Bundle, labelled: LabelledLife) -> list[Check]:
+def _follow(connection: Connection, bundle: Bundle, labelled: LabelledLife) -> list[ScoredMeasurement]:
     """As the planner would have with this model: each reading is scored first, and taken in after."""
     life = labelled.life
-    cuts = [cut for cut in store.cuts_of_life(connection, life.id) if cut.time < labelled.readings[-1].time]
+    cuts = [
+        cut
+        for cut in store.segments_of_life(connection, life.id)
+        if cut.time < labelled.measurements[-1].time
+    ]
     if not cuts:
         return []
     if (cuts[0].age_min - cuts[0].summary.cutting_min) < cuts[0].unseen_min:  # the tool's before it
         cuts[0] = msgspec.structs.replace(cuts[0], unseen_min=0.0)
-    method = Method((bundle.version,), bundle.tracker, bundle.version)
-    curve = fold_life(
+    method = LifeModels((bundle.version,), bundle.tracker, bundle.version)
+    curve = update_state(
         life, method, cuts, labelled.entries + remounts_during(connection, cuts), BEGINNING
     ).curve
     checks = {}  # by cut: of two readings with no cutting between them, the later stands
-    for entry in labelled.readings:
+    for entry in labelled.measurements:
         if after := bisect_left(curve, entry.time, key=lambda point: point.time):
             point = curve[after - 1]
             figures = (entry.wear_um, point.wear_um, point.wear_low_um, point.wear_high_um)
-            checks[after] = Check(entry.id, life.id, entry.time, *(figure or 0.0 for figure in figures))
+            checks[after] = ScoredMeasurement(
+                entry.id, life.id, entry.time, *(figure or 0.0 for figure in figures)
+            )
     return list(checks.values())
 
 
-def _sum_up(standing: Standing) -> None:
+def _sum_up(standing: ModelScore) -> None:
     standing.checks = checks = sorted(standing.checks, key=lambda check: check.time)
     if not checks:
         return
@@ -215,11 +221,13 @@ def _chance_of_missing(misses: int, trials: int) -> float:
     return sum(math.comb(trials, n) * 0.1**n * 0.9 ** (trials - n) for n in range(misses, trials + 1))
 
 
-def _watch_inputs(connection: Connection, standing: Standing, bundle: Bundle, targets: list[Target]) -> None:
+def _watch_inputs(
+    connection: Connection, standing: ModelScore, bundle: Bundle, targets: list[Target]
+) -> None:
     """Needs no gauge reading."""
     doubts = []
-    for segment in store.latest_cutting(connection, targets, TOOLS_FOR_DRIFT):
-        reading, tracker = segment.readings.get(bundle.version), bundle.tracker
+    for segment in store.last_segments_of_tools(connection, targets, TOOLS_FOR_DRIFT):
+        reading, tracker = segment.inferences.get(bundle.version), bundle.tracker
         if judge := tracker.advance(tracker.start(), segment, reading) if tracker else reading:
             doubts.append(UNFAMILIAR in judge.flags)
     standing.unfamiliar_share = fmean(doubts) if doubts else None

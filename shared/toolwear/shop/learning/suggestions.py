@@ -67,7 +67,7 @@ def suggest(connection: Connection, now: datetime) -> Suggestions:
     }
     measured = defaultdict(list)
     for life in labelled_lives(connection, None, _MOST_LIVES):
-        if life.readings:
+        if life.measurements:
             measured[life.life.tool_type].append(life)
     cut_min: defaultdict[str | None, float] = defaultdict(float)
     for view in views:
@@ -81,7 +81,7 @@ def suggest(connection: Connection, now: datetime) -> Suggestions:
     begun = [one for one in progress if one.measured_lives or one.has_model]
     chosen = begun + [one for one in progress if one not in begun][: max(NEW_TYPES_SUGGESTED - len(begun), 1)]
     by_name = {one.tool_type: one for one in chosen}
-    last_readings = {life.life.id: life.readings[-1] for lives in measured.values() for life in lives}
+    last_readings = {life.life.id: life.measurements[-1] for lives in measured.values() for life in lives}
     worths = []
     for view in (view for view in views if view.life.tool_type in by_name):
         last = last_readings.get(view.life.id)
@@ -101,9 +101,11 @@ def _progress(
 ) -> TypeProgress:
     usable = [life for life in lives if life.teaches_wear]
     new = [
-        life for life in usable if not trained_at or min(e.recorded_at for e in life.readings) > trained_at
+        life
+        for life in usable
+        if not trained_at or min(e.recorded_at for e in life.measurements) > trained_at
     ]
-    wears_um = [entry.wear_um or 0.0 for life in usable for entry in life.readings]
+    wears_um = [entry.wear_um or 0.0 for life in usable for entry in life.measurements]
     stages = [_stage(wear_um / (tool_type.wear_limit_um or max(*wears_um, 1))) for wear_um in wears_um]
     watched = min(max(now - ended.first_start, timedelta(days=1)), RECENTLY) if ended else None
     a_week = ended.lives * (_WEEK / watched) if ended and watched else None

@@ -11,17 +11,25 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from toolwear.core.errors import ToolwearError
-from toolwear.core.register import CHANGE_KINDS, CONTROLLER, ChangeKind, Entry, Life, OverrideKind, Reason
+from toolwear.core.register import (
+    CHANGE_KINDS,
+    CONTROLLER,
+    ChangeKind,
+    OverrideKind,
+    Reason,
+    RegisterEntry,
+    ToolLife,
+)
 from toolwear.core.vocabulary import ChipForm, WearClass
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
-from toolwear.shop.register import ledger, types
+from toolwear.shop.register import log, types
 from toolwear.shop.register.checks import checked_author
-from toolwear.shop.register.drafts import Drafts
+from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.store import register as store
 from toolwear.store.database import Database
-from toolwear.store.folds import reassess_type
 from toolwear.store.overview import read_tool
+from toolwear.store.tool_states import reassess_type
 
 
 class Register:
@@ -31,9 +39,9 @@ class Register:
         self.author = checked_author(author)
 
     @contextmanager
-    def drafting(self) -> Iterator[Drafts]:
+    def drafting(self) -> Iterator[EntryBuilder]:
         with self.database.write(lock=store.REGISTER_LOCK) as connection:
-            yield Drafts(connection, self.plant, self.author)
+            yield EntryBuilder(connection, self.plant, self.author)
 
     def change(
         self,
@@ -46,7 +54,7 @@ class Register:
         time: datetime | None = None,
         note: str = "",
         expected_life: int | None = None,
-    ) -> Entry:
+    ) -> RegisterEntry:
         """A new edge goes in: another tool (named `tool`), the same one reground, or its insert turned.
 
         `reason` and `wear_um` are of the edge that came out. `expected_life` is the life that the person
@@ -70,19 +78,19 @@ class Register:
         sister_group: str | None = None,
         age_min: float | None = None,
         time: datetime | None = None,
-    ) -> Entry:
+    ) -> RegisterEntry:
         """A set-up change: what was in the pocket goes to the shelf and keeps its wear."""
         with self.drafting() as drafts:
             said = {"tool": tool, "tool_type": tool_type, "sister_group": sister_group, "age_min": age_min}
             return _record(drafts, drafts.as_mount(drafts.at("mount", machine, pocket, time, **said)))
 
-    def unmount(self, machine: str, pocket: str, time: datetime | None = None) -> Entry:
+    def unmount(self, machine: str, pocket: str, time: datetime | None = None) -> RegisterEntry:
         with self.drafting() as drafts:
             return _record(drafts, drafts.about_tool("unmount", machine, pocket, time))
 
     def move(
         self, machine: str, pocket: str, to_machine: str, to_pocket: str, time: datetime | None = None
-    ) -> Entry:
+    ) -> RegisterEntry:
         with self.drafting() as drafts:
             to = drafts.at("move", to_machine, to_pocket, time)
             entry = drafts.about_tool(
@@ -99,7 +107,7 @@ class Register:
         sister_group: str | None = None,
         age_min: float | None = None,
         time: datetime | None = None,
-    ) -> Entry:
+    ) -> RegisterEntry:
         """Says what the tool in a pocket is. An empty `sister_group` takes it out of its group."""
         said = {"tool": tool, "tool_type": tool_type, "sister_group": sister_group, "age_min": age_min}
         if all(value is None for value in said.values()):
@@ -111,7 +119,7 @@ class Register:
 
     def measure(
         self, machine: str, pocket: str, wear_um: float, time: datetime | None = None, note: str = ""
-    ) -> Entry:
+    ) -> RegisterEntry:
         with self.drafting() as drafts:
             return _record(
                 drafts, drafts.about_tool("measure", machine, pocket, time, wear_um=wear_um, note=note)
@@ -124,7 +132,7 @@ class Register:
         chip: ChipForm | None = None,
         wear_class: WearClass | None = None,
         time: datetime | None = None,
-    ) -> Entry:
+    ) -> RegisterEntry:
         if chip is None and wear_class is None:
             raise ToolwearError("Give a chip form or a wear class.")
         with self.drafting() as drafts:
@@ -132,12 +140,12 @@ class Register:
                 drafts, drafts.about_tool("label", machine, pocket, time, chip=chip, wear_class=wear_class)
             )
 
-    def rebaseline(self, machine: str, time: datetime | None = None) -> Entry:
+    def rebaseline(self, machine: str, time: datetime | None = None) -> RegisterEntry:
         """A sensor was remounted: the machine's tools start new baselines and keep their wear."""
         with self.drafting() as drafts:
             return _record(drafts, drafts.entry("rebaseline", time, machine=drafts.machine(machine)))
 
-    def confirm_change(self, life_id: int, reason: Reason | None = None) -> Entry:
+    def confirm_change(self, life_id: int, reason: Reason | None = None) -> RegisterEntry:
         """Enters the replacement that the signals suggested, at the time that they suggested."""
         with self.drafting() as drafts:
             life, time = _suspected(drafts, life_id)
@@ -146,12 +154,12 @@ class Register:
                 drafts, drafts.at("replace", was.machine, was.pocket, time, reason=reason), pair=False
             )
 
-    def reject_change(self, life_id: int) -> Entry:
+    def reject_change(self, life_id: int) -> RegisterEntry:
         with self.drafting() as drafts:
             life, _ = _suspected(drafts, life_id)
             return _record(drafts, drafts.about_tool("reject", life.machine, life.pocket, None))
 
-    def override(self, life_id: int, kind: OverrideKind, until: datetime | None = None) -> Entry:
+    def override(self, life_id: int, kind: OverrideKind, until: datetime | None = None) -> RegisterEntry:
         """pin: change it at `until`, else when it is planned now. postpone: not before `until`.
         dismiss: leave it off the list unless it is worn. release: plan it freely again."""
         with self.drafting() as drafts:
@@ -164,20 +172,20 @@ class Register:
             entry = drafts.entry(kind, life_id=life_id, until=until, machine=life.machine, pocket=life.pocket)
             return _record(drafts, entry)
 
-    def save_type(self, tool_type: ToolType) -> Entry:
+    def save_type(self, tool_type: ToolType) -> RegisterEntry:
         """Adds or redefines a type. A stock that differs from what is left counts as a new count."""
         with self.drafting() as drafts:
             entries = drafts.redefining(drafts.types.get(tool_type.name), tool_type)
             return types.record_types(drafts.connection, entries or drafts.redefining(None, tool_type)[:1])[0]
 
-    def count_stock(self, tool_type: str, count: int | None) -> Entry:
+    def count_stock(self, tool_type: str, count: int | None) -> RegisterEntry:
         """None stops keeping this type's stock."""
         with self.drafting() as drafts:
             return types.record_types(
                 drafts.connection, [drafts.entry("stock", tool_type=tool_type, stock=count)]
             )[0]
 
-    def undo(self, entry_id: int) -> Entry:
+    def undo(self, entry_id: int) -> RegisterEntry:
         """The register becomes what it would have been without that entry."""
         with self.drafting() as drafts:
             connection = drafts.connection
@@ -192,7 +200,7 @@ class Register:
                     "That tool was seen cutting. Say what it is, or mount another in its place."
                 )
             store.mark_undone(connection, entry, self.author, drafts.now)
-            ledger.take_effect(connection, [entry])
+            log.take_effect(connection, [entry])
             if entry.kind in ("type", "stock") and entry.tool_type:
                 types.restate_type(connection, entry.tool_type)
             if entry.kind in CHANGE_KINDS and entry.life_id:
@@ -201,12 +209,12 @@ class Register:
             return replace(entry, undone_at=drafts.now, undone_by=self.author)
 
 
-def _record(drafts: Drafts, entry: Entry, *, pair: bool = True) -> Entry:
-    (added,) = ledger.record(drafts.connection, [entry], pair=pair)
+def _record(drafts: EntryBuilder, entry: RegisterEntry, *, pair: bool = True) -> RegisterEntry:
+    (added,) = log.record(drafts.connection, [entry], pair=pair)
     return store.read_entries(drafts.connection, [added.id])[0]
 
 
-def _controllers_report(drafts: Drafts, entry: Entry, life_id: int) -> int:
+def _controllers_report(drafts: EntryBuilder, entry: RegisterEntry, life_id: int) -> int:
     """The entry by which the controller ended that life, if no person has added to it yet."""
     for other in store.entries_of_lives(drafts.connection, [life_id] if 0 < life_id < 2**63 else []):
         here = (other.machine, other.pocket) == (entry.machine, entry.pocket)
@@ -215,7 +223,7 @@ def _controllers_report(drafts: Drafts, entry: Entry, life_id: int) -> int:
     raise ToolwearError("That tool has been changed already. Look at the list again.")
 
 
-def _suspected(drafts: Drafts, life_id: int) -> tuple[Life, datetime]:
+def _suspected(drafts: EntryBuilder, life_id: int) -> tuple[ToolLife, datetime]:
     life = drafts.mounted(life_id)
     view = read_tool(drafts.connection, drafts.now, life_id)
     if view is None or view.condition.suspected_change_at is None:

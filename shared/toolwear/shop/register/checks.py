@@ -9,8 +9,8 @@ import msgspec
 
 from toolwear.core.errors import ToolwearError
 from toolwear.core.limits import MAX_NAME_LENGTH, MAX_NOTE_CHARACTERS
-from toolwear.core.register import CONTROLLER, PLANT_FILE, Entry
-from toolwear.life.fold import BEGINNING
+from toolwear.core.register import CONTROLLER, PLANT_FILE, RegisterEntry
+from toolwear.life.tool_state import BEGINNING
 from toolwear.plant.tools import MAX_LIFE_MIN, MAX_WEAR_UM
 
 _CLOCKS_DIFFER = timedelta(minutes=5)
@@ -19,10 +19,10 @@ _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 _NAMES = ("author", "machine", "pocket", "tool", "tool_type", "sister_group", "to_machine", "to_pocket")
 
 
-def checked_entry(**fields: Any) -> Entry:
+def checked_entry(**fields: Any) -> RegisterEntry:
     fields = {name: value.strip() if isinstance(value, str) else value for name, value in fields.items()}
     try:
-        entry = msgspec.convert(fields, Entry)
+        entry = msgspec.convert(fields, RegisterEntry)
     except msgspec.ValidationError as error:
         raise ToolwearError(f"That cannot be entered: {error}.") from None
     for name, longest in (*((name, MAX_NAME_LENGTH) for name in _NAMES), ("note", MAX_NOTE_CHARACTERS)):

@@ -10,13 +10,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from toolwear.core.errors import ToolwearError
-from toolwear.core.register import Description, Entry, label_of
-from toolwear.files.tables import Row, Table, read_table, write_table
+from toolwear.core.register import Description, RegisterEntry, label_of
+from toolwear.files.tables import Table, TableRow, read_table, write_table
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
-from toolwear.shop.register import ledger, types
+from toolwear.shop.register import log, types
 from toolwear.shop.register.actions import Register
-from toolwear.shop.register.drafts import Drafts
+from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.store.database import Database
 from toolwear.store.overview import ToolView, list_tools
 from toolwear.store.register import read_types
@@ -77,9 +77,9 @@ def import_register(register: Register, source: Path | bytes, name: str = "") ->
         return _import_tools(drafts, table) if of_tools else _import_types(drafts, table)
 
 
-def _import_types(drafts: Drafts, table: Table) -> ImportReport:
+def _import_types(drafts: EntryBuilder, table: Table) -> ImportReport:
     stored = {name.casefold(): tool_type for name, tool_type in drafts.types.items()}
-    entries: list[Entry] = []
+    entries: list[RegisterEntry] = []
     lines: dict[str, int] = {}
     for row in table.rows:
         name = row.text("tool_type")
@@ -95,15 +95,15 @@ def _import_types(drafts: Drafts, table: Table) -> ImportReport:
     return ImportReport(types=changed, unchanged=len(table.rows) - changed)
 
 
-def _type_field(row: Row, column: str) -> object:
+def _type_field(row: TableRow, column: str) -> object:
     if column in ("pockets", "machines"):
         return row.text(column)
     return row.boolean(column) if column == "counted_only" else row.number(column)
 
 
-def _import_tools(drafts: Drafts, table: Table) -> ImportReport:
+def _import_tools(drafts: EntryBuilder, table: Table) -> ImportReport:
     views = {view.life.id: view for view in list_tools(drafts.connection, drafts.now)}
-    entries: list[Entry] = []
+    entries: list[RegisterEntry] = []
     lines: dict[object, int] = {}
     for row in table.rows:
         said = {name: row.text(name) or None for name in ("tool", "tool_type", "sister_group")}
@@ -121,11 +121,13 @@ def _import_tools(drafts: Drafts, table: Table) -> ImportReport:
                     raise ToolwearError(f"{what} is on line {first} too.")
             if news := _news(drafts, entry, views.get(entry.life_id or 0), "sister_group" in table):
                 entries.append(news)
-    ledger.record(drafts.connection, entries)
+    log.record(drafts.connection, entries)
     return ImportReport(tools=len(entries), unchanged=len(table.rows) - len(entries))
 
 
-def _news(drafts: Drafts, said: Entry, there: ToolView | None, has_groups: bool) -> Entry | None:
+def _news(
+    drafts: EntryBuilder, said: RegisterEntry, there: ToolView | None, has_groups: bool
+) -> RegisterEntry | None:
     """The entry that makes the register agree with a row."""
     if said.life_id is None:
         return drafts.as_mount(said)
@@ -156,7 +158,7 @@ def _age_min(view: ToolView) -> float | None:
 
 
 @contextmanager
-def _on_line(table: Table, row: Row) -> Iterator[None]:
+def _on_line(table: Table, row: TableRow) -> Iterator[None]:
     try:
         yield
     except ToolwearError as error:

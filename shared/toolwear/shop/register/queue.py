@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from toolwear.core.errors import ToolwearError
-from toolwear.core.register import Entry
+from toolwear.core.register import RegisterEntry
 from toolwear.plant.file import Plant
 from toolwear.scheduling.queue import read_queue
 from toolwear.scheduling.records import Job
@@ -15,7 +15,7 @@ from toolwear.store.database import Connection
 from toolwear.store.register import add_entry, latest_entry
 
 
-def load_queue(register: Register, source: Path | bytes | None) -> Entry:
+def load_queue(register: Register, source: Path | bytes | None) -> RegisterEntry:
     """Replaces the queue. None empties it."""
     plant = register.plant
     if plant.schedule.queue:

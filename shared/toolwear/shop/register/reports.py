@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime, tzinfo
 
-from toolwear.core.register import Entry, EntryKind, label_of
+from toolwear.core.register import EntryKind, RegisterEntry, label_of
 from toolwear.life.condition import ToolCondition
 from toolwear.store.overview import Plan, ToolView
 
@@ -26,7 +26,7 @@ _OF_CHANGES = ("shift", "kind", "reason", "late_probability")
 CHANGE_COLUMNS = ("change_by", *_OF_CHANGES, *(name for name in TOOL_COLUMNS if name != "change_by"))
 
 
-def grounds(condition: ToolCondition) -> str:
+def basis_in_words(condition: ToolCondition) -> str:
     """What the remaining life rests on, in a phrase."""
     if condition.wear_um is not None and condition.wear_limit_um:
         counted = " by the counter alone" if condition.basis == "counter" else ""
@@ -91,7 +91,7 @@ _DEEDS: dict[EntryKind, str] = {
 }
 
 
-def entry_in_words(entry: Entry, zone: tzinfo) -> str:
+def entry_in_words(entry: RegisterEntry, zone: tzinfo) -> str:
     subject = " ".join(filter(None, (entry.machine, label_of(entry.pocket), _DEEDS[entry.kind])))
     details = (
         entry.to_pocket and f"to {entry.to_machine} {label_of(entry.to_pocket)}",

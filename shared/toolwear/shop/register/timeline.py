@@ -5,18 +5,18 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from toolwear.core.register import CHANGE_KINDS, CONTROLLER, Description, Entry, Life, Mounting
+from toolwear.core.register import CHANGE_KINDS, CONTROLLER, Description, Mounting, RegisterEntry, ToolLife
 
 Place = tuple[str, str]  # machine and pocket
 
 
-class Timeline:
+class MountingTimeline:
     """Starts from the stored lives and mountings, wound back to just before `since`."""
 
     def __init__(
         self,
         since: datetime,
-        lives: Iterable[Life],
+        lives: Iterable[ToolLife],
         mountings: Iterable[Mounting],
         type_in: Callable[[str, str], str | None],
     ) -> None:
@@ -34,7 +34,7 @@ class Timeline:
     def mountings(self) -> set[Mounting]:
         return {*self._closed, *self._open.values()}
 
-    def play(self, entry: Entry) -> None:
+    def play(self, entry: RegisterEntry) -> None:
         place = entry.machine, entry.pocket
         life = self.lives[self._open[place].life_id] if place in self._open else None
         self.bears_on[entry.id] = life.id if life else None
@@ -53,7 +53,7 @@ class Timeline:
             self._take(place, entry.time)
             self._put(life.id, (entry.to_machine, entry.to_pocket), entry.time)
 
-    def _change(self, entry: Entry, old: Life | None) -> None:
+    def _change(self, entry: RegisterEntry, old: ToolLife | None) -> None:
         new = replace(entry.description, age_min=0.0)
         if old:
             ending = {"ended_at": entry.time, "end_reason": entry.reason, "end_wear_um": entry.wear_um}
@@ -62,7 +62,7 @@ class Timeline:
             new = Description(tool, new.tool_type or old.tool_type, old.sister_group, 0.0)
         self._begin(entry, new)
 
-    def _mount(self, entry: Entry) -> None:
+    def _mount(self, entry: RegisterEntry) -> None:
         life = self.lives.get(entry.resumes or 0)
         if life is None or life.ended_at is not None:
             self._begin(entry, entry.description)
@@ -73,9 +73,9 @@ class Timeline:
             self._describe(life.id, entry.time, entry.description)
         self.bears_on[entry.id] = self._open[entry.machine, entry.pocket].life_id
 
-    def _begin(self, entry: Entry, description: Description) -> None:
+    def _begin(self, entry: RegisterEntry, description: Description) -> None:
         place = entry.machine, entry.pocket
-        self.lives[entry.id] = Life(
+        self.lives[entry.id] = ToolLife(
             id=entry.id, origin=entry.kind, started_at=entry.time, machine=place[0], pocket=place[1]
         )
         self._put(entry.id, place, entry.time)
@@ -98,7 +98,7 @@ class Timeline:
                 self._closed.append(replace(mounting, until=time))
 
 
-def as_happened(entries: Iterable[Entry]) -> list[Entry]:
+def as_happened(entries: Iterable[RegisterEntry]) -> list[RegisterEntry]:
     """The entries that stand, in order. Two reports of one change become one entry: the person's
     account, at the controller's time, under the id of the first so that the new life keeps its id."""
     standing = {entry.id: entry for entry in entries if entry.undone_at is None}
@@ -115,13 +115,13 @@ def as_happened(entries: Iterable[Entry]) -> list[Entry]:
     return sorted(merged, key=lambda entry: (entry.time, ranks.get(entry.kind, 0), entry.id))
 
 
-def _wound_back(life: Life, since: datetime) -> Life:
+def _wound_back(life: ToolLife, since: datetime) -> ToolLife:
     if life.ended_at is not None and life.ended_at >= since:
         life = replace(life, ended_at=None, end_reason=None, end_wear_um=None)
     return _described(replace(life, mounted=False), tuple(d for d in life.descriptions if d[0] < since))
 
 
-def _described(life: Life, descriptions: tuple[tuple[datetime, Description], ...]) -> Life:
+def _described(life: ToolLife, descriptions: tuple[tuple[datetime, Description], ...]) -> ToolLife:
     tool, tool_type, group, age_min, told_at = "", None, None, None, None
     for time, said in descriptions:
         tool, tool_type = said.tool or tool, said.tool_type or tool_type

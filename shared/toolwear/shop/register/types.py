@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from pydantic import ValidationError
 
 from toolwear.core.errors import ToolwearError
-from toolwear.core.register import PLANT_FILE, Entry
+from toolwear.core.register import PLANT_FILE, RegisterEntry
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
-from toolwear.shop.register import ledger
+from toolwear.shop.register import log
 from toolwear.store import register as store
 from toolwear.store.database import Connection, Database
-from toolwear.store.folds import reassess_type
+from toolwear.store.tool_states import reassess_type
 
 
 def tool_type_from(fields: Mapping[str, object]) -> ToolType:
@@ -39,7 +39,7 @@ def adopt_plant_types(plant: Plant, database: Database, *, new_only: bool = Fals
         entries = store.list_entries(connection, kinds=("type", "stock"), limit=None)[::-1]
         adopted = {(e.kind, e.tool_type): _content(e) for e in entries if e.author == PLANT_FILE}
         now = datetime.now(UTC)
-        said = Entry(kind="type", time=now, author=PLANT_FILE, recorded_at=now)
+        said = RegisterEntry(kind="type", time=now, author=PLANT_FILE, recorded_at=now)
         stated = [replace(said, tool_type=t.name, definition=definition_of(t)) for t in plant.tool_types]
         stated += [replace(said, kind="stock", tool_type=t.name, stock=t.stock) for t in plant.tool_types]
         if new_only:
@@ -53,7 +53,7 @@ def definition_of(tool_type: ToolType) -> dict[str, Any]:
     return tool_type.model_dump(mode="json", exclude={"stock"}, exclude_defaults=True)
 
 
-def record_types(connection: Connection, entries: Collection[Entry]) -> list[Entry]:
+def record_types(connection: Connection, entries: Collection[RegisterEntry]) -> list[RegisterEntry]:
     added = [store.add_entry(connection, entry) for entry in entries]
     for name in {entry.tool_type for entry in added if entry.tool_type}:
         restate_type(connection, name)
@@ -75,10 +75,10 @@ def restate_type(connection: Connection, name: str) -> None:
     reassess_type(connection, name)
 
 
-def _type_the_untyped(connection: Connection, cause: Entry) -> None:
+def _type_the_untyped(connection: Connection, cause: RegisterEntry) -> None:
     types = store.read_types(connection, with_stock=False).values()
     typed = [
-        Entry(
+        RegisterEntry(
             kind="describe",
             time=max(cause.time, life.started_at),
             author=cause.author,
@@ -88,10 +88,10 @@ def _type_the_untyped(connection: Connection, cause: Entry) -> None:
             tool_type=name,
         )
         for life in store.mounted_lives(connection)
-        if life.tool_type is None and (name := ledger.type_in(types, life.machine, life.pocket))
+        if life.tool_type is None and (name := log.type_in(types, life.machine, life.pocket))
     ]
-    ledger.record(connection, typed)
+    log.record(connection, typed)
 
 
-def _content(entry: Entry) -> object:
+def _content(entry: RegisterEntry) -> object:
     return entry.definition if entry.kind == "type" else entry.stock

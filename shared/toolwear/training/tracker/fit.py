@@ -4,20 +4,20 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from toolwear.life.records import Step
+from toolwear.life.records import LabelledSegment
 from toolwear.life.tracker import Tracker
 from toolwear.life.tracker.belief import Noise
 from toolwear.life.tracker.prior import WearPrior
-from toolwear.life.tracker.signals import Signals, minutes_heard, values_of
-from toolwear.life.tracker.terms import Array, Terms
+from toolwear.life.tracker.regression import WearRegression
+from toolwear.life.tracker.signals import Signals, evidence_min, values_of
+from toolwear.life.tracker.terms import Array, ConditionTerms
 from toolwear.life.tracker.tracker import Widening
-from toolwear.life.tracker.vote import Vote
 from toolwear.training.tracker.joint import best_share
-from toolwear.training.tracker.lives import Life, labelled_lives
-from toolwear.training.tracker.noise import USUAL, Trial, fit_noise
+from toolwear.training.tracker.lives import TrainingLife, labelled_lives
+from toolwear.training.tracker.noise import USUAL, HeldOutLife, fit_noise
+from toolwear.training.tracker.preparation import PreparedLife, fit_ranges, prepare_life
 from toolwear.training.tracker.prior import fit_prior, fit_terms
-from toolwear.training.tracker.votes import fit_votes
-from toolwear.training.tracker.walks import Walk, fit_ranges, walk
+from toolwear.training.tracker.regressions import fit_regressions
 
 MOST_FOLDS = 10
 MOST_TRIALS = 50  # lives enough to learn the filter's settings from
@@ -26,7 +26,7 @@ LONE_WIDENING = Widening(1.5)  # with one group of tools, nothing can be held ou
 
 
 def fit_tracker(
-    steps: Sequence[Step], *, use_signals: bool = True, sound_channels: Collection[str] = ()
+    steps: Sequence[LabelledSegment], *, use_signals: bool = True, sound_channels: Collection[str] = ()
 ) -> Tracker | None:
     """A tracker for tools like these, or None if no step has a wear label.
 
@@ -39,14 +39,14 @@ def fit_tracker(
     offset_um = max(OFFSET_SHARE * float(np.mean([np.nanmean(life.wears_um) for life in lives])), 1.0)
     terms = fit_terms(lives)
     designs = {life: _design(life, terms) for life in lives}
-    named = [values_of(step.segment, step.reading, offset_um) for life in lives for step in life.steps]
+    named = [values_of(step.segment, step.inference, offset_um) for life in lives for step in life.steps]
     ranges = fit_ranges(named if use_signals else [])
 
     prior = fit_prior(lives, list(designs.values()), terms, offset_um)
-    walks = {life: walk(life, designs[life], terms, prior, ranges) for life in lives}
+    walks = {life: prepare_life(life, designs[life], terms, prior, ranges) for life in lives}
 
-    def votes_of(some: Sequence[Life]) -> tuple[Vote, Vote]:
-        return fit_votes([walks[life] for life in some], ranges.channels, terms)
+    def votes_of(some: Sequence[TrainingLife]) -> tuple[WearRegression, WearRegression]:
+        return fit_regressions([walks[life] for life in some], ranges.channels, terms)
 
     groups = sorted({life.group for life in lives})
     folds = min(len(groups), MOST_FOLDS)
@@ -70,23 +70,30 @@ def fit_tracker(
     return Tracker(terms, prior, signals, noise, widening)
 
 
-def _design(life: Life, terms: Terms) -> Array:
+def _design(life: TrainingLife, terms: ConditionTerms) -> Array:
     return np.array([terms.of(step.segment) for step in life.steps])
 
 
-def _joint_shares(trials: Sequence[Trial], walks: Sequence[Walk]) -> tuple[float, float]:
+def _joint_shares(trials: Sequence[HeldOutLife], walks: Sequence[PreparedLife]) -> tuple[float, float]:
     """Of the change vote and of the absolute vote."""
-    said = Trial(*map(np.concatenate, zip(*trials, strict=True)))
-    met = Walk(*map(np.concatenate, zip(*walks, strict=True)))
+    said = HeldOutLife(*map(np.concatenate, zip(*trials, strict=True)))
+    met = PreparedLife(*map(np.concatenate, zip(*walks, strict=True)))
     return (
         best_share(met.levels, said.rises - met.rises, said.rise_leans, met.weights, len(trials)),
         best_share(met.levels, said.absolutes - met.levels, said.absolute_leans, met.weights, len(trials)),
     )
 
 
-def _trial(life: Life, walked: Walk, terms: Terms, prior: WearPrior, change: Vote, absolute: Vote) -> Trial:
+def _trial(
+    life: TrainingLife,
+    walked: PreparedLife,
+    terms: ConditionTerms,
+    prior: WearPrior,
+    change: WearRegression,
+    absolute: WearRegression,
+) -> HeldOutLife:
     paces, pace_doubts = np.array([prior.pace_in(step.segment, terms) for step in life.steps]).T
-    lives = paces * [minutes_heard(step.segment) for step in life.steps]
+    lives = paces * [evidence_min(step.segment) for step in life.steps]
     rises = [
         change.opinion(*step)
         for step in zip(
@@ -94,7 +101,7 @@ def _trial(life: Life, walked: Walk, terms: Terms, prior: WearPrior, change: Vot
         )
     ]
     absolutes = list(map(absolute.absolute_opinion, walked.values, walked.terms))
-    return Trial(
+    return HeldOutLife(
         ages=(life.minutes * paces).cumsum(),
         pace_doubts=pace_doubts,
         baselines=walked.baselines,

@@ -3,9 +3,9 @@
 import numpy as np
 from msgspec.structs import replace
 
+from toolwear.life.tracker.regression import Joint, WearRegression
 from toolwear.life.tracker.terms import Array
-from toolwear.life.tracker.vote import Joint, Vote
-from toolwear.training.tracker.walks import Table
+from toolwear.training.tracker.preparation import RegressionData
 
 PENALTY = 0.1  # on values scaled to a mean square of one
 REACH_SDS = 4.0
@@ -14,7 +14,9 @@ SHARES = np.linspace(0, 1, 21)
 SHARE_TOOLS = 3.0  # the share is shrunk as if this many more tools had shown no use for it
 
 
-def with_joint(vote: Vote, table: Table, shift_penalties: Array, *, centred: bool) -> Vote:
+def with_joint(
+    vote: WearRegression, table: RegressionData, shift_penalties: Array, *, centred: bool
+) -> WearRegression:
     """Adds a ridge regression, as yet without a share. If `centred`, the last shift is a constant."""
     if not vote.indicators:
         return vote
@@ -45,7 +47,7 @@ def best_share(levels: Array, misses: Array, leans: Array, weights: Array, tools
     return float(best * tools / (tools + SHARE_TOOLS))
 
 
-def _completed(vote: Vote, table: Table) -> Array:
+def _completed(vote: WearRegression, table: RegressionData) -> Array:
     """The indicators' values, with gaps filled as they will be in service."""
     values = table.values[:, vote.indices]
     for row in np.flatnonzero(np.isnan(values).any(1)):

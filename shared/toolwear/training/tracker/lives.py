@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import msgspec
 import numpy as np
 
-from toolwear.life.records import Step
+from toolwear.life.records import LabelledSegment
 from toolwear.life.tracker.terms import Array
 
 MOST_STEPS = 64  # of a life. Neighbouring cuts say the same, and fitting time grows with their number
@@ -15,8 +15,8 @@ INDEPENDENT_LABELS = 4  # how many independent labels one tool is worth, however
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Life:
-    steps: Sequence[Step]
+class TrainingLife:
+    steps: Sequence[LabelledSegment]
     wears_um: Array  # NaN where not measured
     weights: Array  # of each label
 
@@ -29,9 +29,9 @@ class Life:
         return np.array([max(step.segment.cutting_min, 0.0) for step in self.steps])
 
 
-def labelled_lives(steps: Sequence[Step]) -> list[Life]:
+def labelled_lives(steps: Sequence[LabelledSegment]) -> list[TrainingLife]:
     """Each tool that has a wear label, up to its last one."""
-    by_tool: defaultdict[str, list[Step]] = defaultdict(list)
+    by_tool: defaultdict[str, list[LabelledSegment]] = defaultdict(list)
     for step in steps:
         by_tool[step.tool].append(step)
     lives = []
@@ -41,7 +41,7 @@ def labelled_lives(steps: Sequence[Step]) -> list[Life]:
             kept = _thinned(whole[: labelled[-1] + 1], labelled.tolist())
             wears_um = _wears_um(kept)
             known = np.isfinite(wears_um)
-            lives.append(Life(kept, wears_um, known / (1 + (known.sum() - 1) / INDEPENDENT_LABELS)))
+            lives.append(TrainingLife(kept, wears_um, known / (1 + (known.sum() - 1) / INDEPENDENT_LABELS)))
     return lives
 
 
@@ -53,11 +53,11 @@ def padded(rows: Sequence[Array], fill: float = 0.0) -> Array:
     return table
 
 
-def _wears_um(steps: Sequence[Step]) -> Array:
+def _wears_um(steps: Sequence[LabelledSegment]) -> Array:
     return np.array([step.wear_um for step in steps], dtype=float)
 
 
-def _thinned(steps: Sequence[Step], labelled: list[int]) -> Sequence[Step]:
+def _thinned(steps: Sequence[LabelledSegment], labelled: list[int]) -> Sequence[LabelledSegment]:
     """Evenly spread steps and labels. Each kept step takes over the cutting time of those before it."""
     if len(steps) <= MOST_STEPS:
         return steps

@@ -36,7 +36,7 @@ TAPER_SD = 0.5
 STEP = 1e-4  # of the numerical gradient
 
 
-class Trial(NamedTuple):
+class HeldOutLife(NamedTuple):
     """One life as models that never saw it would have met it. Each array has an entry a step."""
 
     ages: Array
@@ -53,14 +53,14 @@ class Trial(NamedTuple):
     weights: Array
     gauged: Array  # 1 where the filter is told the label, after it has been scored on it
 
-    def sharing(self, change_share: float, absolute_share: float) -> "Trial":
+    def sharing(self, change_share: float, absolute_share: float) -> "HeldOutLife":
         return self._replace(
             rises=self.rises + change_share * self.rise_leans,
             absolutes=self.absolutes + absolute_share * self.absolute_leans,
         )
 
 
-def fit_noise(trials: Sequence[Trial], priors: Sequence[WearPrior]) -> tuple[Noise, Widening]:
+def fit_noise(trials: Sequence[HeldOutLife], priors: Sequence[WearPrior]) -> tuple[Noise, Widening]:
     """The settings under which the labels are most probable, and the widening that covers 90% of them.
 
     Each life is run with its sensors, as if on a later operation, without sensors, and with an occasional
@@ -73,7 +73,7 @@ def fit_noise(trials: Sequence[Trial], priors: Sequence[WearPrior]) -> tuple[Noi
         *map(_without_sensors, trials),
         *map(_with_gauge, trials),
     ]
-    table = Trial(*(np.nan_to_num(padded(rows)) for rows in zip(*variants, strict=True)))
+    table = HeldOutLife(*(np.nan_to_num(padded(rows)) for rows in zip(*variants, strict=True)))
     table = table._replace(ages=np.maximum.accumulate(table.ages, axis=1))
     weights = table.weights * np.repeat(VARIANT_WEIGHTS, count)[:, None]
 
@@ -123,22 +123,22 @@ def _widening(sds: Array, levels: Array, weights: Array, tools: int) -> Widening
     return Widening(float(factor), taper, float(levels.min()), float(levels.max()))
 
 
-def _by_change_alone(trial: Trial) -> Trial:
+def _by_change_alone(trial: HeldOutLife) -> HeldOutLife:
     return trial._replace(absolute_evidence=0 * trial.ages)
 
 
-def _without_sensors(trial: Trial) -> Trial:
+def _without_sensors(trial: HeldOutLife) -> HeldOutLife:
     return trial._replace(rise_evidence=0 * trial.ages, absolute_evidence=0 * trial.ages)
 
 
-def _with_gauge(trial: Trial) -> Trial:
+def _with_gauge(trial: HeldOutLife) -> HeldOutLife:
     labelled = np.flatnonzero(trial.weights)
     gauged = np.zeros_like(trial.gauged)
     gauged[labelled[np.arange(1, GAUGINGS + 1) * len(labelled) // (GAUGINGS + 1)]] = 1
     return trial._replace(gauged=gauged)
 
 
-def _run(noise: Noise, table: Trial, priors: Sequence[WearPrior]) -> tuple[Array, Array]:
+def _run(noise: Noise, table: HeldOutLife, priors: Sequence[WearPrior]) -> tuple[Array, Array]:
     """The filter's mean and variance as [setting, life, step]: the tracker, for all lives at once."""
     count, steps = table.ages.shape
     pace_sds = np.hypot(noise.rate[..., None], table.pace_doubts)
@@ -151,7 +151,7 @@ def _run(noise: Noise, table: Trial, priors: Sequence[WearPrior]) -> tuple[Array
     anchors = np.zeros((*shape[:2], int(table.baselines.max()) + 1, shape[-1]))
     means, variances = np.empty((2, len(rates), count, steps))
     for step in range(steps):
-        now, levels = Trial(*(column[:, step] for column in table)), curves[:, :, step + 1]
+        now, levels = HeldOutLife(*(column[:, step] for column in table)), curves[:, :, step + 1]
         belief = filtering.aged(belief, noise, belief.average(used[:, :, step]), levels - curves[:, :, step])
         at = (slice(None), np.arange(count), now.baselines.astype(int))
         if table.rise_evidence.any():

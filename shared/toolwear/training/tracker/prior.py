@@ -14,12 +14,12 @@ from toolwear.life.tracker.terms import (
     OPERATION,
     Array,
     Category,
+    ConditionTerms,
     Number,
-    Terms,
     categories_of,
     log_numbers,
 )
-from toolwear.training.tracker.lives import Life, padded
+from toolwear.training.tracker.lives import TrainingLife, padded
 
 # What is believed before any tool is seen, as (mean, standard deviation). Data soon overrules it.
 EXPONENTS = {
@@ -53,7 +53,7 @@ SLOW_SHARE = 0.5  # of the mean wear rate
 FAR_LIVES = 1000.0
 
 
-def fit_terms(lives: Sequence[Life]) -> Terms:
+def fit_terms(lives: Sequence[TrainingLife]) -> ConditionTerms:
     """Each life counts alike, however many steps it has."""
     segments = [step.segment for life in lives for step in life.steps]
     weights = np.array([1 / len(life.steps) / len(lives) for life in lives for _ in life.steps])
@@ -78,12 +78,16 @@ def fit_terms(lives: Sequence[Life]) -> Terms:
     operations = Counter({category: share for category, share in shares.items() if category[0] == OPERATION})
     rare = {category for category, _ in operations.most_common()[MOST_CATEGORIES:]}
     kept = [Category(*category, share) for category, share in sorted(shares.items()) if category not in rare]
-    terms = Terms(tuple(numbers), tuple(kept))
+    terms = ConditionTerms(tuple(numbers), tuple(kept))
     design = np.array([terms.of(segment) for segment in segments])
-    return Terms(terms.numbers, terms.categories, tuple(map(tuple, ((design.T * weights) @ design).tolist())))
+    return ConditionTerms(
+        terms.numbers, terms.categories, tuple(map(tuple, ((design.T * weights) @ design).tolist()))
+    )
 
 
-def fit_prior(lives: Sequence[Life], designs: Sequence[Array], terms: Terms, offset_um: float) -> WearPrior:
+def fit_prior(
+    lives: Sequence[TrainingLife], designs: Sequence[Array], terms: ConditionTerms, offset_um: float
+) -> WearPrior:
     """The most probable curve and exponents. `designs` holds each life's terms, step by step."""
     minutes = padded([life.minutes for life in lives])
     suiting = _suiting(padded(designs), minutes, terms)
@@ -136,7 +140,7 @@ def fit_prior(lives: Sequence[Life], designs: Sequence[Array], terms: Terms, off
     return WearPrior(offset_um, ages, curve_um, typical_pace, tuple((suiting @ exponents).tolist()), rows)
 
 
-def _suiting(design: Array, minutes: Array, terms: Terms) -> Array:
+def _suiting(design: Array, minutes: Array, terms: ConditionTerms) -> Array:
     """The matrix that measures speed, feed and depth from those usual for the cutter and material.
 
     Programmers choose them to suit: a small cutter in iron turns fast without wearing fast.

@@ -6,7 +6,7 @@ from tests.support.alerts import NOW, cut, minutes, review, signs, worn
 from tests.support.outlooks import DAYS_ONLY, at, plant_with
 from toolwear.core.errors import ToolwearError
 from toolwear.plant.file import Plant
-from toolwear.shop.alerts.records import MachineSigns
+from toolwear.shop.alerts.records import MachineAlertInputs
 from toolwear.store.alerts import answer_alert, answers_to, broken_tools, list_alerts
 
 
@@ -122,7 +122,9 @@ def test_a_dead_channel_is_one_alert_for_all_tools_and_pages_once_however_it_fla
 def test_a_source_that_reconnects_raises_nothing(sqlite_database):
     def heard(when, state):
         return review(
-            sqlite_database, now=minutes(when), machine=MachineSigns("mill", minutes(when), {"daq": state})
+            sqlite_database,
+            now=minutes(when),
+            machine=MachineAlertInputs("mill", minutes(when), {"daq": state}),
         )
 
     assert heard(0, "refused") == heard(4, "ok") == heard(6, "refused") == []
@@ -136,7 +138,7 @@ def test_a_source_that_reconnects_raises_nothing(sqlite_database):
 
 
 def test_silence_fires_once_and_closes_when_the_machine_is_heard(database):
-    silent = MachineSigns("mill", NOW)
+    silent = MachineAlertInputs("mill", NOW)
     assert (
         review(database, now=minutes(9), machine=silent)
         == review(database, now=minutes(10), machine=silent)
@@ -150,14 +152,17 @@ def test_silence_fires_once_and_closes_when_the_machine_is_heard(database):
 
 def test_a_backlog_after_a_restart_is_not_silence(sqlite_database):
     for when in range(10):
-        lagging = MachineSigns("mill", minutes(-100 + 10 * when))
+        lagging = MachineAlertInputs("mill", minutes(-100 + 10 * when))
         assert review(sqlite_database, now=minutes(when), machine=lagging) == []
 
 
 def test_a_machine_that_is_off_for_the_night_is_missed_only_once_the_shift_has_begun(sqlite_database):
     def alerts_at(hours):
         return review(
-            sqlite_database, now=at(hours), machine=MachineSigns("mill", at(18)), plant=plant_with(DAYS_ONLY)
+            sqlite_database,
+            now=at(hours),
+            machine=MachineAlertInputs("mill", at(18)),
+            plant=plant_with(DAYS_ONLY),
         )
 
     assert alerts_at(20) == alerts_at(29) == alerts_at(30.2) == []

@@ -3,15 +3,15 @@ import pytest
 from tests.support.alerts import NOW, cut, minutes, signs
 from toolwear.core.vocabulary import Conditions
 from toolwear.plant.alerts import AlertSettings
-from toolwear.shop.alerts.machine_rules import channel_findings
-from toolwear.shop.alerts.tool_rules import tool_findings
+from toolwear.shop.alerts.machine_rules import channel_evidence
+from toolwear.shop.alerts.tool_rules import tool_evidence
 
 STEADY = [cut()] * 5
 
 
 def kinds(cuts, **fields):
     tool, settings = signs(cuts, **fields), AlertSettings()
-    return [finding.kind for finding in (*tool_findings(tool, settings), *channel_findings(tool, settings))]
+    return [finding.kind for finding in (*tool_evidence(tool, settings), *channel_evidence(tool, settings))]
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ def test_wear_must_persist(shares, expected):
 def test_an_estimate_too_vague_to_rule_out_a_sound_tool_pages_nobody():
     assert kinds([cut(0.9)] * 3, least_used=0.6) == []
     assert kinds([cut(0.9)] * 3, least_used=0.75) == ["nearing_limit"]
-    (finding,) = tool_findings(signs([cut(1.1)] * 3, least_used=0.6), AlertSettings())
+    (finding,) = tool_evidence(signs([cut(1.1)] * 3, least_used=0.6), AlertSettings())
     assert (finding.message, finding.pages) == ("T1 may have reached its limit. Change it.", False)
 
 

@@ -15,7 +15,7 @@ from toolwear.plant.machines import GatewaySettings
 from toolwear.shop.archive import archiver, files
 from toolwear.shop.archive.archiver import Archiver
 from toolwear.shop.archive.files import Archive
-from toolwear.shop.live_models import ModelLibrary
+from toolwear.shop.live_models import LiveModels
 from toolwear.store.database import Database
 from toolwear_services.agents.processing import Processor
 from toolwear_services.gateway.packing import Packer
@@ -97,7 +97,7 @@ def test_a_failing_archive_costs_no_reading(sqlite_database, tmp_path, monkeypat
         monkeypatch.setattr(MemoryFileSystem, "pipe_file", lambda *_: answered.wait())
         monkeypatch.setattr(archiver, "MOST_WAITING_BYTES", 15_000)
     one = Archiver(plant_with(tmp_path, address=address), sqlite_database)
-    processor = Processor(sqlite_database, ModelLibrary(sqlite_database), archiver=one)
+    processor = Processor(sqlite_database, LiveModels(sqlite_database), archiver=one)
     processor.process([window(number * 10) for number in range(6)])
     assert count(sqlite_database, "windows") == 6
     answered.set()

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from toolwear.shop.learning.comparison import contest, verdict
+from toolwear.shop.learning.comparison import compare_models, recommendation
 
 
 def errors(values):
@@ -12,15 +12,19 @@ def errors(values):
 def test_an_equally_good_candidate_seldom_wins(lives):
     random = np.random.default_rng(0)
     pairs = (random.gamma(3, 10, (2, lives)) for _ in range(200))
-    assert sum(contest(errors(a), errors(b), "its twin").is_won for a, b in pairs) <= 16
+    assert sum(compare_models(errors(a), errors(b), "its twin").is_won for a, b in pairs) <= 16
 
 
 def test_four_clear_wins_are_not_enough_and_five_are():
-    four, five = (contest(errors([10] * count), errors([90] * count), "the counter") for count in (4, 5))
-    assert "measure 1 more" in verdict([four]) and not four.is_won
-    assert verdict([five]).startswith("Promote") and five.is_won
+    four, five = (
+        compare_models(errors([10] * count), errors([90] * count), "the counter") for count in (4, 5)
+    )
+    assert "measure 1 more" in recommendation([four]) and not four.is_won
+    assert recommendation([five]).startswith("Promote") and five.is_won
 
 
 def test_one_lucky_life_wins_nothing():
-    result = contest(errors([31, 32, 31, 32, 31, 10]), errors([30, 30, 30, 30, 30, 400]), "the live model")
-    assert "does not beat the live model" in verdict([result])
+    result = compare_models(
+        errors([31, 32, 31, 32, 31, 10]), errors([30, 30, 30, 30, 30, 400]), "the live model"
+    )
+    assert "does not beat the live model" in recommendation([result])

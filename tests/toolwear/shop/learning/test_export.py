@@ -5,8 +5,8 @@ import pytest
 
 from tests.support.learning import END_MILL, LearningShop
 from toolwear.core.errors import ToolwearError
-from toolwear.datasets.recordings import read_cut
-from toolwear.life.following import read_row, steps_of
+from toolwear.datasets.recordings import read_row_channels
+from toolwear.life.following import labelled_segments, read_row
 from toolwear.messages.records import Window
 from toolwear.shop.archive.files import Archive
 from toolwear.shop.learning.export import export_dataset
@@ -39,7 +39,7 @@ def test_corrections_are_respected_and_classes_filled_in_only_where_certain(data
     shop.register.measure("mill", "1", 310, last.time)
     shop.register.label("mill", "1", chip="serrated", time=shop.feed.time - timedelta(seconds=1))
     shop.wear_out(9.0, measured_at=())
-    cuts = exported(shop).dataset.cuts
+    cuts = exported(shop).dataset.rows
     assert [cut.cutting_min for cut in cuts] == pytest.approx(range(3, 30, 3))
     assert [cut.wear_um for cut in cuts] == [None, 54, *[None] * 5, 310, None]
     assert [cut.wear_class for cut in cuts] == ["fresh"] * 2 + [None] * 5 + ["worn"] * 2
@@ -62,9 +62,9 @@ def test_a_row_has_the_archived_samples_and_the_whole_segment_s_values(shop):
     next((shop.folder / "archive").rglob("*.tw")).write_bytes(b"TW")
     export = exported(shop)
     dataset = export.dataset
-    (recorded,) = [cut for cut in dataset.cuts if cut.has_recording]
-    assert np.array_equal(read_cut(dataset, recorded)[0].samples, SAMPLES)
-    steps = steps_of(read_row(dataset, cut) for cut in dataset.cuts)
+    (recorded,) = [cut for cut in dataset.rows if cut.has_recording]
+    assert np.array_equal(read_row_channels(dataset, recorded)[0].samples, SAMPLES)
+    steps = labelled_segments(read_row(dataset, cut) for cut in dataset.rows)
     assert [step.segment.values["force.rms"] for step in steps] == [100, 110]
     assert export.notes == ["Archived windows that were damaged or gone: 1."]
     assert not dataset.simulated
@@ -74,19 +74,19 @@ def test_a_life_of_unknown_age_teaches_no_wear_until_its_age_is_told(shop):
     cut_and_archive(shop, [100, 110])
     shop.register.measure("mill", "1", 80, shop.feed.time)
     export = export_dataset(shop.plant, shop.database, shop.folder / "unknown")
-    assert [(c.cutting_min, c.wear_um, c.wear_class) for c in export.dataset.cuts] == [
+    assert [(c.cutting_min, c.wear_um, c.wear_class) for c in export.dataset.rows] == [
         (None, None, "fresh")
     ] * 2
     assert "age is not known" in export.notes[0]
     shop.register.describe("mill", "1", age_min=12, time=shop.feed.time)
     shop.cycle()
-    assert [(cut.cutting_min, cut.wear_um) for cut in exported(shop).dataset.cuts] == [(11, None), (12, 80)]
+    assert [(cut.cutting_min, cut.wear_um) for cut in exported(shop).dataset.rows] == [(11, None), (12, 80)]
 
 
 def test_signals_after_a_remount_are_left_out(shop):
     middle, _ = shop.wear_out(4.0, measured_at=(4, 9))
     shop.register.rebaseline("mill", middle.time)
-    assert [bool(cut.values) for cut in exported(shop).dataset.cuts] == [True] * 4 + [False] * 5
+    assert [bool(cut.values) for cut in exported(shop).dataset.rows] == [True] * 4 + [False] * 5
 
 
 def test_without_labels_it_says_what_to_do(shop):

@@ -3,14 +3,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from toolwear.plant.controllers import ControllerSection
-from toolwear_services.gateway.controllers.life import HOLD_S, Counter, LifeCounters, ToolLife
+from toolwear_services.gateway.controllers.life import HOLD_S, Counter, CounterValue, LifeCounters
 from toolwear_services.gateway.controllers.translation import Diagnosis, Translator
 
 quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 
 
 def life(value, tool="1", **counter):
-    return ToolLife(tool, {"MINUTES": Counter(value, **counter)})
+    return CounterValue(tool, {"MINUTES": Counter(value, **counter)})
 
 
 def replaced_in(listings, step_s=HOLD_S):

@@ -4,14 +4,14 @@ from collections import Counter as Tally
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from toolwear_services.gateway.controllers.life import Counter, ToolLife
+from toolwear_services.gateway.controllers.life import Counter, CounterValue
 from toolwear_services.gateway.controllers.mtconnect.device import Device
 from toolwear_services.gateway.controllers.mtconnect.documents import text_of
 from toolwear_services.gateway.links.numbers import number
 from toolwear_services.gateway.timeline import tool_identifier
 
 
-def tool_lives(assets: Element, device: Device, pot_is_tool: bool) -> dict[str, ToolLife]:
+def tool_lives(assets: Element, device: Device, pot_is_tool: bool) -> dict[str, CounterValue]:
     """By asset id. `tool` is blank where an asset has no number, or shares it with a sister tool."""
     own = {
         asset.get("assetId", ""): asset
@@ -22,7 +22,8 @@ def tool_lives(assets: Element, device: Device, pot_is_tool: bool) -> dict[str, 
     tools = {key: tool_identifier(_tool(asset, device, pot_is_tool)) for key, asset in own.items()}
     holders = Tally(tools.values())
     return {
-        key: ToolLife(tool if holders[tool] == 1 else "", _counters(own[key])) for key, tool in tools.items()
+        key: CounterValue(tool if holders[tool] == 1 else "", _counters(own[key]))
+        for key, tool in tools.items()
     }
 
 

@@ -21,7 +21,7 @@ from toolwear_services.gateway.controllers.mtconnect.assets import tool_lives
 from toolwear_services.gateway.controllers.mtconnect.device import device_in
 from toolwear_services.gateway.controllers.mtconnect.documents import DocumentError, header, whole_number
 from toolwear_services.gateway.controllers.translation import Diagnosis, Translator
-from toolwear_services.gateway.inputs import Report
+from toolwear_services.gateway.inputs import ControllerReport
 
 log = logging.getLogger(__name__)
 logging.getLogger("httpx").setLevel(logging.WARNING)  # it logs every request
@@ -39,7 +39,7 @@ class MtconnectController:
         self._settings, self._counters = settings, counters
         self.diagnosis = Diagnosis()
 
-    def reports(self, stop: Event) -> Iterator[Report]:
+    def reports(self, stop: Event) -> Iterator[ControllerReport]:
         try:
             tls = ssl.create_default_context(cafile=self._settings.ca_file)
         except OSError as error:
@@ -68,7 +68,7 @@ class _Run:
         self._next: int | None = None
         self._assets_read_s, self._asset_news = -math.inf, False
 
-    def reports(self, stop: Event) -> Iterator[Report]:
+    def reports(self, stop: Event) -> Iterator[ControllerReport]:
         while not stop.is_set():
             asked = self._next
             document = self._get(f"{self._prefix}current") if asked is None else self._sample(asked)
@@ -97,7 +97,7 @@ class _Run:
             f"{self._prefix}sample?from={first}&count={max(min(_OBSERVATIONS_AT_ONCE, room), 1)}"
         )
 
-    def _current(self, document: Element) -> Iterator[Report]:
+    def _current(self, document: Element) -> Iterator[ControllerReport]:
         # An agent that numbers nothing may well make up a new id for each answer.
         self._instance = header(document, "instanceId") if self._settings.follow == "sample" else None
         if (created_s := documents.seconds(header(document, "creationTime"))) is not None:
@@ -106,7 +106,7 @@ class _Run:
         self._latest, self._asset_news = latest, self._asset_news or self._settings.follow == "sample"
         yield from self._translator.reports(self._device.raw(latest), time.monotonic())
 
-    def _changes(self, document: Element, first: int) -> Iterator[Report]:
+    def _changes(self, document: Element, first: int) -> Iterator[ControllerReport]:
         self._asset_news |= documents.has_asset_news(document)
         new = [
             each for each in documents.observations(document, self._device.followed) if each.sequence >= first
@@ -115,7 +115,7 @@ class _Run:
             self._latest |= {each.item: each.value for each in together}
             yield from self._translator.reports(self._device.raw(self._latest), time.monotonic(), time_s)
 
-    def _replacements(self) -> Iterator[Report]:
+    def _replacements(self) -> Iterator[ControllerReport]:
         now_s, oddities = time.monotonic(), self._diagnosis.oddities
         if {"life_used", "life_left"} & self._device.ids.keys():  # then those stand in for the assets
             yield from self._translator.reports(self._device.raw(self._latest), now_s)
@@ -139,7 +139,7 @@ class _Run:
                 "replacement goes unseen. Set pot_is_tool = true if pots are tool numbers, or items.tool to "
                 "the TOOL_ASSET_ID item."
             )
-        yield from (Report(replaced=tool) for tool in self._counters.replaced(lives, now_s) if tool)
+        yield from (ControllerReport(replaced=tool) for tool in self._counters.replaced(lives, now_s) if tool)
 
     def _get(self, request: str) -> Element:
         url, content, deadline_s = f"{self._url}/{request}", bytearray(), time.monotonic() + _LONGEST_ANSWER_S

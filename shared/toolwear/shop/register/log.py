@@ -9,18 +9,27 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from toolwear.core.register import CHANGE_KINDS, CONTROLLER, OVERRIDE_KINDS, PLANNER, Entry, plain_pocket
+from toolwear.core.register import (
+    CHANGE_KINDS,
+    CONTROLLER,
+    OVERRIDE_KINDS,
+    PLANNER,
+    RegisterEntry,
+    plain_pocket,
+)
 from toolwear.plant.tools import ToolType
-from toolwear.shop.register.timeline import Timeline, as_happened
+from toolwear.shop.register.timeline import MountingTimeline, as_happened
 from toolwear.store import register as store
 from toolwear.store.database import Connection
-from toolwear.store.folds import request_refolds
 from toolwear.store.segments import unattributed
+from toolwear.store.tool_states import request_updates
 
 SAME_CHANGE = timedelta(minutes=30)  # how far apart a controller and a person may date one change
 
 
-def record(connection: Connection, entries: Sequence[Entry], *, pair: bool = True) -> list[Entry]:
+def record(
+    connection: Connection, entries: Sequence[RegisterEntry], *, pair: bool = True
+) -> list[RegisterEntry]:
     """Returns the entries with their ids. With `pair`, a change may be the other report of a known one."""
     added, parted = [], []
     for entry in entries:
@@ -36,7 +45,7 @@ def record(connection: Connection, entries: Sequence[Entry], *, pair: bool = Tru
     return added
 
 
-def take_effect(connection: Connection, entries: Sequence[Entry]) -> None:
+def take_effect(connection: Connection, entries: Sequence[RegisterEntry]) -> None:
     """For entries that have just been added or undone."""
     entries = [entry for entry in entries if entry.machine and entry.kind not in OVERRIDE_KINDS]
     if not entries:
@@ -47,7 +56,7 @@ def take_effect(connection: Connection, entries: Sequence[Entry]) -> None:
     for entry in entries:
         if entry.kind == "rebaseline":
             mounted = store.mountings_since(connection, [entry.machine], entry.time)
-            request_refolds(connection, {mounting.life_id: entry.time for mounting in mounted})
+            request_updates(connection, {mounting.life_id: entry.time for mounting in mounted})
     discover(connection, machines, since)
 
 
@@ -55,7 +64,9 @@ def discover(connection: Connection, machines: Collection[str], since: datetime)
     """Cutting in a pocket that is not known to hold a tool makes a tool, of unknown age."""
     now = datetime.now(UTC)
     found = [
-        Entry(kind="discover", time=time, author=PLANNER, recorded_at=now, machine=machine, pocket=pocket)
+        RegisterEntry(
+            kind="discover", time=time, author=PLANNER, recorded_at=now, machine=machine, pocket=pocket
+        )
         for machine, pocket, time in unattributed(connection, machines, since)
     ]
     record(connection, found)
@@ -70,7 +81,7 @@ def record_replacements(
     known = store.entries_since(connection, [machine], min(reported)[0])
     new = set(reported) - {(entry.time, entry.pocket) for entry in known if entry.author == CONTROLLER}
     now = datetime.now(UTC)
-    report = Entry(kind="replace", time=now, author=CONTROLLER, recorded_at=now, machine=machine)
+    report = RegisterEntry(kind="replace", time=now, author=CONTROLLER, recorded_at=now, machine=machine)
     record(connection, [replace(report, time=time, pocket=pocket) for time, pocket in sorted(new)])
 
 
@@ -85,17 +96,17 @@ def type_in(types: Iterable[ToolType], machine: str, pocket: str) -> str | None:
     return min(claims)[2] if claims else None
 
 
-def _puts_in_a_new_edge(entry: Entry) -> bool:
+def _puts_in_a_new_edge(entry: RegisterEntry) -> bool:
     return entry.kind in CHANGE_KINDS or (entry.kind == "mount" and entry.age_min == 0)
 
 
-def _other_report(connection: Connection, entry: Entry) -> Entry | None:
+def _other_report(connection: Connection, entry: RegisterEntry) -> RegisterEntry | None:
     """The nearest report of the same change. One that is paired already goes to whichever is nearer."""
     if not _puts_in_a_new_edge(entry) or entry.same_as:
         return None
     near = {e.id: e for e in store.entries_since(connection, [entry.machine], entry.time - 2 * SAME_CHANGE)}
 
-    def is_free(other: Entry) -> bool:
+    def is_free(other: RegisterEntry) -> bool:
         if other.same_as is None:
             return True
         partner = near.get(other.same_as)
@@ -137,7 +148,9 @@ def _replay(connection: Connection, machines: set[str], since: datetime) -> set[
     happened = [entry for entry in as_happened([*entries.values(), *others]) if entry.time >= since]
     # Of lives that were out of every machine by then, only those that come back are in play.
     old_lives = {n: life for n, life in old_lives.items() if n in life_ids or life.started_at >= since}
-    timeline = Timeline(since, old_lives.values(), old_mountings, lambda *place: type_in(types(), *place))
+    timeline = MountingTimeline(
+        since, old_lives.values(), old_mountings, lambda *place: type_in(types(), *place)
+    )
     for entry in happened:
         timeline.play(entry)
         if entry.same_as:
@@ -154,5 +167,5 @@ def _replay(connection: Connection, machines: set[str], since: datetime) -> set[
 
     touched = {life.id for life in changed} | {mounting.life_id for mounting in mountings ^ old_mountings}
     touched |= {life_id for number in moved for life_id in (before[number], after[number]) if life_id}
-    request_refolds(connection, dict.fromkeys(touched & timeline.lives.keys(), since))
+    request_updates(connection, dict.fromkeys(touched & timeline.lives.keys(), since))
     return machines

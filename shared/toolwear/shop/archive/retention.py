@@ -9,7 +9,7 @@ from enum import IntEnum
 
 from toolwear.core.register import Mounting
 from toolwear.plant.archive import ArchiveSettings
-from toolwear.shop.archive.files import Archived, pocket_key
+from toolwear.shop.archive.files import ArchivedWindow, pocket_key
 from toolwear.store.database import Connection
 from toolwear.store.learning import label_times, notable_mountings
 
@@ -17,7 +17,7 @@ MEASURED_WITHIN = timedelta(days=3)  # a tool taken out on Friday is measured on
 TRIMMED_SHARE = 0.9  # of the budget. The rest is what the agents write between two tidyings
 
 
-class Worth(IntEnum):
+class Priority(IntEnum):
     """When the budget is short, the lowest goes first."""
 
     UNMEASURED = 0
@@ -28,23 +28,25 @@ class Worth(IntEnum):
 
 
 @dataclass(frozen=True)
-class Lives:
+class LivesToKeep:
     """Those that have a label, and those that may still get one."""
 
     mountings: Sequence[Mounting]
     label_times: Mapping[int, Sequence[datetime]]
 
 
-def read_lives(connection: Connection, since: datetime, now: datetime) -> Lives:
+def read_lives(connection: Connection, since: datetime, now: datetime) -> LivesToKeep:
     labelled = label_times(connection, since)
-    return Lives(notable_mountings(connection, labelled, now - MEASURED_WITHIN), labelled)
+    return LivesToKeep(notable_mountings(connection, labelled, now - MEASURED_WITHIN), labelled)
 
 
 def sound_expiry(settings: ArchiveSettings, now: datetime) -> datetime:
     return now - timedelta(days=settings.sound_days)
 
 
-def unwanted(contents: Sequence[Archived], lives: Lives, settings: ArchiveSettings) -> list[Archived]:
+def unwanted(
+    contents: Sequence[ArchivedWindow], lives: LivesToKeep, settings: ArchiveSettings
+) -> list[ArchivedWindow]:
     """`contents` are in time order. A stretch keeps its first window, and a life `windows_per_life`."""
     firsts = {one.stretch_key: one for one in reversed(contents)}
     ranked = []
@@ -59,13 +61,13 @@ def unwanted(contents: Sequence[Archived], lives: Lives, settings: ArchiveSettin
 
 
 def _by_life(
-    contents: Iterable[Archived], mountings: Iterable[Mounting]
-) -> Iterator[tuple[int | None, list[Archived]]]:
+    contents: Iterable[ArchivedWindow], mountings: Iterable[Mounting]
+) -> Iterator[tuple[int | None, list[ArchivedWindow]]]:
     """Each stream apart. Where no life is known, a pocket's day stands in for one."""
     by_pocket: defaultdict[str, list[Mounting]] = defaultdict(list)
     for mounting in sorted(mountings, key=lambda mounting: mounting.since):
         by_pocket[pocket_key(mounting.machine, mounting.pocket)].append(mounting)
-    groups: defaultdict[tuple[int | None, object], list[Archived]] = defaultdict(list)
+    groups: defaultdict[tuple[int | None, object], list[ArchivedWindow]] = defaultdict(list)
     for one in contents:
         time, here = one.time + timedelta(seconds=1), by_pocket[one.pocket_key]  # names hold whole seconds
         place = bisect_right(here, time, key=lambda mounting: mounting.since)
@@ -77,18 +79,18 @@ def _by_life(
 
 
 def _ranked(
-    windows: Sequence[Archived], life_id: int | None, lives: Lives
-) -> Iterator[tuple[Worth, float, Archived]]:
+    windows: Sequence[ArchivedWindow], life_id: int | None, lives: LivesToKeep
+) -> Iterator[tuple[Priority, float, ArchivedWindow]]:
     """A life is thinned in the order of its digests: evenly, and the same however often it is tidied."""
     times = lives.label_times.get(life_id or 0, ())
     labelled = {bisect_right(windows, time, key=lambda one: one.time) - 1 for time in times}
     for place, one in enumerate(windows):
         chance = int(one.stretch_key, 16) / 16**16 if place else 1.0  # first cuts are the baseline
         if life_id is None:
-            yield Worth.UNMEASURED, one.time.toordinal() + chance, one
+            yield Priority.UNMEASURED, one.time.toordinal() + chance, one
         elif place in labelled:
-            yield Worth.LABELLED, one.time.timestamp(), one
+            yield Priority.LABELLED, one.time.timestamp(), one
         elif place == len(windows) - 1:
-            yield Worth.LATEST, one.time.timestamp(), one
+            yield Priority.LATEST, one.time.timestamp(), one
         else:
-            yield Worth.MEASURED if times else Worth.MAY_BE_MEASURED, chance, one
+            yield Priority.MEASURED if times else Priority.MAY_BE_MEASURED, chance, one

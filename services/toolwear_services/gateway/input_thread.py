@@ -17,7 +17,7 @@ _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 10.0
 _MOST_WAITING = 20_000
 
 
-class Feed(Generic[Item]):
+class InputThread(Generic[Item]):
     """Collects what `items` yields, and calls it again after any failure."""
 
     def __init__(self, label: str, items: Callable[[Event], Iterator[Item]], stop: Event) -> None:

@@ -11,22 +11,30 @@ import msgspec
 from msgspec.structs import replace
 
 from toolwear.core.errors import ToolwearError, UnavailableError
-from toolwear.core.register import SPINDLE, Entry, Life, Mounting
+from toolwear.core.register import SPINDLE, Mounting, RegisterEntry, ToolLife
 from toolwear.core.vocabulary import STREAMS, Stream
-from toolwear.life.assessment import Circumstances, assess
-from toolwear.life.condition import PlacedSegment, ToolCondition
+from toolwear.life.assessment import AssessmentInputs, assess
+from toolwear.life.condition import MachineSegment, ToolCondition
 from toolwear.life.counter import EndedLife, TypeLife, learn_type_life
-from toolwear.life.fold import BEGINNING, Fold, Folded, Method, fold_life, resumable, terms_of
+from toolwear.life.tool_state import (
+    BEGINNING,
+    LifeModels,
+    StateUpdate,
+    ToolState,
+    resumable,
+    state_key_of,
+    update_state,
+)
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
-from toolwear.shop.live_models import ModelLibrary
-from toolwear.store import folds as store
+from toolwear.shop.live_models import LiveModels
 from toolwear.store import register
+from toolwear.store import tool_states as store
 from toolwear.store.database import Connection, Database
-from toolwear.store.folds import NEVER, Outcome, Refold, StoredFold
 from toolwear.store.models import pin_models
 from toolwear.store.segments import outages_since, segments_in_pocket
 from toolwear.store.stream import latest_events
+from toolwear.store.tool_states import NEVER, StoredState, UpdateRequest, UpdateResult
 
 LIVES_AT_ONCE = 100
 SETTLES_AFTER = timedelta(minutes=1)  # a stretch's windows and its event come by different topics
@@ -35,9 +43,9 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class FoldedLife:
-    life: Life
-    fold: Fold
+class UpdatedLife:
+    life: ToolLife
+    fold: ToolState
     condition: ToolCondition
     has_news: bool  # of its own, and not only of its type
 
@@ -53,16 +61,16 @@ def _learnt(nominal_min: float | None, wear_limit_um: float | None, ended: bytes
     return learn_type_life(nominal_min, wear_limit_um, msgspec.msgpack.decode(ended, type=list[EndedLife]))
 
 
-def fold_pending(
-    plant: Plant, database: Database, library: ModelLibrary, now: datetime
-) -> list[FoldedLife] | None:
+def update_pending(
+    plant: Plant, database: Database, library: LiveModels, now: datetime
+) -> list[UpdatedLife] | None:
     """Folds one batch, holding no lock meanwhile. None when nothing waits.
 
     A result is stored only if its life's request is still the one that was read, so neither a correction
     made meanwhile nor a second planner can be overwritten.
     """
     with database.read() as connection:
-        requests = store.pending_refolds(connection, LIVES_AT_ONCE)
+        requests = store.pending_updates(connection, LIVES_AT_ONCE)
         if not requests:
             return None
         batch = _Batch(connection, plant, library, requests, now)
@@ -70,7 +78,7 @@ def fold_pending(
             request.life_id: batch.fold(request) for request in requests if request.life_id in batch.lives
         }
     with database.write(lock=register.REGISTER_LOCK) as connection:
-        saved = store.save_outcomes(connection, [outcome for outcome, _ in results.values()])
+        saved = store.save_results(connection, [outcome for outcome, _ in results.values()])
         folded = [results[outcome.request.life_id][1] for outcome in saved]
         for outcome, one in zip(saved, folded, strict=True):
             if (life := one.life).mounted and one.has_news:
@@ -88,20 +96,20 @@ class _Batch:
         self,
         connection: Connection,
         plant: Plant,
-        library: ModelLibrary,
-        requests: Sequence[Refold],
+        library: LiveModels,
+        requests: Sequence[UpdateRequest],
         now: datetime,
     ) -> None:
         self._connection, self._library, self._now = connection, library, now
         ids = [request.life_id for request in requests]
         self.lives = register.read_lives(connection, ids)
-        self._stored = store.read_folds(connection, ids)
+        self._stored = store.read_states(connection, ids)
         self._types = register.read_types(connection, with_stock=False)
         self._type_lives: dict[str, TypeLife | None] = {}
         self._simulated = {machine.name: machine.simulated for machine in plant.machines}
         self._simulated |= {name: status.simulated for name, status in latest_events(connection).items()}
         self._mountings: defaultdict[int, list[Mounting]] = defaultdict(list)
-        self._entries: defaultdict[int | None, list[Entry]] = defaultdict(list)
+        self._entries: defaultdict[int | None, list[RegisterEntry]] = defaultdict(list)
         mountings = register.mountings_of_lives(connection, ids)
         for mounting in mountings:
             self._mountings[mounting.life_id].append(mounting)
@@ -112,7 +120,7 @@ class _Batch:
         self._remounts = [entry for entry in remounts if entry.undone_at is None]
         self._outages = outages_since(connection, {mounting.machine for mounting in mountings}, since)
 
-    def fold(self, request: Refold) -> tuple[Outcome, FoldedLife]:
+    def fold(self, request: UpdateRequest) -> tuple[UpdateResult, UpdatedLife]:
         life, stored = self.lives[request.life_id], self._stored.get(request.life_id)
         tool_type = self._types.get(life.tool_type or "")
         counted_only = bool(tool_type and tool_type.counted_only)
@@ -124,31 +132,35 @@ class _Batch:
         except (ToolwearError, ArithmeticError, ValueError) as error:
             # One damaged bundle, or one tool that its model cannot follow, must not stop the whole plant.
             _log.warning("Tool %s is followed without its model: %s", life.tool, error)
-            since, folded, condition = self._follow(request, Method())
+            since, folded, condition = self._follow(request, LifeModels())
             condition = replace(condition, note=f"Its model cannot be used. {condition.note}")
         checkpoint, latest = msgspec.msgpack.encode(folded.checkpoint), folded.latest
-        fold = StoredFold(life.id, life.tool_type, versions, checkpoint, latest.last_cut is not None)
+        fold = StoredState(life.id, life.tool_type, versions, checkpoint, latest.last_cut is not None)
         has_news = request.since != NEVER or stored is None or stored.versions != versions
-        return Outcome(request, fold, since, folded.curve, condition), FoldedLife(
+        return UpdateResult(request, fold, since, folded.curve, condition), UpdatedLife(
             life, latest, condition, has_news
         )
 
-    def _follow(self, request: Refold, method: Method) -> tuple[datetime, Folded, ToolCondition]:
+    def _follow(
+        self, request: UpdateRequest, method: LifeModels
+    ) -> tuple[datetime, StateUpdate, ToolCondition]:
         """Also returns the time from which it folded."""
         life, stored = self.lives[request.life_id], self._stored.get(request.life_id)
         mountings, tool_type = self._mountings[life.id], self._types.get(life.tool_type or "")
-        checkpoint = resumable(stored.checkpoint, terms_of(life, method), request.since) if stored else None
+        checkpoint = (
+            resumable(stored.checkpoint, state_key_of(life, method), request.since) if stored else None
+        )
         since = checkpoint.until if checkpoint else BEGINNING
         remounts = [
             e for e in self._remounts if _overlap_min(mountings, e.machine, e.time, e.time) is not None
         ]
         segments, entries = self._segments(mountings, since), [*self._entries[life.id], *remounts]
-        folded = fold_life(life, method, segments, entries, self._now - SETTLES_AFTER, checkpoint)
+        folded = update_state(life, method, segments, entries, self._now - SETTLES_AFTER, checkpoint)
         unknown_min = sum(_overlap_min(mountings, *outage) or 0.0 for outage in self._outages)
-        known = Circumstances(tool_type, self._type_life(tool_type), unknown_min)
+        known = AssessmentInputs(tool_type, self._type_life(tool_type), unknown_min)
         return since, folded, assess(life, method, folded.latest, known)
 
-    def _versions(self, life: Life, stored: StoredFold | None) -> dict[Stream, str]:
+    def _versions(self, life: ToolLife, stored: StoredState | None) -> dict[Stream, str]:
         """From its first cut a life stays on its bundles, unless it had none or its type was wrong."""
         if (
             stored
@@ -159,20 +171,20 @@ class _Batch:
             return stored.versions
         return self._library.live(life.machine, life.tool_type, self._simulated.get(life.machine, False))
 
-    def _method(self, versions: dict[Stream, str], counted_only: bool) -> Method:
+    def _method(self, versions: dict[Stream, str], counted_only: bool) -> LifeModels:
         ordered = tuple(dict.fromkeys(versions[stream] for stream in STREAMS if stream in versions))
         for version in reversed(ordered):  # the sensors' tracker before the microphone's
             bundle = self._library.bundle(version)
             if bundle.tracker:
-                return Method(ordered, bundle.tracker, version, bundle.card.wear_limit_um)
-        return Method(ordered, counted_only=counted_only)
+                return LifeModels(ordered, bundle.tracker, version, bundle.card.wear_limit_um)
+        return LifeModels(ordered, counted_only=counted_only)
 
     def _type_life(self, tool_type: ToolType | None) -> TypeLife | None:
         if tool_type and tool_type.name not in self._type_lives:
             self._type_lives[tool_type.name] = type_life_of(self._connection, tool_type)
         return self._type_lives[tool_type.name] if tool_type else None
 
-    def _segments(self, mountings: Iterable[Mounting], since: datetime) -> list[PlacedSegment]:
+    def _segments(self, mountings: Iterable[Mounting], since: datetime) -> list[MachineSegment]:
         segments = []
         for mounting in mountings:
             span = max(since, mounting.since), mounting.until or NEVER

@@ -15,7 +15,7 @@ from toolwear.store.rows import fetch
 _AT_RISK = select(unmet.c.tool).where(unmet.c.cause.in_(("stock", "technicians", "override")))
 
 
-class Tally(msgspec.Struct, frozen=True):
+class ToolCounts(msgspec.Struct, frozen=True):
     """Of a machine's mounted tools."""
 
     machine: str
@@ -27,7 +27,7 @@ class Tally(msgspec.Struct, frozen=True):
     doubtful: int = 0
 
 
-class Pulse(msgspec.Struct, frozen=True):
+class PlannerStatus(msgspec.Struct, frozen=True):
     """Whether the planner is at work."""
 
     planned_at: datetime | None
@@ -38,15 +38,15 @@ class Pulse(msgspec.Struct, frozen=True):
         return self.planned_at is None or self.planned_at < self.fresh_from
 
 
-def read_pulse(connection: Connection, now: datetime, stale_min: float) -> Pulse:
+def read_planner_status(connection: Connection, now: datetime, stale_min: float) -> PlannerStatus:
     """`stale_min` holds until a planner has stated its own."""
     made_at, stated_min = connection.execute(select(plan.c.made_at, plan.c.stale_min)).first() or (None, None)
-    return Pulse(made_at, now - timedelta(minutes=stated_min or stale_min))
+    return PlannerStatus(made_at, now - timedelta(minutes=stated_min or stale_min))
 
 
-def tally_tools(
+def count_tools(
     connection: Connection, now: datetime, doubts: Collection[str], nearing_share: float
-) -> dict[str, Tally]:
+) -> dict[str, ToolCounts]:
     """A tool is doubtful if it has one of the flags in `doubts`, or may have been changed unrecorded."""
     flags = conditions.c.flags.cast(Text)
     flagged = and_(flags != "[]", or_(*(flags.contains(f'"{flag}"') for flag in doubts)))
@@ -62,7 +62,7 @@ def tally_tools(
     source = lives.outerjoin(conditions).outerjoin(schedule, schedule.c.life_id == lives.c.id)
     query = select(lives.c.machine, func.count().label("tools"), *counts).select_from(source)
     query = query.where(lives.c.mounted == true()).group_by(lives.c.machine)
-    return {tally.machine: tally for tally in fetch(connection, Tally, query)}
+    return {tally.machine: tally for tally in fetch(connection, ToolCounts, query)}
 
 
 def tools_at_risk(connection: Connection) -> set[str]:

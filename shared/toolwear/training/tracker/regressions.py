@@ -6,10 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
-from toolwear.life.tracker.terms import OPERATION, Array, Terms
-from toolwear.life.tracker.vote import Indicator, Vote, bent, gain_factors, unbent
+from toolwear.life.tracker.regression import (
+    Indicator,
+    WearRegression,
+    response_curve,
+    gain_factors,
+    inverse_response_curve,
+)
+from toolwear.life.tracker.terms import OPERATION, Array, ConditionTerms
 from toolwear.training.tracker.joint import with_joint
-from toolwear.training.tracker.walks import Table, Walk
+from toolwear.training.tracker.preparation import PreparedLife, RegressionData
 
 MOST_INDICATORS = 48
 BENDS = (1.0, 0.6, 0.3)
@@ -34,15 +40,17 @@ class Candidates(NamedTuple):
     misses: Array  # in each training row
 
 
-def fit_votes(walks: Sequence[Walk], channels: Sequence[str], terms: Terms) -> tuple[Vote, Vote]:
+def fit_regressions(
+    walks: Sequence[PreparedLife], channels: Sequence[str], terms: ConditionTerms
+) -> tuple[WearRegression, WearRegression]:
     """The change vote and the absolute vote.
 
     Each value stands twice: with the conditions' effect on it, and without. With few tools the
     plainer one is often the better.
     """
     if not channels:
-        return Vote(), Vote()
-    rows, tools = Walk(*map(np.concatenate, zip(*walks, strict=True))), len(walks)
+        return WearRegression(), WearRegression()
+    rows, tools = PreparedLife(*map(np.concatenate, zip(*walks, strict=True))), len(walks)
     centre = float(np.average(rows.levels, weights=rows.weights))
     spreads = np.average(rows.terms**2, axis=0, weights=rows.weights) + 1e-3
     # What speed and feed can explain is left to them, since they carry over to a new program.
@@ -50,10 +58,14 @@ def fit_votes(walks: Sequence[Walk], channels: Sequence[str], terms: Terms) -> t
     ignored = np.full_like(shrunk, IGNORED)
     steady = np.append(np.full(rows.shifts.shape[1] - 1, COVARIATE_TOOLS / tools), 1e-3)
 
-    changes = Table(rows.changes, rows.origins - centre, rows.rises, rows.terms, rows.shifts, rows.weights)
-    changes = Table(*(column[np.isfinite(rows.rises)] for column in changes))
+    changes = RegressionData(
+        rows.changes, rows.origins - centre, rows.rises, rows.terms, rows.shifts, rows.weights
+    )
+    changes = RegressionData(*(column[np.isfinite(rows.rises)] for column in changes))
     shifts = np.column_stack([rows.terms, np.ones_like(rows.levels)])
-    sizes = Table(rows.values, 0 * rows.levels, rows.levels - centre, rows.terms, shifts, rows.weights)
+    sizes = RegressionData(
+        rows.values, 0 * rows.levels, rows.levels - centre, rows.terms, shifts, rows.weights
+    )
     change = _vote(changes, [(gains, steady) for gains in (shrunk, ignored)], centre, channels, tools)
     absolute = _vote(
         sizes, [(ignored, np.append(one, FREE)) for one in (shrunk, ignored)], centre, channels, tools
@@ -65,11 +77,15 @@ def fit_votes(walks: Sequence[Walk], channels: Sequence[str], terms: Terms) -> t
 
 
 def _vote(
-    table: Table, penalties: Sequence[tuple[Array, Array]], centre: float, channels: Sequence[str], tools: int
-) -> Vote:
+    table: RegressionData,
+    penalties: Sequence[tuple[Array, Array]],
+    centre: float,
+    channels: Sequence[str],
+    tools: int,
+) -> WearRegression:
     """Weigh the candidates so that their errors cancel."""
     if len(table.rises) < 2 or (span := np.ptp(table.rises)) < 1e-6:
-        return Vote()
+        return WearRegression()
     limits = float(table.rises.min() - span / 2), float(table.rises.max() + span / 2)
     variants = [_best([_regressed(table, bend, *pair, limits) for bend in BENDS]) for pair in penalties]
     found = Candidates(*map(np.concatenate, zip(*variants, strict=True)))
@@ -79,7 +95,7 @@ def _vote(
     turns = [owners[:place].count(owner) for place, owner in enumerate(owners)]  # each channel's best in turn
     chosen = [ranked[place] for place in np.argsort(turns, kind="stable")[:MOST_INDICATORS]]
     if not chosen:
-        return Vote()
+        return WearRegression()
     slopes, bends, gains, offsets, errors, misses = (column[chosen] for column in found)
     shares = _shares(misses, table.weights, errors, tools)
     indicators = map(
@@ -92,16 +108,22 @@ def _vote(
         shares.tolist(),
         errors.tolist(),
     )
-    return Vote(tuple(indicators), centre, *limits, DISAGREEMENT_SDS * float(np.sqrt(shares @ errors)))
+    return WearRegression(
+        tuple(indicators), centre, *limits, DISAGREEMENT_SDS * float(np.sqrt(shares @ errors))
+    )
 
 
 def _regressed(
-    table: Table, bend: float, gain_penalties: Array, offset_penalties: Array, limits: tuple[float, float]
+    table: RegressionData,
+    bend: float,
+    gain_penalties: Array,
+    offset_penalties: Array,
+    limits: tuple[float, float],
 ) -> Candidates:
     """Ridge regressions of each value on the wear, each over the rows in which it is known."""
     values, origins, rises, terms, shifts, weights = table
-    starts, shares, known = bent(origins, bend), weights / weights.sum(), np.isfinite(values)
-    risen = bent(origins + rises, bend) - starts
+    starts, shares, known = response_curve(origins, bend), weights / weights.sum(), np.isfinite(values)
+    risen = response_curve(origins + rises, bend) - starts
     inputs = np.column_stack([risen, risen[:, None] * terms, shifts])
     penalties = np.concatenate([[FREE], gain_penalties * (shares @ risen**2), offset_penalties])
     weighted = inputs.T * shares
@@ -115,7 +137,7 @@ def _regressed(
     gains = gains / slopes
 
     opinions = (np.nan_to_num(values.T) - offsets @ shifts.T) / (slopes * gain_factors(gains @ terms.T))
-    misses = ((unbent(starts + opinions, bend) - origins).clip(*limits) - rises) * known.T
+    misses = ((inverse_response_curve(starts + opinions, bend) - origins).clip(*limits) - rises) * known.T
     doubt = np.cov(rises, aweights=weights, ddof=0) / 2  # few labels prove little
     errors = np.where(usable, (misses**2 @ weights + doubt) / (weights @ known + 0.5), np.inf)
     misses /= np.sqrt(np.maximum(coverage, LEAST_COVERAGE))[:, None]

@@ -51,23 +51,23 @@ class Joint(msgspec.Struct, frozen=True, dict=True):
         return math.log1p(max(risen_um / math.exp(origin), -0.999))
 
 
-class Opinion(NamedTuple):
+class RegressionEstimate(NamedTuple):
     rise: float  # of the level, above the origin
     doubt: float  # its error relative to that with every indicator at hand; infinite with none
     weights: Array  # by indicator
     lean: float = 0.0  # how far the joint regression stands above the separate opinions
 
 
-NO_OPINION = Opinion(0.0, math.inf, np.zeros(0))
+NO_ESTIMATE = RegressionEstimate(0.0, math.inf, np.zeros(0))
 
 
-def bent(levels: Any, bend: Any) -> Array:
+def response_curve(levels: Any, bend: Any) -> Array:
     """The levels themselves at a bend of 1, and nearer to micrometres as the bend goes to 0."""
     result: Array = np.log1p(bend * np.expm1(levels)) / bend
     return result
 
 
-def unbent(levels: Array, bend: Any) -> Array:
+def inverse_response_curve(levels: Array, bend: Any) -> Array:
     result: Array = np.log1p(np.maximum(np.expm1(np.minimum(bend * levels, 20)) / bend, -0.999))
     return result
 
@@ -77,7 +77,7 @@ def gain_factors(log_gains: Array) -> Array:
     return factors
 
 
-class Vote(msgspec.Struct, frozen=True, dict=True):
+class WearRegression(msgspec.Struct, frozen=True, dict=True):
     """No weight is negative, so any subset of the sensors still gives an answer, and fills `joint`'s gaps."""
 
     indicators: tuple[Indicator, ...] = ()
@@ -96,7 +96,7 @@ class Vote(msgspec.Struct, frozen=True, dict=True):
         names = ("slope", "bend", "gains", "offsets", "weight", "error")
         return [np.array([getattr(indicator, name) for indicator in self.indicators]) for name in names]
 
-    def sharing(self, share: float) -> "Vote":
+    def sharing(self, share: float) -> "WearRegression":
         """With this share for its joint regression."""
         return replace(self, joint=self.joint and replace(self.joint, share=share))
 
@@ -111,7 +111,9 @@ class Vote(msgspec.Struct, frozen=True, dict=True):
     def expected(self, rise: float, origin: float, terms: Array, shifts: Array) -> Array:
         """The values that would speak for this rise."""
         slopes, bends, gains, offsets, _, _ = self._columns
-        risen = bent(origin + rise - self.centre, bends) - bent(origin - self.centre, bends)
+        risen = response_curve(origin + rise - self.centre, bends) - response_curve(
+            origin - self.centre, bends
+        )
         values: Array = slopes * gain_factors(gains @ terms) * risen + offsets @ shifts
         return values
 
@@ -119,28 +121,32 @@ class Vote(msgspec.Struct, frozen=True, dict=True):
         """With each missing value as this rise would have made it."""
         return np.where(np.isnan(values), self.expected(rise, origin, terms, shifts), values)
 
-    def opinion(self, values: Array, origin: float, terms: Array, shifts: Array) -> Opinion:
+    def opinion(self, values: Array, origin: float, terms: Array, shifts: Array) -> RegressionEstimate:
         """How far above `origin` the level is. `values` has an entry for each indicator, NaN if missing."""
         known = ~np.isnan(values)
         if not known.any():
-            return NO_OPINION
+            return NO_ESTIMATE
         slopes, bends, gains, offsets, weights, _ = self._columns
         shares = weights * known / (weights @ known)
         risen = np.where(known, (values - offsets @ shifts) / (slopes * gain_factors(gains @ terms)), 0.0)
         start = origin - self.centre
-        rises = (unbent(bent(start, bends) + risen, bends) - start).clip(self.lowest, self.highest)
+        rises = (inverse_response_curve(response_curve(start, bends) + risen, bends) - start).clip(
+            self.lowest, self.highest
+        )
         order = rises.argsort()
         median = rises[order[shares[order].cumsum().searchsorted(0.5)]]
         rise = shares @ rises.clip(median - self.disagreement, median + self.disagreement)
         if self.joint is None:
-            return Opinion(float(rise), self.doubt(known), shares)
+            return RegressionEstimate(float(rise), self.doubt(known), shares)
         filled = values if known.all() else self.filled(values, rise, origin, terms, shifts)
         lean = min(max(self.joint.rise(filled, origin, shifts), self.lowest), self.highest) - rise
         reaches = self.joint.reaches * known
         shares += self.joint.share * (reaches / reaches.sum() - shares)
-        return Opinion(float(rise + self.joint.share * lean), self.doubt(known), shares, float(lean))
+        return RegressionEstimate(
+            float(rise + self.joint.share * lean), self.doubt(known), shares, float(lean)
+        )
 
-    def absolute_opinion(self, values: Array, terms: Array) -> Opinion:
+    def absolute_opinion(self, values: Array, terms: Array) -> RegressionEstimate:
         """The level itself, as a rise above zero, from all the screened values."""
         opinion = self.opinion(values[self.indices], self.centre, terms, np.append(terms, 1.0))
         return opinion._replace(rise=opinion.rise + self.centre)

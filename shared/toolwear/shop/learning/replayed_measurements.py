@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from toolwear.datasets.dataset import Cut
+from toolwear.datasets.dataset import DatasetRow
 from toolwear.shop.register.actions import Register
-from toolwear.store.learning import cuts_of_life
+from toolwear.store.learning import segments_of_life
 from toolwear.store.register import lives_in_pocket
 
 Item = TypeVar("Item")
@@ -17,11 +17,11 @@ def spread(items: Sequence[Item], count: int) -> list[Item]:
     return [items[place - 1] for place in sorted(places)]
 
 
-def measure_replayed(register: Register, machine: str, rows: Sequence[Cut], readings: int) -> None:
+def measure_replayed(register: Register, machine: str, rows: Sequence[DatasetRow], readings: int) -> None:
     """`rows` are one tool's, which the planner has seen."""
     with register.database.read() as connection:
         (life_id,) = lives_in_pocket(connection, machine, rows[0].tool, 1)
-        cuts = cuts_of_life(connection, life_id)
+        cuts = segments_of_life(connection, life_id)
     labelled = [(row.wear_um, cut) for row, cut in zip(rows, cuts, strict=True) if row.wear_um is not None]
     for wear_um, cut in spread(labelled, readings):
         register.measure(machine, cut.pocket, wear_um, cut.end_time, note="From the replayed data set.")

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from toolwear.core.errors import ToolwearError
-from toolwear.core.register import CHANGE_KINDS, Entry, EntryKind, Life, label_of, plain_pocket
+from toolwear.core.register import CHANGE_KINDS, EntryKind, RegisterEntry, ToolLife, label_of, plain_pocket
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
 from toolwear.shop.register.checks import checked_entry, known_name
@@ -17,7 +17,7 @@ from toolwear.store.database import Connection
 from toolwear.store.stream import latest_events
 
 
-class Drafts:
+class EntryBuilder:
     def __init__(self, connection: Connection, plant: Plant, author: str = "") -> None:
         self.connection = connection
         self.now = datetime.now(UTC)
@@ -45,14 +45,16 @@ class Drafts:
         in_use = (name for name in spellings if store.lives_in_pocket(self.connection, machine, name, 1))
         return next(in_use, plain)
 
-    def entry(self, kind: EntryKind, time: datetime | None = None, **fields: Any) -> Entry:
+    def entry(self, kind: EntryKind, time: datetime | None = None, **fields: Any) -> RegisterEntry:
         entry = self._unresolved(kind, time, **fields)
         if entry.tool_type:
             name = known_name(entry.tool_type, self.types, "tool type", "Add the type first.")
             return replace(entry, tool_type=name)
         return entry
 
-    def at(self, kind: EntryKind, machine: str, pocket: str, time: datetime | None, **fields: Any) -> Entry:
+    def at(
+        self, kind: EntryKind, machine: str, pocket: str, time: datetime | None, **fields: Any
+    ) -> RegisterEntry:
         """An entry about a pocket, with the life that was there at the time."""
         entry = self.entry(kind, time, machine=machine, pocket=pocket, **fields)
         machine = self.machine(entry.machine)
@@ -62,7 +64,7 @@ class Drafts:
 
     def about_tool(
         self, kind: EntryKind, machine: str, pocket: str, time: datetime | None, **fields: Any
-    ) -> Entry:
+    ) -> RegisterEntry:
         """A change may also be dated before the first cut of a pocket that is known by now."""
         entry = self.at(kind, machine, pocket, time, **fields)
         known = kind in CHANGE_KINDS and store.lives_in_pocket(
@@ -75,7 +77,7 @@ class Drafts:
             )
         return entry
 
-    def as_mount(self, entry: Entry) -> Entry:
+    def as_mount(self, entry: RegisterEntry) -> RegisterEntry:
         """A tool that is known by name and not worn out goes on with its life, wherever it was."""
         entry = replace(entry, kind="mount")
         earlier = self.life_of(entry.tool, entry.time)
@@ -87,7 +89,7 @@ class Drafts:
             self.refuse_second_use(earlier)
         return replace(entry, tool_type=entry.tool_type or earlier.tool_type)
 
-    def redefining(self, old: ToolType | None, new: ToolType) -> list[Entry]:
+    def redefining(self, old: ToolType | None, new: ToolType) -> list[RegisterEntry]:
         """The entries that turn one into the other."""
         entries = []
         if old is None or definition_of(old) != definition_of(new):
@@ -96,27 +98,27 @@ class Drafts:
             entries.append(self._unresolved("stock", tool_type=new.name, stock=new.stock))
         return entries
 
-    def _unresolved(self, kind: EntryKind, time: datetime | None = None, **fields: Any) -> Entry:
+    def _unresolved(self, kind: EntryKind, time: datetime | None = None, **fields: Any) -> RegisterEntry:
         return checked_entry(
             kind=kind, time=time or self.now, author=self._author, recorded_at=self.now, **fields
         )
 
-    def life_of(self, tool: str | None, time: datetime) -> Life | None:
+    def life_of(self, tool: str | None, time: datetime) -> ToolLife | None:
         lives = store.find_lives(self.connection, tool=tool) if tool else []
         return next((life for life in lives if life.started_at <= time), None)
 
-    def mounted(self, life_id: int) -> Life:
+    def mounted(self, life_id: int) -> ToolLife:
         life = store.read_lives(self.connection, [life_id]).get(life_id) if 0 < life_id < 2**63 else None
         if life is None or not life.mounted:
             raise ToolwearError("That tool is no longer in its machine. Look at the list again.")
         return life
 
-    def check_name_is_free(self, entry: Entry) -> None:
+    def check_name_is_free(self, entry: RegisterEntry) -> None:
         other = self.life_of(entry.tool, self.now)
         if other and other.mounted and (other.machine, other.pocket) != (entry.machine, entry.pocket):
             self.refuse_second_use(other)
 
     @staticmethod
-    def refuse_second_use(life: Life) -> None:
+    def refuse_second_use(life: ToolLife) -> None:
         where = f"{label_of(life.pocket)} of {life.machine}"
         raise ToolwearError(f"The tool {life.tool} is in {where}. Move it, or give this one another name.")

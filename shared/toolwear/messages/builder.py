@@ -14,7 +14,7 @@ from toolwear.messages.records import GatewayHealth, MachineEvent, WindowHeader
 
 
 @dataclass(frozen=True, slots=True)
-class Dating:
+class TimeMapping:
     """From a capture's own seconds to the time of day. A pace below 1 squeezes them into less."""
 
     origin_s: float = 0.0
@@ -24,13 +24,13 @@ class Dating:
         return datetime.fromtimestamp(self.origin_s + self.pace * time_s, UTC)
 
 
-class Logbook:
+class MessageBuilder:
     def __init__(
         self,
         machine: str,
         simulated: bool = False,
         capture_id: str | None = None,
-        dating: Dating | None = None,
+        dating: TimeMapping | None = None,
     ) -> None:
         self.machine = machine
         self.simulated = simulated
@@ -40,7 +40,7 @@ class Logbook:
         self.health: GatewayHealth | None = None
         self.stretch = -1
         self.context = Context()  # of the latest stretch
-        self._date = dating or Dating()
+        self._date = dating or TimeMapping()
         self._sequence = itertools.count()
         self.clock_s = 0.0
         self._tool_clocks_s: defaultdict[str, float] = defaultdict(float)

@@ -14,11 +14,11 @@ from toolwear.messages.records import GatewayHealth, Message
 from toolwear.plant.file import Plant
 from toolwear.plant.machines import Machine
 from toolwear.plant.sources import FolderSettings
-from toolwear_services.gateway.capture import Capture, Learnt
+from toolwear_services.gateway.capture import Capture, MachineProfile
 from toolwear_services.gateway.clocks import Skew
-from toolwear_services.gateway.feeds import CONNECTING, ENDED, OK, Feed
-from toolwear_services.gateway.history import History
-from toolwear_services.gateway.inputs import Connections, Report, Values
+from toolwear_services.gateway.history import CaptureHistory
+from toolwear_services.gateway.input_thread import CONNECTING, ENDED, OK, InputThread
+from toolwear_services.gateway.inputs import Connections, ControllerReport, Values
 from toolwear_services.gateway.metrics import show_health
 from toolwear_services.gateway.packing import Packer
 from toolwear_services.gateway.recordings import Recordings
@@ -36,7 +36,7 @@ _LONG_DOUBT_S = 30.0
 _NO_CONTRAST = "The signals have shown one level only, so nothing counts as cutting yet. See cutting.above."
 
 
-class Station:
+class MachineGateway:
     _capture: Capture
     _clock_offset_s: float
 
@@ -46,26 +46,26 @@ class Station:
         self._plant, self._machine, self._spool, self._stop = plant, machine, spool, stop
         self._packer = Packer(plant.gateway)
         self._learnt_file = machine_folder(plant, machine.name) / "learnt.json"
-        self._learnt = load_state(self._learnt_file, Learnt)
+        self._learnt = load_state(self._learnt_file, MachineProfile)
         self._statuses: dict[str, str] = {}
         self._said = Values()  # by the controller, for a capture that begins in mid-run
         self._begin_capture()
         self._sources = {
-            name: Feed(f"{machine.name}, {name}", source.blocks, stop)
+            name: InputThread(f"{machine.name}, {name}", source.blocks, stop)
             for name, source in connections.sources.items()
         }
         controller = connections.controller
-        self._controller = controller and Feed(f"{machine.name}, controller", controller.reports, stop)
+        self._controller = controller and InputThread(f"{machine.name}, controller", controller.reports, stop)
         self._recordings = {
             name: Recordings(plant, machine, settings, spool, self._history)
             for name, settings in machine.named_sources.items()
             if isinstance(settings, FolderSettings)
         }
         self._folders = {
-            name: Feed(f"{machine.name}, {name}", recordings.watch, stop)
+            name: InputThread(f"{machine.name}, {name}", recordings.watch, stop)
             for name, recordings in self._recordings.items()
         }
-        self._feeds: dict[str, Feed[Any]] = {**self._sources, **self._folders}
+        self._feeds: dict[str, InputThread[Any]] = {**self._sources, **self._folders}
         if self._controller:
             self._feeds["controller"] = self._controller
 
@@ -74,7 +74,7 @@ class Station:
         feeds = self._feeds.values()
         saved_s = time.monotonic()
         while not self._stop.wait(_CYCLE_S) and any(feed.status != ENDED for feed in feeds):
-            liveness.beat()
+            liveness.report_alive()
             now_s, steady_s = time.time(), time.monotonic()
             if abs(now_s - steady_s - self._clock_offset_s) > _CLOCK_STEP_S:
                 log.warning(
@@ -104,9 +104,9 @@ class Station:
         self._capture = Capture(self._machine, self._plant.gateway, now_s - 2.5, self._learnt)
         self._channels: defaultdict[str, set[str]] = defaultdict(set)
         self._skews: defaultdict[str, Skew] = defaultdict(Skew)
-        self._capture.report(Report(self._said.copy()))
+        self._capture.report(ControllerReport(self._said.copy()))
 
-    def _history(self) -> History:
+    def _history(self) -> CaptureHistory:
         return self._capture.history
 
     def _take_inputs(self) -> None:

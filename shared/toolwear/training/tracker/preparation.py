@@ -7,17 +7,17 @@ import numpy as np
 
 from toolwear.life.tracker.baselines import compare
 from toolwear.life.tracker.prior import WearPrior
-from toolwear.life.tracker.ranges import LARGEST_VALUE, Range, Ranges
-from toolwear.life.tracker.signals import minutes_heard, values_of
+from toolwear.life.tracker.ranges import LARGEST_VALUE, ValueRange, ValueRanges
+from toolwear.life.tracker.signals import evidence_min, values_of
 from toolwear.life.tracker.state import Baseline
-from toolwear.life.tracker.terms import COVARIATES, Array, Terms
-from toolwear.training.tracker.lives import Life
+from toolwear.life.tracker.terms import COVARIATES, Array, ConditionTerms
+from toolwear.training.tracker.lives import TrainingLife
 
 WILD_FACTOR = 30  # a value this many times off the usual ones comes from a broken sensor
 FAMILIAR_MARGIN = 0.15  # of the training range, and as much again in the value's logarithm
 
 
-class Walk(NamedTuple):
+class PreparedLife(NamedTuple):
     """One life. Each array has a row a step."""
 
     terms: Array
@@ -32,7 +32,7 @@ class Walk(NamedTuple):
     weights: Array
 
 
-class Table(NamedTuple):
+class RegressionData(NamedTuple):
     """What a vote is fitted on, a row for each step. Levels are measured from the vote's centre."""
 
     values: Array
@@ -43,7 +43,7 @@ class Table(NamedTuple):
     weights: Array
 
 
-def fit_ranges(rows: Sequence[Mapping[str, float]]) -> Ranges:
+def fit_ranges(rows: Sequence[Mapping[str, float]]) -> ValueRanges:
     ranges = []
     for name in sorted({name for row in rows for name in row}):
         raw = np.array([row[name] for row in rows if abs(row.get(name, np.inf)) < LARGEST_VALUE])
@@ -57,13 +57,15 @@ def fit_ranges(rows: Sequence[Mapping[str, float]]) -> Ranges:
         low, high = np.quantile(values[np.abs(values - middle) <= reach], [0.005, 0.995])
         margin = FAMILIAR_MARGIN * (high - low + 1)
         limits = (middle - reach, low - margin, high + margin, middle + reach)
-        ranges.append(Range(name, unit, *map(float, limits)))
-    return Ranges(tuple(ranges))
+        ranges.append(ValueRange(name, unit, *map(float, limits)))
+    return ValueRanges(tuple(ranges))
 
 
-def walk(life: Life, design: Array, terms: Terms, prior: WearPrior, ranges: Ranges) -> Walk:
+def prepare_life(
+    life: TrainingLife, design: Array, terms: ConditionTerms, prior: WearPrior, ranges: ValueRanges
+) -> PreparedLife:
     count = len(life.steps)
-    named = [values_of(step.segment, step.reading, prior.offset_um) for step in life.steps]
+    named = [values_of(step.segment, step.inference, prior.offset_um) for step in life.steps]
     values = np.array([ranges.screen(one).values for one in named])
     changes, shifts = np.full_like(values, np.nan), np.zeros((count, len(COVARIATES) + 1))
     (numbers, shares, since_ages), rises = np.zeros((3, count)), np.full(count, np.nan)
@@ -75,7 +77,7 @@ def walk(life: Life, design: Array, terms: Terms, prior: WearPrior, ranges: Rang
     for index, step in enumerate(life.steps):
         if np.isnan(values[index]).all():
             continue
-        lives = minutes_heard(step.segment) * paces[index]
+        lives = evidence_min(step.segment) * paces[index]
         found = compare(baselines, step.segment, values[index], ages[index], lives, terms.tolerances())
         baselines = (*found.others, found.baseline)
         key = found.baseline.key, found.baseline.since_age
@@ -85,7 +87,7 @@ def walk(life: Life, design: Array, terms: Terms, prior: WearPrior, ranges: Rang
         if not found.share:
             changes[index], shifts[index], rises[index] = found.changes, found.shifts, levels[index] - anchor
     weights = np.where(life.weights > 0, life.weights, 1 / count)  # all that is filled in is worth one label
-    return Walk(
+    return PreparedLife(
         design, values, changes, shifts, numbers, shares, prior.level_at(since_ages), levels, rises, weights
     )
 

@@ -8,20 +8,20 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 from msgspec.structs import replace
 
-from toolwear.core.register import Entry, Life
+from toolwear.core.register import RegisterEntry, ToolLife
 from toolwear.core.vocabulary import NO_SIGNALS, ChannelFault, ChipForm, WearClass
 from toolwear.life import trend
-from toolwear.life.condition import Basis, CurvePoint, PlacedSegment
+from toolwear.life.condition import Basis, CurvePoint, MachineSegment
 from toolwear.life.records import Segment, WearEstimate
 from toolwear.life.tracker import Tracker, TrackerState
 from toolwear.life.trend import Trend
 
-FOLD_VERSION = 1  # a checkpoint of another version is worked out again from the segments
+TOOL_STATE_VERSION = 1  # a checkpoint of another version is worked out again from the segments
 BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
-class Method:
+class LifeModels:
     """What a life is followed with."""
 
     versions: tuple[str, ...] = ()  # of its bundles, the sound one first
@@ -31,7 +31,7 @@ class Method:
     counted_only: bool = False
 
 
-class Terms(msgspec.Struct, frozen=True):
+class StateKey(msgspec.Struct, frozen=True):
     """All that a fold depends on besides its segments and entries."""
 
     version: int
@@ -42,14 +42,14 @@ class Terms(msgspec.Struct, frozen=True):
     counted_only: bool
 
 
-class Gauge(msgspec.Struct, frozen=True):
+class Measurement(msgspec.Struct, frozen=True):
     time: datetime
     seen_min: float
     wear_um: float
 
 
-class Fold(msgspec.Struct, frozen=True):
-    terms: Terms
+class ToolState(msgspec.Struct, frozen=True):
+    terms: StateKey
     start_age_min: float | None
     tracked: TrackerState | None
     until: datetime = BEGINNING  # all that is dated before this has been folded
@@ -58,7 +58,7 @@ class Fold(msgspec.Struct, frozen=True):
     trend: Trend = Trend()
     silent_segments: int = 0  # the latest ones, in which no sensor gave a level
     sensors: tuple[str, ...] = ()  # the channels that have given a level, microphones aside
-    gauge: Gauge | None = None
+    gauge: Measurement | None = None
     rebaselined_at: datetime | None = None
     sound_class: WearClass | None = None
     chip: ChipForm | None = None
@@ -87,21 +87,21 @@ class Fold(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Folded:
-    latest: Fold
-    checkpoint: Fold  # before the segments that may still change
+class StateUpdate:
+    latest: ToolState
+    checkpoint: ToolState  # before the segments that may still change
     curve: list[CurvePoint]
 
 
-def terms_of(life: Life, method: Method) -> Terms:
+def state_key_of(life: ToolLife, method: LifeModels) -> StateKey:
     told = life.told_age_min, life.told_at
-    return Terms(FOLD_VERSION, life.started_at, *told, method.versions, method.counted_only)
+    return StateKey(TOOL_STATE_VERSION, life.started_at, *told, method.versions, method.counted_only)
 
 
-def resumable(checkpoint: bytes, terms: Terms, changed_since: datetime) -> Fold | None:
+def resumable(checkpoint: bytes, terms: StateKey, changed_since: datetime) -> ToolState | None:
     """The checkpoint, if nothing that it has taken in has changed."""
     try:
-        fold = msgspec.msgpack.decode(checkpoint, type=Fold)
+        fold = msgspec.msgpack.decode(checkpoint, type=ToolState)
     except msgspec.DecodeError:
         return None
     # The age at the start is worked back from the told one, over all the cutting before that.
@@ -109,45 +109,47 @@ def resumable(checkpoint: bytes, terms: Terms, changed_since: datetime) -> Fold 
     return fold if fold.terms == terms and fold.until <= changed_since and age_settled else None
 
 
-def fold_life(
-    life: Life,
-    method: Method,
-    segments: Sequence[PlacedSegment],
-    entries: Iterable[Entry],
+def update_state(
+    life: ToolLife,
+    method: LifeModels,
+    segments: Sequence[MachineSegment],
+    entries: Iterable[RegisterEntry],
     settled: datetime,
-    checkpoint: Fold | None = None,
-) -> Folded:
+    checkpoint: ToolState | None = None,
+) -> StateUpdate:
     """Goes on from `checkpoint`, given the segments from its `until`; else from the start, given all."""
     fold = checkpoint = checkpoint or _start(life, method, segments)
     since = sorted((entry for entry in entries if entry.time >= fold.until), key=lambda entry: entry.id)
-    steps: list[Entry | PlacedSegment] = [*since, *segments]
+    steps: list[RegisterEntry | MachineSegment] = [*since, *segments]
     steps.sort(key=lambda step: step.time)
     curve, settling = [], True
     for position, step in enumerate(steps):
-        if isinstance(step, Entry):
+        if isinstance(step, RegisterEntry):
             fold = _after_entry(fold, method, step)
         else:
             fold, point = _after_segment(fold, method, step, life.id)
             curve.append(point)
-        settling = settling and (step.time if isinstance(step, Entry) else step.end_time) < settled
+        settling = settling and (step.time if isinstance(step, RegisterEntry) else step.end_time) < settled
         if settling and (position + 1 == len(steps) or steps[position + 1].time > step.time):
             checkpoint = replace(fold, until=step.time + timedelta(microseconds=1))
-    return Folded(fold, checkpoint, curve)
+    return StateUpdate(fold, checkpoint, curve)
 
 
-def _start(life: Life, method: Method, segments: Sequence[PlacedSegment]) -> Fold:
+def _start(life: ToolLife, method: LifeModels, segments: Sequence[MachineSegment]) -> ToolState:
     age_min = life.told_age_min
     if age_min is not None and life.told_at:
         before = (s.summary.cutting_min + s.unseen_min for s in segments if s.time < life.told_at)
         age_min = max(age_min - sum(before), 0.0)
-    return Fold(terms_of(life, method), age_min, method.tracker.start(age_min) if method.tracker else None)
+    return ToolState(
+        state_key_of(life, method), age_min, method.tracker.start(age_min) if method.tracker else None
+    )
 
 
-def _after_entry(fold: Fold, method: Method, entry: Entry) -> Fold:
+def _after_entry(fold: ToolState, method: LifeModels, entry: RegisterEntry) -> ToolState:
     tracker, tracked = method.tracker, fold.tracked
     if entry.wear_um is not None:
         tracked = tracker.measure(tracked, entry.wear_um) if tracker and tracked else None
-        return replace(fold, tracked=tracked, gauge=Gauge(entry.time, fold.seen_min, entry.wear_um))
+        return replace(fold, tracked=tracked, gauge=Measurement(entry.time, fold.seen_min, entry.wear_um))
     if entry.kind == "rebaseline":
         tracked = tracker.rebaseline(tracked) if tracker and tracked else None
         return replace(fold, tracked=tracked, trend=trend.rebaseline(fold.trend), rebaselined_at=entry.time)
@@ -158,8 +160,8 @@ def _after_entry(fold: Fold, method: Method, entry: Entry) -> Fold:
 
 
 def _after_segment(
-    fold: Fold, method: Method, placed: PlacedSegment, life_id: int
-) -> tuple[Fold, CurvePoint]:
+    fold: ToolState, method: LifeModels, placed: MachineSegment, life_id: int
+) -> tuple[ToolState, CurvePoint]:
     segment, tracked, estimate = placed.summary, fold.tracked, None
     if method.counted_only:
         segment = Segment(segment.cutting_min, segment.program, segment.operation)
@@ -167,11 +169,13 @@ def _after_segment(
         if placed.unseen_min:
             unseen = Segment(placed.unseen_min, segment.program, segment.operation, segment.conditions)
             tracked = method.tracker.advance(tracked, unseen)
-        tracked = method.tracker.advance(tracked, segment, segment.readings.get(method.tracker_version or ""))
+        tracked = method.tracker.advance(
+            tracked, segment, segment.inferences.get(method.tracker_version or "")
+        )
         estimate = method.tracker.estimate(tracked)
-    readings = [segment.readings[version] for version in method.versions if version in segment.readings]
-    sound_class = next((reading.wear_class for reading in readings if reading.wear_class), None)
-    chip = next((reading.chip for reading in readings if reading.chip), None)
+    inferences = [segment.inferences[version] for version in method.versions if version in segment.inferences]
+    sound_class = next((inference.wear_class for inference in inferences if inference.wear_class), None)
+    chip = next((inference.chip for inference in inferences if inference.chip), None)
     levels = trend.levels_of(segment).keys()
     sensors = levels - {*placed.sound_channels}
     was_new = fold.start_age_min == 0
@@ -186,7 +190,9 @@ def _after_segment(
         sound_class=sound_class or fold.sound_class,
         chip=chip or fold.chip,
         faults=segment.faults,
-        flags=tuple(sorted({*segment.flags, *(flag for reading in readings for flag in reading.flags)})),
+        flags=tuple(
+            sorted({*segment.flags, *(flag for inference in inferences for flag in inference.flags)})
+        ),
     )
     rises = fold.trend.rises
     return fold, CurvePoint(

@@ -14,7 +14,7 @@ from toolwear.core.errors import ToolwearError
 from toolwear.files.tables.times import parse_time
 from toolwear.plant.file import Plant
 from toolwear.shop.register.actions import Register
-from toolwear.store.board import Pulse, count_open_alerts, read_pulse
+from toolwear.store.counts import PlannerStatus, count_open_alerts, read_planner_status
 from toolwear.store.database import Connection, Database
 from toolwear.store.stream import MachineStatus, latest_events
 from toolwear_services.console.access.accounts import Accounts, Person
@@ -23,7 +23,7 @@ from toolwear_services.console.receipts import Receipts
 from toolwear_services.console.rendering import templates_for
 
 
-class Site:
+class ConsoleState:
     def __init__(
         self, plant: Plant, database: Database, needs_login: bool, navigation: Sequence[tuple[str, str]]
     ) -> None:
@@ -37,10 +37,10 @@ class Site:
         self.templates = templates_for(plant)
 
 
-class Visit:
+class RequestContext:
     def __init__(self, request: Request) -> None:
         self.request = request
-        self.site: Site = request.app.state.site
+        self.site: ConsoleState = request.app.state.site
         self.plant, self.database = self.site.plant, self.site.database
         self.now = datetime.now(UTC)
         self._connection: Connection | None = None
@@ -67,9 +67,9 @@ class Visit:
             self._connection = None
 
     @cached_property
-    def pulse(self) -> Pulse:
+    def pulse(self) -> PlannerStatus:
         with self.read() as connection:
-            return read_pulse(connection, self.now, self.plant.planner.stale_min)
+            return read_planner_status(connection, self.now, self.plant.planner.stale_min)
 
     @cached_property
     def open_alerts(self) -> dict[str, int]:
@@ -125,8 +125,8 @@ class Visit:
         return HTMLResponse(html, status)
 
 
-async def _visit(request: Request) -> Visit:
-    return Visit(request)
+async def _visit(request: Request) -> RequestContext:
+    return RequestContext(request)
 
 
-Visiting = Annotated[Visit, Depends(_visit)]
+Visiting = Annotated[RequestContext, Depends(_visit)]

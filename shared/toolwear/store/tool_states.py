@@ -12,7 +12,7 @@ from toolwear.life.condition import CurvePoint, ToolCondition
 from toolwear.life.counter import EndedLife
 from toolwear.life.records import Segment
 from toolwear.store.database import upsert
-from toolwear.store.life_tables import conditions, folds, refolds, segments, wear_curve
+from toolwear.store.life_tables import conditions, segments, tool_states, update_requests, wear_curve
 from toolwear.store.register_tables import lives
 from toolwear.store.rows import among, fetch, insert_all, save_all
 
@@ -20,13 +20,13 @@ NEVER = datetime(9000, 1, 1, tzinfo=UTC)  # to refold from here is only to asses
 LIVES_TO_LEARN_FROM = 60  # the latest: tools and jobs change
 
 
-class Refold(msgspec.Struct, frozen=True):
+class UpdateRequest(msgspec.Struct, frozen=True):
     life_id: int
     since: datetime
     token: int
 
 
-class StoredFold(msgspec.Struct, frozen=True):
+class StoredState(msgspec.Struct, frozen=True):
     life_id: int
     tool_type: str | None
     versions: dict[Stream, str]
@@ -34,15 +34,15 @@ class StoredFold(msgspec.Struct, frozen=True):
     has_cut: bool
 
 
-class Outcome(msgspec.Struct, frozen=True):
-    request: Refold
-    fold: StoredFold
+class UpdateResult(msgspec.Struct, frozen=True):
+    request: UpdateRequest
+    fold: StoredState
     curve_since: datetime  # the stored curve stands up to here
     curve: list[CurvePoint]
     condition: ToolCondition
 
 
-class RecentCut(msgspec.Struct, frozen=True):
+class RecentPoint(msgspec.Struct, frozen=True):
     end_time: datetime
     summary: Segment
     cutting_min: float
@@ -50,11 +50,14 @@ class RecentCut(msgspec.Struct, frozen=True):
     chip: ChipForm | None
 
 
-def request_refolds(connection: Connection, since_by_life: Mapping[int, datetime]) -> None:
+def request_updates(connection: Connection, since_by_life: Mapping[int, datetime]) -> None:
     if not since_by_life:
         return
-    insert = upsert(connection, refolds)
-    earlier = case((insert.excluded.since < refolds.c.since, insert.excluded.since), else_=refolds.c.since)
+    insert = upsert(connection, update_requests)
+    earlier = case(
+        (insert.excluded.since < update_requests.c.since, insert.excluded.since),
+        else_=update_requests.c.since,
+    )
     statement = insert.on_conflict_do_update(
         index_elements=["life_id"], set_={"since": earlier, "token": insert.excluded.token}
     )
@@ -71,33 +74,39 @@ def reassess_type(connection: Connection, tool_type: str, *, uncalibrated_only: 
         query = query.join(conditions).where(
             or_(*(conditions.c[name].is_(None) for name in ("wear_um", "wear_limit_um", "time")))
         )
-    request_refolds(connection, dict.fromkeys(connection.scalars(query), NEVER))
+    request_updates(connection, dict.fromkeys(connection.scalars(query), NEVER))
 
 
-def pending_refolds(connection: Connection, limit: int) -> list[Refold]:
+def pending_updates(connection: Connection, limit: int) -> list[UpdateRequest]:
     """Ended lives first, as the others learn from them."""
-    query = select(refolds).join(lives).order_by(lives.c.ended_at.is_(None), refolds.c.life_id)
-    return fetch(connection, Refold, query.limit(limit))
+    query = (
+        select(update_requests).join(lives).order_by(lives.c.ended_at.is_(None), update_requests.c.life_id)
+    )
+    return fetch(connection, UpdateRequest, query.limit(limit))
 
 
-def read_folds(connection: Connection, life_ids: Collection[int]) -> dict[int, StoredFold]:
-    found = fetch(connection, StoredFold, select(folds).where(among(folds.c.life_id, life_ids)))
+def read_states(connection: Connection, life_ids: Collection[int]) -> dict[int, StoredState]:
+    found = fetch(connection, StoredState, select(tool_states).where(among(tool_states.c.life_id, life_ids)))
     return {fold.life_id: fold for fold in found}
 
 
-def save_outcomes(connection: Connection, outcomes: Sequence[Outcome]) -> list[Outcome]:
+def save_results(connection: Connection, outcomes: Sequence[UpdateResult]) -> list[UpdateResult]:
     """Stores those whose request still stands as it was read, and returns them."""
-    requests = select(refolds).where(among(refolds.c.life_id, [o.request.life_id for o in outcomes]))
-    standing = set(fetch(connection, Refold, requests))
+    requests = select(update_requests).where(
+        among(update_requests.c.life_id, [o.request.life_id for o in outcomes])
+    )
+    standing = set(fetch(connection, UpdateRequest, requests))
     outcomes = [outcome for outcome in outcomes if outcome.request in standing]
     connection.execute(
-        refolds.delete().where(among(refolds.c.life_id, [o.request.life_id for o in outcomes]))
+        update_requests.delete().where(
+            among(update_requests.c.life_id, [o.request.life_id for o in outcomes])
+        )
     )
     if stale := [{"life": o.fold.life_id, "since": o.curve_since} for o in outcomes]:
         tail = wear_curve.c.life_id == bindparam("life"), wear_curve.c.time >= bindparam("since")
         connection.execute(wear_curve.delete().where(*tail), stale)
     insert_all(connection, wear_curve, (point for outcome in outcomes for point in outcome.curve))
-    save_all(connection, folds, (outcome.fold for outcome in outcomes))
+    save_all(connection, tool_states, (outcome.fold for outcome in outcomes))
     save_all(connection, conditions, (outcome.condition for outcome in outcomes))
     return outcomes
 
@@ -107,13 +116,13 @@ def read_curve(connection: Connection, life_id: int) -> list[CurvePoint]:
     return fetch(connection, CurvePoint, query.order_by(wear_curve.c.time, wear_curve.c.cutting_min))
 
 
-def recent_cuts(connection: Connection, life_id: int, count: int) -> list[RecentCut]:
+def recent_points(connection: Connection, life_id: int, count: int) -> list[RecentPoint]:
     """Oldest first."""
     curve = wear_curve.c
     same = and_(*(segments.c[name] == curve[name] for name in ("machine", "pocket", "time")))
     query = select(segments.c.end_time, segments.c.summary, curve.cutting_min, curve.wear_um, curve.chip)
     query = query.join_from(wear_curve, segments, same).where(curve.life_id == life_id)
-    return fetch(connection, RecentCut, query.order_by(curve.time.desc()).limit(count))[::-1]
+    return fetch(connection, RecentPoint, query.order_by(curve.time.desc()).limit(count))[::-1]
 
 
 def ended_lives(connection: Connection, tool_type: str) -> list[EndedLife]:

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from tests.support.shop import Feed, Shop, another_database, at, tracker_bundle
 from toolwear.core.errors import ToolwearError
-from toolwear.shop.register import ledger
-from toolwear.shop.register.timeline import Timeline, as_happened
+from toolwear.shop.register import log
+from toolwear.shop.register.timeline import MountingTimeline, as_happened
 from toolwear.store import register_tables
-from toolwear.store.folds import read_curve
 from toolwear.store.register import list_entries, mountings_of_lives
 from toolwear.store.rows import insert_all
+from toolwear.store.tool_states import read_curve
 from toolwear_services.planner.service import Planner
 
 PLACES = [(machine, pocket) for machine in ("mill", "mill-2") for pocket in "12"]
@@ -71,7 +71,7 @@ def test_messages_and_entries_in_any_order_give_the_fold_from_scratch(
     assert len(incremental) >= 4
 
     entries = shop.read(list_entries, limit=None)
-    timeline = Timeline(at(-99), [], [], lambda *place: ledger.type_in(shop.types().values(), *place))
+    timeline = MountingTimeline(at(-99), [], [], lambda *place: log.type_in(shop.types().values(), *place))
     for entry in as_happened(entry for entry in entries if entry.pocket):
         timeline.play(entry)
     assert timeline.mountings == set(shop.read(mountings_of_lives, incremental))
@@ -83,7 +83,7 @@ def test_messages_and_entries_in_any_order_give_the_fold_from_scratch(
     with scratch.database.write() as connection:
         connection.exec_driver_sql("DELETE FROM entries")
         insert_all(connection, register_tables.entries, [replace(entry, life_id=None) for entry in entries])
-        ledger.take_effect(connection, entries)
+        log.take_effect(connection, entries)
     scratch.cycle(messages, now=at(60))
     assert states(scratch) == incremental
 

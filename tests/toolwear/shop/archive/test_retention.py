@@ -3,8 +3,8 @@ from datetime import timedelta
 from tests.support.messages import START
 from toolwear.core.register import Mounting
 from toolwear.plant.archive import ArchiveSettings
-from toolwear.shop.archive.files import Archived, pocket_key, stretch_key
-from toolwear.shop.archive.keeping import Lives, unwanted
+from toolwear.shop.archive.files import ArchivedWindow, pocket_key, segment_key
+from toolwear.shop.archive.retention import LivesToKeep, unwanted
 
 
 def at(minute):
@@ -14,7 +14,7 @@ def at(minute):
 def listing(minutes):
     pocket = pocket_key("mill", "7")
     return [
-        Archived(str(n), "sensors", at(n), pocket, stretch_key("mill", "c", n, "sensors"), 1000)
+        ArchivedWindow(str(n), "sensors", at(n), pocket, segment_key("mill", "c", n, "sensors"), 1000)
         for n in minutes
     ]
 
@@ -25,21 +25,21 @@ def kept(contents, lives, **settings):
 
 
 def test_a_long_life_keeps_a_bounded_sample_from_end_to_end_with_its_labelled_windows():
-    lives = Lives([Mounting("mill", "7", START, 1)], {1: [at(333.5)]})
+    lives = LivesToKeep([Mounting("mill", "7", START, 1)], {1: [at(333.5)]})
     sample = kept(listing(range(1000)), lives)
     assert len(sample) == 64 and {0, 333, 999} <= set(sample)
     assert {minute // 125 for minute in sample} == set(range(8))
 
 
 def test_tidying_on_the_way_keeps_the_same_sample_as_tidying_once():
-    lives, sample = Lives([Mounting("mill", "7", START, 1)], {}), []
+    lives, sample = LivesToKeep([Mounting("mill", "7", START, 1)], {}), []
     for start in range(0, 1000, 50):
         sample = kept(listing([*sample, *range(start, start + 50)]), lives)
     assert sample == kept(listing(range(1000)), lives)
 
 
 def test_a_short_budget_drops_unmeasured_lives_before_an_older_measured_one():
-    lives = Lives(
+    lives = LivesToKeep(
         [Mounting("mill", "7", START, 1, at(20)), Mounting("mill", "7", at(40), 3)], {1: [at(10.5)]}
     )
     assert kept(listing(range(60)), lives, budget_gb=45e-6) == [*range(20), *range(40, 60)]
@@ -50,4 +50,4 @@ def test_a_short_budget_drops_unmeasured_lives_before_an_older_measured_one():
 def test_a_second_window_of_a_stretch_goes():
     first, later = listing([0, 1])
     later = later._replace(stretch_key=first.stretch_key)
-    assert unwanted([first, later], Lives([], {}), ArchiveSettings()) == [later]
+    assert unwanted([first, later], LivesToKeep([], {}), ArchiveSettings()) == [later]
