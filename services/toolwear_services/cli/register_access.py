@@ -12,6 +12,7 @@ import click
 from toolwear_services.cli.options import plant_argument
 
 if TYPE_CHECKING:
+    from toolwear.core.register import RegisterEntry
     from toolwear.plant.file import Plant
     from toolwear.store.database import Database
 

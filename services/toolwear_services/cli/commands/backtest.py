@@ -11,6 +11,7 @@ from toolwear_services.cli.options import json_option
 
 if TYPE_CHECKING:
     from toolwear.evaluation.backtest.report import BacktestReport
+    from toolwear.evaluation.backtest.scores import PolicyComparison
 
 _POSITIVE = click.FloatRange(0, 1e6, min_open=True)
 _HEADINGS = (

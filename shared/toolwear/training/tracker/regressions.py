@@ -9,9 +9,9 @@ from scipy.optimize import nnls
 from toolwear.life.tracker.regression import (
     Indicator,
     WearRegression,
-    response_curve,
     gain_factors,
     inverse_response_curve,
+    response_curve,
 )
 from toolwear.life.tracker.terms import OPERATION, Array, ConditionTerms
 from toolwear.training.tracker.joint import with_joint
