@@ -2,6 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
+# pip refuses too, but only once a .venv of the wrong Python exists, and it names no remedy.
+# Written so that a Python too old for the project can run it.
+define CHECK_PYTHON
+import re, sys
+line = re.search(r'requires-python = ">=3\.(\d+), ?<3\.(\d+)"', open("pyproject.toml").read())
+first, last = int(line.group(1)), int(line.group(2)) - 1
+if not (3, first) <= sys.version_info[:2] <= (3, last):
+    sys.exit("toolwear needs Python 3.%d to 3.%d, and this is %s. Name another: make PYTHON=python3.%d"
+             % (first, last, sys.version.split()[0], last))
+endef
+
 .DELETE_ON_ERROR:
 .PHONY: demo test setup speed up constraints
 
@@ -31,8 +42,9 @@ up: .env
 constraints:
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
 
+$(BIN)/python: export CHECK_PYTHON := $(CHECK_PYTHON)
 $(BIN)/python:
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "toolwear needs Python 3.11 or later: make PYTHON=...")'
+	@$(PYTHON) -c "$$CHECK_PYTHON"
 	$(PYTHON) -m venv .venv
 
 .venv/.product: pyproject.toml constraints.txt | $(BIN)/python
