@@ -6,6 +6,7 @@ import hashlib
 import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -21,7 +22,7 @@ def docker_answers() -> bool:
 
 def kafka_jars() -> Path:
     def fetch(folder: Path) -> None:
-        debian_packages(java="default-jre-headless", mvn="maven")
+        _install(_missing(java="default-jre-headless", mvn="maven"))
         goal = ["dependency:copy-dependencies", f"-DoutputDirectory={folder}"]
         subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", _POM, *goal], check=True)
 
@@ -30,13 +31,7 @@ def kafka_jars() -> Path:
 
 def timescale_root() -> Path:
     """A Debian 13 tree to chroot into, since older releases have no TimescaleDB."""
-
-    def fetch(folder: Path) -> None:
-        debian_packages(debootstrap="debootstrap")
-        packages = "--include=postgresql-17,postgresql-17-timescaledb"
-        subprocess.run(["debootstrap", "--variant=minbase", packages, "trixie", folder], check=True)
-
-    return _cached("timescale-trixie", fetch)
+    return _debian_tree("timescale-trixie", "postgresql-17", "postgresql-17-timescaledb")
 
 
 def compose_command() -> list[str]:
@@ -51,27 +46,52 @@ def compose_command() -> list[str]:
 
         return [str(_cached("compose", fetch) / "bin" / "docker-compose")]
 
-    def fetch_from_debian(folder: Path) -> None:
-        debian_packages(debootstrap="debootstrap")
-        subprocess.run(
-            ["debootstrap", "--variant=minbase", "--include=docker-compose", "trixie", folder], check=True
-        )
-
-    return [
-        str(_cached("compose-trixie", fetch_from_debian) / "usr/libexec/docker/cli-plugins/docker-compose")
-    ]
+    tree = _debian_tree("compose-trixie", "docker-compose")
+    return [str(tree / "usr/libexec/docker/cli-plugins/docker-compose")]
 
 
-def debian_packages(**package_of_program: str) -> None:
-    missing = [package for program, package in package_of_program.items() if not shutil.which(program)]
-    if not missing:
+def chromium() -> str | None:
+    """The browser on the PATH. The tests open no window, so the headless one is enough."""
+    return shutil.which("chromium-headless-shell") or shutil.which("chromium")
+
+
+def install_test_programs() -> None:
+    packages = _missing(mosquitto="mosquitto", openssl="openssl")
+    if not chromium():
+        # The console's style sheet names this font, and a test measures the layout.
+        packages += ["chromium-headless-shell", "fonts-liberation"]
+    if not ctypes.util.find_library("portaudio"):
+        packages.append("libportaudio2")
+    if sys.platform == "linux" and not ctypes.util.find_library("atomic"):
+        packages.append("libatomic1")  # for playwright's own Node.js
+    _install(packages)
+
+
+def _debian_tree(name: str, *packages: str) -> Path:
+    def fetch(folder: Path) -> None:
+        _install(_missing(debootstrap="debootstrap"))
+        include = f"--include={','.join(packages)}"
+        subprocess.run(["debootstrap", "--variant=minbase", include, "trixie", folder], check=True)
+        # Nothing is installed there later, so the downloaded packages and their index can go.
+        subprocess.run(["chroot", folder, "apt-get", "distclean"], check=True)
+
+    return _cached(name, fetch)
+
+
+def _missing(**package_of_program: str) -> list[str]:
+    return [package for program, package in package_of_program.items() if not shutil.which(program)]
+
+
+def _install(packages: list[str]) -> None:
+    if not packages:
         return
     if os.geteuid() != 0 or not shutil.which("apt-get"):
         raise SystemExit(
-            f"The tests need these packages: {', '.join(missing)}. Install them, then try again."
+            f"The tests need these packages: {', '.join(packages)}. Install them, then try again."
         )
     subprocess.run(["apt-get", "update", "--quiet"], check=False)  # one stale source need not stop us
-    install = ["apt-get", "install", "--yes", "--quiet", *missing]
+    # Chromium recommends much of a desktop, printer tools included.
+    install = ["apt-get", "install", "--yes", "--quiet", "--no-install-recommends", *packages]
     subprocess.run(install, check=True, env={**os.environ, "DEBIAN_FRONTEND": "noninteractive"})
 
 
@@ -92,9 +112,7 @@ def _succeeds(*command: str) -> bool:
 
 
 if __name__ == "__main__":
-    debian_packages(mosquitto="mosquitto", chromium="chromium")
-    if not ctypes.util.find_library("portaudio"):
-        debian_packages(libportaudio2="libportaudio2")
+    install_test_programs()
     compose_command()
     if not docker_answers():
         kafka_jars()
