@@ -1,4 +1,4 @@
-"""CPU time of the tracker's steps.
+"""CPU time of the tracker's methods.
 
 python -m benchmarks.tracker_speed
 """
@@ -26,12 +26,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         write_simulated(Path(scratch) / "tools", "sensors", 12, 0)
         dataset = load_dataset(Path(scratch) / "tools")
-        steps = list(labelled_segments(read_row(dataset, cut) for cut in dataset.rows))
-    tracker = fit_tracker(steps)
+        segments = list(labelled_segments(read_row(dataset, row) for row in dataset.rows))
+    tracker = fit_tracker(segments)
     assert tracker
-    *_, state = follow(tracker, steps[:15])
-    print(f"fitting on 12 tools: {cpu_ms(lambda: fit_tracker(steps), 1):.0f} ms")
-    print(f"advance: {cpu_ms(lambda: tracker.advance(state, steps[15].segment)):.2f} ms")
+    *_, state = follow(tracker, segments[:15])
+    print(f"fitting on 12 tools: {cpu_ms(lambda: fit_tracker(segments), 1):.0f} ms")
+    print(f"advance: {cpu_ms(lambda: tracker.advance(state, segments[15].segment)):.2f} ms")
     print(f"estimate: {cpu_ms(lambda: tracker.estimate(state)):.2f} ms")
     print(f"remaining life: {cpu_ms(lambda: tracker.remaining_min(state, 300)):.2f} ms")
     print(f"state with {len(state.baselines)} baselines: {len(msgspec.json.encode(state))} bytes")

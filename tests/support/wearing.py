@@ -31,26 +31,26 @@ def values_at(wear_um, rng, load=1.0, feed=FEED):
     return {name: value * float(np.exp(rng.normal(0, 0.015))) for name, value in clean.items()}
 
 
-def tool_steps(tool, rate, seed=0, cuts=20, load=1.0, feed_sd=0.0, life_min=None):
+def tool_segments(tool, rate, seed=0, count=20, load=1.0, feed_sd=0.0, life_min=None):
     rng = np.random.default_rng(seed)
-    minutes = (life_min or 1.15 * LIFE_MIN / rate) / cuts
-    steps = []
-    for cut in range(cuts):
-        wear_um, feed = wear_um_at(minutes * (cut + 1), rate), FEED * float(np.exp(rng.normal(0, feed_sd)))
+    minutes = (life_min or 1.15 * LIFE_MIN / rate) / count
+    segments = []
+    for index in range(count):
+        wear_um, feed = wear_um_at(minutes * (index + 1), rate), FEED * float(np.exp(rng.normal(0, feed_sd)))
         conditions = Conditions(spindle_rpm=2000, feed_mm_rev=feed, material="steel")
         segment = Segment(
             minutes, conditions=conditions, observed_s=10, values=values_at(wear_um, rng, load, feed)
         )
-        steps.append(LabelledSegment(tool, tool, segment, None, wear_um + rng.normal(0, 4)))
-    return steps
+        segments.append(LabelledSegment(tool, tool, segment, None, wear_um + rng.normal(0, 4)))
+    return segments
 
 
-def fleet_steps(tools, seed=0, **options):
+def fleet_segments(tools, seed=0, **options):
     rng = np.random.default_rng(seed)
     return [
-        step
+        labelled
         for number in range(tools)
-        for step in tool_steps(
+        for labelled in tool_segments(
             f"t{number}", rng.lognormal(0, 0.3), seed * 1000 + number, load=rng.lognormal(0, 0.05), **options
         )
     ]
@@ -58,15 +58,16 @@ def fleet_steps(tools, seed=0, **options):
 
 @cache
 def fitted_tracker(**options):
-    return fit_tracker(fleet_steps(20, seed=1, feed_sd=0.1), **options)
+    return fit_tracker(fleet_segments(20, seed=1, feed_sd=0.1), **options)
 
 
-def estimates_of(tracker, steps):
-    return [tracker.estimate(state) for state in follow(tracker, steps)]
+def estimates_of(tracker, segments):
+    return [tracker.estimate(state) for state in follow(tracker, segments)]
 
 
-def rmse_um(tracker, steps):
+def rmse_um(tracker, segments):
     errors = [
-        one.wear_um - step.wear_um for one, step in zip(estimates_of(tracker, steps), steps, strict=True)
+        one.wear_um - labelled.wear_um
+        for one, labelled in zip(estimates_of(tracker, segments), segments, strict=True)
     ]
     return float(np.sqrt(np.mean(np.square(errors))))

@@ -1,4 +1,4 @@
-"""Comparing like with like: a tool's signals against its own first cuts of the same operation."""
+"""Comparing a tool's signals with its own first cuts of the same operation."""
 
 import math
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ def compare(
     """Find or begin the baseline for a segment that ended at `age`, and measure `values` against it.
 
     Speed and feed are covariates as far as `tolerances`, beyond which training has not shown their
-    effect. Cutting further off than that is compared with its own kind.
+    effect. Cutting further off than that gets a baseline of its own.
     """
     numbers = log_numbers(segment.conditions)
     key = baseline_key(segment)
@@ -47,7 +47,10 @@ def compare(
 
     def shifts_from(baseline: Baseline) -> list[float]:
         pairs = zip(covariates, baseline.covariates, strict=True)
-        return [0.0 if now is None or then is None else now - then for now, then in pairs]
+        return [
+            0.0 if current is None or reference is None else current - reference
+            for current, reference in pairs
+        ]
 
     def is_alike(baseline: Baseline) -> bool:
         pairs = zip(shifts_from(baseline), tolerances, strict=True)
@@ -56,14 +59,14 @@ def compare(
     found = min(filter(is_alike, baselines), key=lambda baseline: baseline.since_age, default=None)
     others = tuple(baseline for baseline in baselines if baseline is not found)[1 - MOST_BASELINES :]
     baseline = found or Baseline(key, covariates, _stored(values), age, 0.0)
-    then, shifts = np.array(baseline.values, dtype=float), shifts_from(baseline)
-    changes, share = values - then, 0.0
+    reference, shifts = np.array(baseline.values, dtype=float), shifts_from(baseline)
+    changes, share = values - reference, 0.0
     if age - baseline.since_age <= BASELINE_LIVES:
         share = lives / (baseline.lives + lives)
-        mean = np.where(np.isnan(then), values, then + share * np.nan_to_num(changes))
-        middle = np.array(baseline.covariates, dtype=float) + share * np.array(shifts)
+        mean = np.where(np.isnan(reference), values, reference + share * np.nan_to_num(changes))
+        mean_covariates = np.array(baseline.covariates, dtype=float) + share * np.array(shifts)
         baseline = replace(
-            baseline, covariates=_stored(middle), values=_stored(mean), lives=baseline.lives + lives
+            baseline, covariates=_stored(mean_covariates), values=_stored(mean), lives=baseline.lives + lives
         )
     run_in = math.exp(-baseline.since_age / RUN_IN_LIVES)
     return BaselineComparison(baseline, others, share, changes, np.array([*shifts, run_in]))
@@ -71,8 +74,10 @@ def compare(
 
 def completed(baseline: Baseline, values: Array, expected_changes: Array) -> Baseline:
     """Give a sensor that was down in the first cuts the baseline that it would have had."""
-    then = np.array(baseline.values, dtype=float)
-    return replace(baseline, values=_stored(np.where(np.isnan(then), values - expected_changes, then)))
+    reference = np.array(baseline.values, dtype=float)
+    return replace(
+        baseline, values=_stored(np.where(np.isnan(reference), values - expected_changes, reference))
+    )
 
 
 def _stored(values: Array) -> tuple[float | None, ...]:

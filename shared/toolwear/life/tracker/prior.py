@@ -1,8 +1,4 @@
-"""What cutting time and conditions alone say of wear.
-
-A tool's *age* is its cutting time weighted by how hard each cut was, in typical lives. Its *level* is
-`log(wear_um + offset_um)`, a scale on which errors are about equally large all through life.
-"""
+"""The wear that is expected from cutting time and cutting conditions alone."""
 
 import math
 from functools import cached_property
@@ -27,7 +23,7 @@ class WearPrior(msgspec.Struct, frozen=True, dict=True):
     wears_um: tuple[float, ...]  # ascending
     typical_pace: float  # lives a minute
     exponents: tuple[float, ...]  # of Taylor's extended law, one for each of the conditions' terms
-    exponent_covariance: tuple[tuple[float, ...], ...] = ()  # what training left unknown of them
+    exponent_covariance: tuple[tuple[float, ...], ...] = ()  # of their estimates
 
     @cached_property
     def _covariance(self) -> Array:
@@ -44,25 +40,26 @@ class WearPrior(msgspec.Struct, frozen=True, dict=True):
         return pace
 
     def pace_in(self, segment: Segment, terms: ConditionTerms) -> tuple[float, float]:
-        """The pace of this cutting, and the doubt in its logarithm.
+        """The pace of this cutting, and the standard error of its logarithm.
 
-        Doubt comes of conditions that few training tools cut under, that none did, or that are not known.
+        The error grows for conditions that are rare in training, outside it, or not known.
         """
-        likely = terms.likely(segment)
-        thin = math.sqrt(max(float(likely @ self._covariance @ likely), 0.0))
-        unfamiliar = 0.0 if terms.is_familiar(segment) else UNFAMILIAR_PACE_SD
-        doubt = math.hypot(thin, unfamiliar, *terms.unknown(segment) * self.exponents)
-        trust = 1 / (1 + (doubt / USUAL_PACE_SD) ** 2)
-        pace = float(self.pace(likely))
-        # Thin evidence promises no long life. Sensors count in lives, so they would go unheard too.
-        return max(pace, pace**trust * self.typical_pace ** (1 - trust)), doubt * math.sqrt(trust)
+        imputed = terms.imputed(segment)
+        fit_error = math.sqrt(max(float(imputed @ self._covariance @ imputed), 0.0))
+        unfamiliar_error = 0.0 if terms.is_familiar(segment) else UNFAMILIAR_PACE_SD
+        standard_error = math.hypot(fit_error, unfamiliar_error, *terms.unknown(segment) * self.exponents)
+        weight = 1 / (1 + (standard_error / USUAL_PACE_SD) ** 2)
+        pace = float(self.pace(imputed))
+        # An uncertain slow pace is shrunk to the typical one. It would overstate the life, and also take
+        # weight from the signals, whose evidence is counted in lives.
+        return max(pace, pace**weight * self.typical_pace ** (1 - weight)), standard_error * math.sqrt(weight)
 
-    def level_at(self, age: ArrayLike) -> Array:
-        return self.level_of(np.interp(np.asarray(age), *self._curve))
+    def log_wear_at(self, age: ArrayLike) -> Array:
+        return self.log_wear_of(np.interp(np.asarray(age), *self._curve))
 
-    def level_of(self, wear_um: ArrayLike) -> Array:
-        level: Array = np.log(np.maximum(wear_um, 0.0) + self.offset_um)
-        return level
+    def log_wear_of(self, wear_um: ArrayLike) -> Array:
+        log_wear: Array = np.log(np.maximum(wear_um, 0.0) + self.offset_um)
+        return log_wear
 
-    def wear_um_of(self, level: float) -> float:
-        return max(math.exp(level) - self.offset_um, 0.0)
+    def wear_um_of(self, log_wear: float) -> float:
+        return max(math.exp(log_wear) - self.offset_um, 0.0)

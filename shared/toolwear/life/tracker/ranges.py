@@ -1,4 +1,4 @@
-"""The values met in training: their scale, and what lies outside them."""
+"""The ranges of the feature values in training, and screening new values against them."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -12,7 +12,7 @@ from toolwear.life.segments import channel_of
 from toolwear.life.tracker.terms import Array
 
 LARGEST_VALUE = 1e100
-ODD_SHARE = 1 / 3  # of the channels: one odd sensor among many is outvoted
+UNFAMILIAR_SHARE = 1 / 3  # of the channels: one unusual sensor among many does not make a segment unfamiliar
 
 
 class ValueRange(msgspec.Struct, frozen=True, array_like=True):
@@ -63,8 +63,8 @@ class ValueRanges(msgspec.Struct, frozen=True, dict=True):
             (values < low) | (values > high),
             (values < dead_below) | (values > absurd_above),
         ]
-        present, odd, wild = np.array(tests) @ self._members.T
-        is_odd, is_wild = odd > present / 2, wild > present / 3
-        values[is_wild @ self._members > 0] = np.nan
-        is_familiar = (is_odd | is_wild).sum() < max(ODD_SHARE * np.count_nonzero(present), 1)
-        return Screened(values, bool(is_wild.any()), bool(is_familiar))
+        present, unusual, faulty = np.array(tests) @ self._members.T
+        is_unusual, is_faulty = unusual > present / 2, faulty > present / 3
+        values[is_faulty @ self._members > 0] = np.nan
+        is_familiar = (is_unusual | is_faulty).sum() < max(UNFAMILIAR_SHARE * np.count_nonzero(present), 1)
+        return Screened(values, bool(is_faulty.any()), bool(is_familiar))

@@ -1,4 +1,4 @@
-"""Many values' separate opinions of the wear, made into one."""
+"""Estimating log wear from feature values: one regression for each value, and their weighted mean."""
 
 import math
 from functools import cached_property
@@ -15,35 +15,35 @@ LARGEST_LOG_GAIN = 1.0
 
 
 class Indicator(msgspec.Struct, frozen=True):
-    """A value that follows `slope * exp(gains . terms) * bent(level) + offsets . shifts`."""
+    """A value modelled as `slope * exp(gains . terms) * response_curve(log wear) + offsets . shifts`."""
 
     index: int  # into the screened values
     slope: float
-    bend: float
+    curvature: float = msgspec.field(name="bend")  # of its response curve
     gains: tuple[float, ...]
     offsets: tuple[float, ...]
     weight: float
-    error: float  # its mean squared error alone, in levels
+    error: float  # the mean squared error of the log wear that it gives alone
 
 
-class Joint(msgspec.Struct, frozen=True, dict=True):
-    """One regression of the wear's rise on all of a vote's values and shifts, so their errors can cancel."""
+class JointRegression(msgspec.Struct, frozen=True, dict=True):
+    """One regression of the rise in wear on all indicators and shifts, so that their errors can cancel."""
 
     slopes: tuple[float, ...]  # in micrometres: the indicators', then the shifts'
-    lows: tuple[float, ...]  # no value counts for less than this
-    highs: tuple[float, ...]  # nor for more than this
-    share: float = 0.0  # of the vote
+    lows: tuple[float, ...]  # each value is clipped to its low and its high
+    highs: tuple[float, ...]
+    share: float = 0.0  # its weight against the indicators' mean
 
     @cached_property
     def _columns(self) -> list[Array]:
         return [np.array(column) for column in (self.slopes, self.lows, self.highs)]
 
     @cached_property
-    def reaches(self) -> Array:
-        """How much of the answer each indicator can move."""
+    def influences(self) -> Array:
+        """How far each indicator can move the estimate."""
         slopes, lows, highs = self._columns
-        reaches: Array = np.abs(slopes[: len(lows)]) * (highs - lows) + 1e-12
-        return reaches
+        influences: Array = np.abs(slopes[: len(lows)]) * (highs - lows) + 1e-12
+        return influences
 
     def rise(self, values: Array, origin: float, shifts: Array) -> float:
         slopes, lows, highs = self._columns
@@ -52,23 +52,23 @@ class Joint(msgspec.Struct, frozen=True, dict=True):
 
 
 class RegressionEstimate(NamedTuple):
-    rise: float  # of the level, above the origin
-    doubt: float  # its error relative to that with every indicator at hand; infinite with none
+    rise: float  # of log wear, above the origin
+    error_scale: float  # its error relative to that with every indicator; infinite with none
     weights: Array  # by indicator
-    lean: float = 0.0  # how far the joint regression stands above the separate opinions
+    joint_difference: float = 0.0  # the joint regression's estimate less the indicators' mean
 
 
 NO_ESTIMATE = RegressionEstimate(0.0, math.inf, np.zeros(0))
 
 
-def response_curve(levels: Any, bend: Any) -> Array:
-    """The levels themselves at a bend of 1, and nearer to micrometres as the bend goes to 0."""
-    result: Array = np.log1p(bend * np.expm1(levels)) / bend
+def response_curve(log_wears: Any, curvature: Any) -> Array:
+    """Log wear itself at a curvature of 1, and nearer to linear in micrometres as that goes to 0."""
+    result: Array = np.log1p(curvature * np.expm1(log_wears)) / curvature
     return result
 
 
-def inverse_response_curve(levels: Array, bend: Any) -> Array:
-    result: Array = np.log1p(np.maximum(np.expm1(np.minimum(bend * levels, 20)) / bend, -0.999))
+def inverse_response_curve(log_wears: Array, curvature: Any) -> Array:
+    result: Array = np.log1p(np.maximum(np.expm1(np.minimum(curvature * log_wears, 20)) / curvature, -0.999))
     return result
 
 
@@ -78,14 +78,14 @@ def gain_factors(log_gains: Array) -> Array:
 
 
 class WearRegression(msgspec.Struct, frozen=True, dict=True):
-    """No weight is negative, so any subset of the sensors still gives an answer, and fills `joint`'s gaps."""
+    """No weight is negative, so any subset of the sensors gives an estimate, which fills `joint`'s gaps."""
 
     indicators: tuple[Indicator, ...] = ()
-    centre: float = 0.0  # the level that bends are measured from
-    lowest: float = 0.0  # no indicator is believed to have risen less than this
-    highest: float = 0.0  # nor more than this
-    disagreement: float = 0.0  # nor to stand further than this from the others
-    joint: Joint | None = None
+    centre: float = 0.0  # the log wear that response curves are measured from
+    lowest: float = 0.0  # each indicator's rise is clipped to `lowest` and `highest`
+    highest: float = 0.0
+    largest_deviation: float = msgspec.field(default=0.0, name="disagreement")  # from their median
+    joint: JointRegression | None = None
 
     @cached_property
     def indices(self) -> list[int]:
@@ -93,15 +93,14 @@ class WearRegression(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def _columns(self) -> list[Array]:
-        names = ("slope", "bend", "gains", "offsets", "weight", "error")
+        names = ("slope", "curvature", "gains", "offsets", "weight", "error")
         return [np.array([getattr(indicator, name) for indicator in self.indicators]) for name in names]
 
-    def sharing(self, share: float) -> "WearRegression":
-        """With this share for its joint regression."""
+    def with_joint_share(self, share: float) -> "WearRegression":
         return replace(self, joint=self.joint and replace(self.joint, share=share))
 
-    def doubt(self, known: NDArray[np.bool_]) -> float:
-        """The error of these indicators over that of all: they are fewer, and may be the worse ones."""
+    def error_scale(self, known: NDArray[np.bool_]) -> float:
+        """The error with only the known indicators, over that with all of them."""
         if not known.any():
             return 1.0
         *_, weights, errors = self._columns
@@ -109,44 +108,45 @@ class WearRegression(msgspec.Struct, frozen=True, dict=True):
         return max(float(weights * known @ errors / (weights @ errors)) / present, 1.0) / math.sqrt(present)
 
     def expected(self, rise: float, origin: float, terms: Array, shifts: Array) -> Array:
-        """The values that would speak for this rise."""
-        slopes, bends, gains, offsets, _, _ = self._columns
-        risen = response_curve(origin + rise - self.centre, bends) - response_curve(
-            origin - self.centre, bends
-        )
+        """The values that the regressions predict for this rise."""
+        slopes, curvatures, gains, offsets, _, _ = self._columns
+        at_origin = response_curve(origin - self.centre, curvatures)
+        risen = response_curve(origin + rise - self.centre, curvatures) - at_origin
         values: Array = slopes * gain_factors(gains @ terms) * risen + offsets @ shifts
         return values
 
     def filled(self, values: Array, rise: float, origin: float, terms: Array, shifts: Array) -> Array:
-        """With each missing value as this rise would have made it."""
+        """With each missing value predicted from this rise."""
         return np.where(np.isnan(values), self.expected(rise, origin, terms, shifts), values)
 
-    def opinion(self, values: Array, origin: float, terms: Array, shifts: Array) -> RegressionEstimate:
-        """How far above `origin` the level is. `values` has an entry for each indicator, NaN if missing."""
+    def estimate(self, values: Array, origin: float, terms: Array, shifts: Array) -> RegressionEstimate:
+        """How far log wear is above `origin`. `values` has one for each indicator, NaN if it is missing."""
         known = ~np.isnan(values)
         if not known.any():
             return NO_ESTIMATE
-        slopes, bends, gains, offsets, weights, _ = self._columns
+        slopes, curvatures, gains, offsets, weights, _ = self._columns
         shares = weights * known / (weights @ known)
         risen = np.where(known, (values - offsets @ shifts) / (slopes * gain_factors(gains @ terms)), 0.0)
         start = origin - self.centre
-        rises = (inverse_response_curve(response_curve(start, bends) + risen, bends) - start).clip(
-            self.lowest, self.highest
-        )
+        log_wears = inverse_response_curve(response_curve(start, curvatures) + risen, curvatures)
+        rises = (log_wears - start).clip(self.lowest, self.highest)
         order = rises.argsort()
         median = rises[order[shares[order].cumsum().searchsorted(0.5)]]
-        rise = shares @ rises.clip(median - self.disagreement, median + self.disagreement)
+        rise = shares @ rises.clip(median - self.largest_deviation, median + self.largest_deviation)
         if self.joint is None:
-            return RegressionEstimate(float(rise), self.doubt(known), shares)
+            return RegressionEstimate(float(rise), self.error_scale(known), shares)
         filled = values if known.all() else self.filled(values, rise, origin, terms, shifts)
-        lean = min(max(self.joint.rise(filled, origin, shifts), self.lowest), self.highest) - rise
-        reaches = self.joint.reaches * known
-        shares += self.joint.share * (reaches / reaches.sum() - shares)
+        joint_difference = min(max(self.joint.rise(filled, origin, shifts), self.lowest), self.highest) - rise
+        influences = self.joint.influences * known
+        shares += self.joint.share * (influences / influences.sum() - shares)
         return RegressionEstimate(
-            float(rise + self.joint.share * lean), self.doubt(known), shares, float(lean)
+            float(rise + self.joint.share * joint_difference),
+            self.error_scale(known),
+            shares,
+            float(joint_difference),
         )
 
-    def absolute_opinion(self, values: Array, terms: Array) -> RegressionEstimate:
-        """The level itself, as a rise above zero, from all the screened values."""
-        opinion = self.opinion(values[self.indices], self.centre, terms, np.append(terms, 1.0))
-        return opinion._replace(rise=opinion.rise + self.centre)
+    def absolute_estimate(self, values: Array, terms: Array) -> RegressionEstimate:
+        """Log wear itself, as a rise above zero, from all the screened values."""
+        estimate = self.estimate(values[self.indices], self.centre, terms, np.append(terms, 1.0))
+        return estimate._replace(rise=estimate.rise + self.centre)

@@ -1,4 +1,4 @@
-"""Letting a segment's values speak to the filter."""
+"""Updating the filter with a segment's feature values."""
 
 import math
 from collections import defaultdict
@@ -12,90 +12,103 @@ from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import UNFAMILIAR
 from toolwear.life.records import Segment
 from toolwear.life.tracker.baselines import BaselineComparison, completed
-from toolwear.life.tracker.belief import CHANGE_ERROR, Noise, seen_by_vote, with_absolute, with_change
+from toolwear.life.tracker.kalman import (
+    CHANGE_ERROR,
+    Noise,
+    regression_vector,
+    update_with_absolute,
+    update_with_change,
+)
 from toolwear.life.tracker.ranges import ValueRanges
 from toolwear.life.tracker.regression import NO_ESTIMATE, RegressionEstimate, WearRegression
 from toolwear.life.tracker.state import Baseline, TrackerState
 from toolwear.life.tracker.terms import Array
 
 NETWORK_VALUE = "network.wear_um"
-UNFAMILIAR_DOUBT = 3.0
+UNFAMILIAR_ERROR_SCALE = 3.0
 
 
 def values_of(segment: Segment, inference: Inference | None, offset_um: float) -> dict[str, float]:
-    """The network's reading is one more value, weighed like any other."""
+    """A segment's values, with the wear that the network inferred as one more."""
     if inference is None or inference.wear_um is None or UNFAMILIAR in inference.flags:
         return segment.values
     return segment.values | {NETWORK_VALUE: max(inference.wear_um, 0.0) + offset_um}
 
 
 def evidence_min(segment: Segment) -> float:
-    """How much cutting a segment's signals speak for. Evidence counts by this, never by the segment."""
+    """The cutting time by which a segment's signals are weighted, so that splitting it adds no evidence."""
     return max(segment.cutting_min, segment.observed_s / 60, 1e-6)
 
 
 class SegmentSignals(NamedTuple):
-    """One segment, made ready for the votes."""
+    """One segment, prepared for the regressions."""
 
     values: Array  # screened
     terms: Array
     comparison: BaselineComparison
-    origin: float  # a typical tool's level at the baseline
+    origin: float  # a typical tool's log wear at the baseline
     lives: float
-    levels: Array  # each guess's place on the curve
-    ceiling: float  # the highest level that these sensors can vouch for
+    curve: Array  # each hypothesis's log wear on the typical curve
+    ceiling: float  # the highest log wear that these sensors may indicate
     is_familiar: bool
 
 
 class Signals(msgspec.Struct, frozen=True):
     ranges: ValueRanges
     change: WearRegression  # on the rise since a baseline, from the values' changes
-    absolute: WearRegression  # on the level, from the values themselves
+    absolute: WearRegression  # on the log wear, from the values themselves
     sound_channels: tuple[str, ...] = ()
 
-    def channels_heard(self, values: Array) -> set[str]:
+    def usable_channels(self, values: Array) -> set[str]:
         known, used = np.isfinite(values).tolist(), self.change.indices + self.absolute.indices
         return {self.ranges.channels[index] for index in used if known[index]}
 
-    def heard(self, state: TrackerState, noise: Noise, hearing: SegmentSignals) -> TrackerState:
-        state, baseline = self._with_change(state, noise, hearing)
-        if baseline.is_first and hearing.is_familiar:
-            state = self._with_absolute(state, noise, hearing)
-        return replace(state, baselines=(*hearing.comparison.others, baseline))
+    def update(self, state: TrackerState, noise: Noise, signals: SegmentSignals) -> TrackerState:
+        state, baseline = self._with_change(state, noise, signals)
+        if baseline.is_first and signals.is_familiar:
+            state = self._with_absolute(state, noise, signals)
+        return replace(state, baselines=(*signals.comparison.others, baseline))
 
     def _with_change(
-        self, state: TrackerState, noise: Noise, hearing: SegmentSignals
+        self, state: TrackerState, noise: Noise, signals: SegmentSignals
     ) -> tuple[TrackerState, Baseline]:
-        baseline, _, share, changes, shifts = hearing.comparison
-        belief, levels, watched = state.belief(), hearing.levels, hearing.values[self.change.indices]
-        anchors = np.array(baseline.anchors or levels)
-        opinion = (
-            NO_ESTIMATE if share else self.change.opinion(changes, hearing.origin, hearing.terms, shifts)
+        baseline, _, share, changes, shifts = signals.comparison
+        posterior, curve = state.posterior(), signals.curve
+        indicator_values = signals.values[self.change.indices]
+        baseline_log_wears = np.array(baseline.log_wears or curve)
+        estimate = (
+            NO_ESTIMATE if share else self.change.estimate(changes, signals.origin, signals.terms, shifts)
         )
-        rise = min(opinion.rise, hearing.ceiling - float(belief.average(anchors)))
-        evidence = hearing.lives / (opinion.doubt * (1.0 if hearing.is_familiar else UNFAMILIAR_DOUBT)) ** 2
-        doubt = self.change.doubt(~np.isnan(watched))
-        belief, anchors = with_change(belief, noise, levels, anchors, share, rise, evidence, doubt)
+        rise = min(estimate.rise, signals.ceiling - float(posterior.average(baseline_log_wears)))
+        unfamiliar_scale = 1.0 if signals.is_familiar else UNFAMILIAR_ERROR_SCALE
+        evidence = signals.lives / (estimate.error_scale * unfamiliar_scale) ** 2
+        error_scale = self.change.error_scale(~np.isnan(indicator_values))
+        posterior, baseline_log_wears = update_with_change(
+            posterior, noise, curve, baseline_log_wears, share, rise, evidence, error_scale
+        )
         if share:
-            baseline = replace(baseline, anchors=tuple(anchors.tolist()))
-        elif (np.isnan(changes) & ~np.isnan(watched)).any():
-            risen = float(belief.average(belief.seen(levels, seen_by_vote(CHANGE_ERROR, doubt)) - anchors))
+            baseline = replace(baseline, log_wears=tuple(baseline_log_wears.tolist()))
+        elif (np.isnan(changes) & ~np.isnan(indicator_values)).any():
+            predictions = posterior.predicted(curve, regression_vector(CHANGE_ERROR, error_scale))
+            risen = float(posterior.average(predictions - baseline_log_wears))
             baseline = completed(
-                baseline, watched, self.change.expected(risen, hearing.origin, hearing.terms, shifts)
+                baseline, indicator_values, self.change.expected(risen, signals.origin, signals.terms, shifts)
             )
-        return state.believing(belief, levels, self._shares(self.change, opinion)), baseline
+        return state.with_posterior(posterior, curve, self._shares(self.change, estimate)), baseline
 
-    def _with_absolute(self, state: TrackerState, noise: Noise, hearing: SegmentSignals) -> TrackerState:
-        opinion = self.absolute.absolute_opinion(hearing.values, hearing.terms)
-        if opinion.doubt == math.inf:
+    def _with_absolute(self, state: TrackerState, noise: Noise, signals: SegmentSignals) -> TrackerState:
+        estimate = self.absolute.absolute_estimate(signals.values, signals.terms)
+        if estimate.error_scale == math.inf:
             return state
-        level, evidence = min(opinion.rise, hearing.ceiling), hearing.lives / opinion.doubt**2
-        belief = with_absolute(state.belief(), noise, hearing.levels, level, evidence, opinion.doubt)
-        return state.believing(belief, hearing.levels, self._shares(self.absolute, opinion))
+        log_wear, evidence = min(estimate.rise, signals.ceiling), signals.lives / estimate.error_scale**2
+        posterior = update_with_absolute(
+            state.posterior(), noise, signals.curve, log_wear, evidence, estimate.error_scale
+        )
+        return state.with_posterior(posterior, signals.curve, self._shares(self.absolute, estimate))
 
-    def _shares(self, vote: WearRegression, opinion: RegressionEstimate) -> dict[str, float]:
+    def _shares(self, regression: WearRegression, estimate: RegressionEstimate) -> dict[str, float]:
         shares: defaultdict[str, float] = defaultdict(float)
-        for index, weight in zip(vote.indices, opinion.weights.tolist(), strict=False):
+        for index, weight in zip(regression.indices, estimate.weights.tolist(), strict=False):
             if weight:
                 shares[self.ranges.channels[index]] += weight
         return shares

@@ -1,4 +1,4 @@
-"""Cutting conditions as a row of numbers, on which wear rates and signals are regressed."""
+"""Cutting conditions as a vector of terms, on which wear rates and signals are regressed."""
 
 import math
 
@@ -12,9 +12,9 @@ from toolwear.life.records import Segment
 Array = NDArray[np.float64]
 COVARIATES = ("spindle_rpm", "feed_mm_rev")  # these change within an operation
 NUMBERS = (*COVARIATES, "depth_mm", "diameter_mm", "teeth")
-WORDS = ("material", "coolant")
+CATEGORY_KINDS = ("material", "coolant")
 OPERATION = "operation"
-LEAST_VARIANCE = 0.01  # a condition that hardly varied in training says nothing of the others
+LEAST_VARIANCE = 0.01  # a condition that hardly varied in training does not predict the others
 FAMILIAR_MARGIN = 0.2  # in the logarithm of a condition, beyond the training range
 
 
@@ -26,14 +26,14 @@ def log_numbers(conditions: Conditions) -> dict[str, float]:
 
 def categories_of(segment: Segment) -> dict[str, str]:
     """Material, coolant and operation, where known."""
-    words = ((kind, getattr(segment.conditions, kind)) for kind in WORDS)
+    words = ((kind, getattr(segment.conditions, kind)) for kind in CATEGORY_KINDS)
     found = {kind: word.strip().casefold() for kind, word in words if word}
     if segment.program or segment.operation:
         found[OPERATION] = f"{segment.program}/{segment.operation}"
     return found
 
 
-class Number(msgspec.Struct, frozen=True):
+class NumericCondition(msgspec.Struct, frozen=True):
     """The logarithm of a condition in training."""
 
     name: str
@@ -41,18 +41,18 @@ class Number(msgspec.Struct, frozen=True):
     sd: float
     low: float
     high: float
-    swing: float = 0.0  # its standard deviation within one tool's operation
+    within_sd: float = msgspec.field(default=0.0, name="swing")  # within one tool's operation
 
 
-class Category(msgspec.Struct, frozen=True):
+class CategoricalCondition(msgspec.Struct, frozen=True):
     kind: str
     name: str
-    share: float  # of the training cuts
+    share: float  # of the training segments
 
 
 class ConditionTerms(msgspec.Struct, frozen=True):
-    numbers: tuple[Number, ...]
-    categories: tuple[Category, ...]
+    numbers: tuple[NumericCondition, ...]
+    categories: tuple[CategoricalCondition, ...]
     covariance: tuple[tuple[float, ...], ...] = ()  # of the terms, between training tools
 
     @property
@@ -60,13 +60,13 @@ class ConditionTerms(msgspec.Struct, frozen=True):
         return [one.name for one in self.numbers] + [one.kind for one in self.categories]
 
     def of(self, segment: Segment) -> Array:
-        """Zero is typical, and stands for whatever is not known or was never met."""
+        """Zero is typical, and stands for whatever is not known or was not in training."""
         numbers, found = log_numbers(segment.conditions), categories_of(segment)
-        met = {one.kind for one in self.categories if found.get(one.kind) == one.name}
+        matched = {one.kind for one in self.categories if found.get(one.kind) == one.name}
         return np.array(
             [numbers.get(one.name, one.centre) - one.centre for one in self.numbers]
             + [
-                (found[one.kind] == one.name) - one.share if one.kind in met else 0.0
+                (found[one.kind] == one.name) - one.share if one.kind in matched else 0.0
                 for one in self.categories
             ]
         )
@@ -74,19 +74,19 @@ class ConditionTerms(msgspec.Struct, frozen=True):
     def unknown(self, segment: Segment) -> Array:
         """The standard deviation of each term that `of` had to take as typical, and 0 for the others."""
         numbers, found = log_numbers(segment.conditions), categories_of(segment)
-        met = {one.kind for one in self.categories if found.get(one.kind) == one.name}
+        matched = {one.kind for one in self.categories if found.get(one.kind) == one.name}
         return np.array(
             [0.0 if one.name in numbers else one.sd for one in self.numbers]
             + [
-                0.0 if one.kind in met else math.sqrt(abs(one.share * (1 - one.share)))
+                0.0 if one.kind in matched else math.sqrt(abs(one.share * (1 - one.share)))
                 for one in self.categories
             ]
         )
 
-    def likely(self, segment: Segment) -> Array:
+    def imputed(self, segment: Segment) -> Array:
         """As `of`, but a condition that is not known is what went with the known ones in training.
 
-        A slow spindle in a material never met more likely means a tough material than a long life.
+        A slow spindle in an unfamiliar material more likely means a tough material than a long life.
         """
         terms, is_condition = self.of(segment), np.array(self.kinds) != OPERATION
         missing = (self.unknown(segment) > 0) & is_condition
@@ -98,8 +98,8 @@ class ConditionTerms(msgspec.Struct, frozen=True):
 
     def is_complete(self, segment: Segment) -> bool:
         """Whether every condition that varied in training is known."""
-        doubts = zip(self.kinds, self.unknown(segment).tolist(), strict=True)
-        return all(doubt < 0.05 for kind, doubt in doubts if kind != OPERATION)
+        unknown_sds = zip(self.kinds, self.unknown(segment).tolist(), strict=True)
+        return all(sd < 0.05 for kind, sd in unknown_sds if kind != OPERATION)
 
     def is_familiar(self, segment: Segment) -> bool:
         numbers, found = log_numbers(segment.conditions), categories_of(segment)
@@ -110,13 +110,13 @@ class ConditionTerms(msgspec.Struct, frozen=True):
                 <= one.high + FAMILIAR_MARGIN
             ):
                 return False
-        for kind in WORDS:
+        for kind in CATEGORY_KINDS:
             names = [one.name for one in self.categories if one.kind == kind]
             if names and kind in found and found[kind] not in names:
                 return False
         return True
 
     def tolerances(self) -> list[float]:
-        """How far each covariate's effect is known: as far as it swung within an operation in training."""
-        swings = {one.name: one.swing for one in self.numbers}
-        return [min(max(4 * swings.get(name, 0.0), 0.05), 0.4) for name in COVARIATES]
+        """How far each covariate's effect is known: as far as it varied within an operation in training."""
+        within_sds = {one.name: one.within_sd for one in self.numbers}
+        return [min(max(4 * within_sds.get(name, 0.0), 0.05), 0.4) for name in COVARIATES]

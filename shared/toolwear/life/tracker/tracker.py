@@ -1,4 +1,4 @@
-"""The tracker: a pure fold over a tool's segments and gauge readings."""
+"""The tracker: pure functions that update a tool's state with each segment and measurement."""
 
 import math
 from statistics import NormalDist
@@ -11,9 +11,9 @@ from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import NO_SIGNALS, SENSOR_FAULT, UNFAMILIAR
 from toolwear.life.records import LIFE_LEVELS, SOUND_ONLY, UNKNOWN_AGE, Segment, WearEstimate
 from toolwear.life.remaining import RemainingLife
-from toolwear.life.tracker import belief as filtering
+from toolwear.life.tracker import kalman
 from toolwear.life.tracker.baselines import compare
-from toolwear.life.tracker.belief import GAUGE, WANDER, Belief, Noise
+from toolwear.life.tracker.kalman import DEVIATION, GAUGE, Noise, Posterior
 from toolwear.life.tracker.prior import WearPrior
 from toolwear.life.tracker.signals import SegmentSignals, Signals, evidence_min, values_of
 from toolwear.life.tracker.state import TrackerState
@@ -23,10 +23,10 @@ TRACKER_VERSION = 1
 CUTTING_TIME = "cutting_time"
 INTERVAL_SDS = NormalDist().inv_cdf(0.95)
 UNFAMILIAR_WIDENING = 1.3
-UNDATED_PACE_SD = 0.2  # cutting that nobody saw may have been another mix of operations
+UNOBSERVED_PACE_SD = 0.2  # unobserved cutting may have been another mix of operations
 UNKNOWN_AGES = np.linspace(0.0, 1.1, 12)  # in typical lives
-UNHEARD_MIN = 2.0  # of cutting without a sensor, after which the estimate is said to rest on time alone
-SOUND_RATE_SDS = 1.2  # how fast a tool sound alone can vouch for
+NO_SIGNALS_AFTER_MIN = 2.0  # of cutting without a usable signal, after which the estimate is flagged
+SOUND_RATE_SDS = 1.2  # the fastest wear rate that sound alone may indicate
 PACE_MEMORY = 0.25  # lives over which the mix of operations is averaged
 HORIZONS = np.concatenate([[0.0], np.geomspace(0.002, 30.0, 95)])  # in lives
 _DEVIATES = np.linspace(-6, 6, 241)
@@ -37,12 +37,12 @@ class Widening(msgspec.Struct, frozen=True):
     """The factor on the filter's own spread that made intervals cover 90% of held-out labels."""
 
     factor: float
-    taper: float = 0.0  # how its logarithm changes with the level, between `lowest` and `highest`
+    taper: float = 0.0  # how its logarithm changes with the log wear, between `lowest` and `highest`
     lowest: float = 0.0
     highest: float = 0.0
 
     def at(self, state: TrackerState) -> float:
-        above = min(max(state.level, self.lowest), self.highest) - self.lowest
+        above = min(max(state.log_wear, self.lowest), self.highest) - self.lowest
         return self.factor * math.exp(self.taper * above) * UNFAMILIAR_WIDENING ** (UNFAMILIAR in state.flags)
 
 
@@ -58,11 +58,11 @@ class Tracker(msgspec.Struct, frozen=True):
 
     def start(self, age_min: float | None = 0.0) -> TrackerState:
         """A tool that has cut for `age_min` unobserved, or for an unknown time."""
-        rate_sds, log_weights, ages = filtering.RATE_SDS, filtering.RATE_LOG_WEIGHTS, np.zeros(1)
+        rate_sds, log_weights, ages = kalman.RATE_SDS, kalman.RATE_LOG_WEIGHTS, np.zeros(1)
         if age_min is None:
             rate_sds, log_weights, ages = rate_sds[2:-2:2], log_weights[2:-2:2], UNKNOWN_AGES
         log_weights = np.tile(log_weights - np.log(np.exp(log_weights).sum() * len(ages)), len(ages))
-        belief = filtering.initial(self.noise, log_weights)
+        posterior = kalman.initial(self.noise, log_weights)
         state = TrackerState(
             rate_sds=tuple(np.tile(rate_sds, len(ages)).tolist()),
             ages=tuple(np.repeat(ages, len(rate_sds)).tolist()),
@@ -71,73 +71,78 @@ class Tracker(msgspec.Struct, frozen=True):
             pace_sd=math.hypot(self.noise.rate, self.prior.pace_in(Segment(0.0), self.terms)[1]),
             flags=(NO_SIGNALS, UNKNOWN_AGE) if age_min is None else (NO_SIGNALS,),
         )
-        state = state.believing(belief, self.prior.level_at(state.ages), {})
+        state = state.with_posterior(posterior, self.prior.log_wear_at(state.ages), {})
         if not age_min:
             return state
-        return replace(self._aged(state, age_min, state.pace, _undated_sd(state)), undated_min=age_min)
+        return replace(self._aged(state, age_min, state.pace, _unobserved_sd(state)), unobserved_min=age_min)
 
     def advance(
         self, state: TrackerState, segment: Segment, inference: Inference | None = None
     ) -> TrackerState:
-        """After one more segment, with the network's reading of it."""
+        """After one more segment, with the network's inference for it."""
         terms, minutes = self.terms.of(segment), max(segment.cutting_min, 0.0)
-        pace, pace_doubt = self.prior.pace_in(segment, self.terms)
-        pace_sd = math.hypot(self.noise.rate, pace_doubt)
-        state = self._aged(self._paced(state, minutes, pace, pace_sd), minutes, pace, pace_sd)
+        pace, pace_error = self.prior.pace_in(segment, self.terms)
+        pace_sd = math.hypot(self.noise.rate, pace_error)
+        state = self._aged(self._with_pace(state, minutes, pace, pace_sd), minutes, pace, pace_sd)
 
         values, has_fault, is_familiar = self.signals.ranges.screen(
             values_of(segment, inference, self.prior.offset_um)
         )
         is_familiar = is_familiar and self.terms.is_familiar(segment)
-        heard = self.signals.channels_heard(values)
-        sources = heard.union(state.moves) - {CUTTING_TIME}
-        if heard:
-            lives, watched = evidence_min(segment) * pace, values[self.signals.change.indices]
-            found = compare(state.baselines, segment, watched, state.age, lives, self.terms.tolerances())
-            if state.unheard_min is None and self.terms.is_complete(segment):
-                found = found._replace(baseline=replace(found.baseline, is_first=True))
-            levels = self.prior.level_at(state.ages)
-            # The next machine may be what grew louder: sound vouches for no more than a tool that wears fast.
-            by_sound = heard.issubset(self.signals.sound_channels)
-            ceiling = float(levels[np.array(state.rate_sds) < SOUND_RATE_SDS].max()) if by_sound else math.inf
-            origin = float(self.prior.level_at(found.baseline.since_age))
-            hearing = SegmentSignals(values, terms, found, origin, lives, levels, ceiling, is_familiar)
-            state = replace(self.signals.heard(state, self.noise, hearing), unheard_min=0.0)
-        elif state.unheard_min is not None:
-            state = replace(state, unheard_min=state.unheard_min + minutes)
+        channels = self.signals.usable_channels(values)
+        sources = channels.union(state.moves) - {CUTTING_TIME}
+        if channels:
+            lives, indicator_values = evidence_min(segment) * pace, values[self.signals.change.indices]
+            comparison = compare(
+                state.baselines, segment, indicator_values, state.age, lives, self.terms.tolerances()
+            )
+            if state.no_signals_min is None and self.terms.is_complete(segment):
+                comparison = comparison._replace(baseline=replace(comparison.baseline, is_first=True))
+            curve = self.prior.log_wear_at(state.ages)
+            # A nearby machine may have grown louder, so sound indicates no more than a fast-wearing tool.
+            by_sound = channels.issubset(self.signals.sound_channels)
+            ceiling = float(curve[np.array(state.rate_sds) < SOUND_RATE_SDS].max()) if by_sound else math.inf
+            origin = float(self.prior.log_wear_at(comparison.baseline.since_age))
+            signals = SegmentSignals(values, terms, comparison, origin, lives, curve, ceiling, is_familiar)
+            state = replace(self.signals.update(state, self.noise, signals), no_signals_min=0.0)
+        elif state.no_signals_min is not None:
+            state = replace(state, no_signals_min=state.no_signals_min + minutes)
 
         raised = {
             UNKNOWN_AGE: UNKNOWN_AGE in state.flags,
             SENSOR_FAULT: segment.faults or has_fault,
             UNFAMILIAR: not is_familiar,
-            NO_SIGNALS: state.unheard_min is None or state.unheard_min > UNHEARD_MIN,
+            NO_SIGNALS: state.no_signals_min is None or state.no_signals_min > NO_SIGNALS_AFTER_MIN,
             SOUND_ONLY: sources and sources.issubset(self.signals.sound_channels),
         }
         flags = {*segment.flags, *(inference.flags if inference else ()), *filter(raised.get, raised)}
         return replace(state, flags=tuple(sorted(flags)))
 
     def measure(self, state: TrackerState, wear_um: float) -> TrackerState:
-        """After a gauge reading. However surprising it is, the estimate goes to it."""
-        belief, levels = state.belief(), self.prior.level_at(state.ages)
-        level = float(self.prior.level_of(wear_um))
-        surprise = level - state.level
-        if surprise**2 > filtering.OUTLIER_SDS**2 * belief.variance(levels, self.noise):
-            belief.covariance[WANDER, WANDER] += surprise**2  # a chipped edge, or a swap that nobody entered
+        """After a measurement. The estimate moves to it, however far off it is."""
+        posterior, curve = state.posterior(), self.prior.log_wear_at(state.ages)
+        log_wear = float(self.prior.log_wear_of(wear_um))
+        innovation = log_wear - state.log_wear
+        if innovation**2 > kalman.OUTLIER_SDS**2 * posterior.variance(curve, self.noise):
+            # Perhaps a chipped edge, or a tool change that nobody entered.
+            posterior.covariance[DEVIATION, DEVIATION] += innovation**2
             state = self.rebaseline(state)
-        belief = filtering.observed(belief, GAUGE, level - belief.seen(levels, GAUGE), self.noise.gauge**-2)
-        state = state.believing(belief, levels, {"gauge": 1.0})
+        posterior = kalman.update(
+            posterior, GAUGE, log_wear - posterior.predicted(curve, GAUGE), self.noise.gauge**-2
+        )
+        state = state.with_posterior(posterior, curve, {"gauge": 1.0})
         flags = tuple(flag for flag in state.flags if flag not in (UNKNOWN_AGE, SOUND_ONLY))
-        return replace(state, undated_min=0.0, flags=flags)
+        return replace(state, unobserved_min=0.0, flags=flags)
 
     def rebaseline(self, state: TrackerState) -> TrackerState:
         """After a sensor was remounted: the signals start afresh, and the wear so far is kept."""
         return replace(state, baselines=())
 
     def estimate(self, state: TrackerState) -> WearEstimate:
-        sd = math.sqrt(state.belief().variance(self.prior.level_at(state.ages), self.noise))
-        reach = INTERVAL_SDS * sd * self.widening.at(state)
+        sd = math.sqrt(state.posterior().variance(self.prior.log_wear_at(state.ages), self.noise))
+        half_width = INTERVAL_SDS * sd * self.widening.at(state)
         wear_um, low_um, high_um = (
-            self.prior.wear_um_of(state.level + shift) for shift in (0, -reach, reach)
+            self.prior.wear_um_of(state.log_wear + shift) for shift in (0, -half_width, half_width)
         )
         total = sum(abs(move) for move in state.moves.values())
         drivers = {source: abs(move) / total for source, move in state.moves.items() if move}
@@ -153,72 +158,74 @@ class Tracker(msgspec.Struct, frozen=True):
 
     def remaining_min(self, state: TrackerState, limit_um: float) -> Array:
         """Cutting minutes until the wear reaches the limit, as quantiles at LIFE_LEVELS."""
-        now, rates = state.belief(), _rates(state, state.pace_sd)
-        levels = self.prior.level_at(state.ages + HORIZONS[:, None] * rates)
-        repeated = Belief(*(np.broadcast_to(part, (len(HORIZONS), *part.shape)) for part in now))
-        ahead = filtering.aged(repeated, self.noise, HORIZONS * now.average(rates), levels - levels[0])
-        mean, limit = ahead.mean(levels)[:, None], float(self.prior.level_of(limit_um))
-        # Sensors will narrow the interval near the limit, but a forecast has not heard them yet.
-        widening = max(self.widening.at(replace(state, level=max(limit, state.level))), 1.0)
-        gaps = mean + widening * (ahead.seen(levels, GAUGE) - mean) - limit
-        # Each guess stands for all the rates between it and its neighbours.
-        blurs = filtering.RATE_STEP / 2 * np.hypot(1, state.rate_sds) * state.pace_sd * (levels - levels[0])
-        sds = widening * np.sqrt(ahead.covariance[:, WANDER, WANDER, None] + self.noise.gauge**2 + blurs**2)
+        now, rates = state.posterior(), _rates(state, state.pace_sd)
+        curve = self.prior.log_wear_at(state.ages + HORIZONS[:, None] * rates)
+        repeated = Posterior(*(np.broadcast_to(part, (len(HORIZONS), *part.shape)) for part in now))
+        ahead = kalman.predict(repeated, self.noise, HORIZONS * now.average(rates), curve - curve[0])
+        mean, limit = ahead.mean(curve)[:, None], float(self.prior.log_wear_of(limit_um))
+        # Sensors will narrow the interval near the limit, but a forecast cannot count on that.
+        widening = max(self.widening.at(replace(state, log_wear=max(limit, state.log_wear))), 1.0)
+        gaps = mean + widening * (ahead.predicted(curve, GAUGE) - mean) - limit
+        # Each hypothesis stands for all the rates between it and its neighbours.
+        spacing_sds = kalman.RATE_STEP / 2 * np.hypot(1, state.rate_sds) * state.pace_sd * (curve - curve[0])
+        sds = widening * np.sqrt(
+            ahead.covariance[:, DEVIATION, DEVIATION, None] + self.noise.gauge**2 + spacing_sds**2
+        )
         passed = np.maximum.accumulate(ahead.average(np.interp(gaps / sds, _DEVIATES, _NORMAL)))
         lives: Array = np.interp(LIFE_LEVELS, passed, HORIZONS)
         return lives / state.pace
 
-    def _paced(self, state: TrackerState, minutes: float, pace: float, pace_sd: float) -> TrackerState:
+    def _with_pace(self, state: TrackerState, minutes: float, pace: float, pace_sd: float) -> TrackerState:
         """Average in this cutting's pace. A tool found part-worn probably cut like this before, too."""
-        remembered_min = state.paced_min * math.exp(-minutes * pace / PACE_MEMORY)
-        share = minutes / (remembered_min + minutes) if remembered_min else 1.0
-        paced = replace(
+        recent_min = state.paced_min * math.exp(-minutes * pace / PACE_MEMORY)
+        share = minutes / (recent_min + minutes) if recent_min else 1.0
+        updated = replace(
             state,
             pace=state.pace + share * (pace - state.pace),
             pace_sd=state.pace_sd + share * (pace_sd - state.pace_sd),
-            paced_min=remembered_min + minutes,
+            paced_min=recent_min + minutes,
         )
-        if not state.undated_min:
-            return paced
+        if not state.unobserved_min:
+            return updated
         before, after = (
-            state.undated_min * one.pace * _rates(one, _undated_sd(one)) for one in (state, paced)
+            state.unobserved_min * one.pace * _rates(one, _unobserved_sd(one)) for one in (state, updated)
         )
-        ages, older = state.ages + after - before, state.undated_min * (paced.pace - state.pace)
-        rises = self.prior.level_at(ages) - self.prior.level_at(state.ages)
+        ages, older = state.ages + after - before, state.unobserved_min * (updated.pace - state.pace)
+        rises = self.prior.log_wear_at(ages) - self.prior.log_wear_at(state.ages)
         baselines = tuple(
-            replace(one, since_age=one.since_age + older, anchors=tuple((one.anchors + rises).tolist()))
+            replace(one, since_age=one.since_age + older, log_wears=tuple((one.log_wears + rises).tolist()))
             for one in state.baselines
         )
-        is_settled = (state.cutting_min - state.undated_min) * paced.pace > PACE_MEMORY
-        undated_min = 0.0 if is_settled else state.undated_min
+        is_settled = (state.cutting_min - state.unobserved_min) * updated.pace > PACE_MEMORY
+        unobserved_min = 0.0 if is_settled else state.unobserved_min
         return replace(
-            paced,
+            updated,
             ages=tuple(ages.tolist()),
             age=state.age + older,
             baselines=baselines,
-            undated_min=undated_min,
+            unobserved_min=unobserved_min,
         )
 
     def _aged(self, state: TrackerState, minutes: float, pace: float, pace_sd: float) -> TrackerState:
-        belief, used = state.belief(), minutes * pace * _rates(state, pace_sd)
+        posterior, used = state.posterior(), minutes * pace * _rates(state, pace_sd)
         ages = state.ages + used
-        levels = self.prior.level_at(ages)
-        belief = filtering.aged(
-            belief, self.noise, belief.average(used), levels - self.prior.level_at(state.ages)
+        curve = self.prior.log_wear_at(ages)
+        posterior = kalman.predict(
+            posterior, self.noise, posterior.average(used), curve - self.prior.log_wear_at(state.ages)
         )
         return replace(
-            state.believing(belief, levels, {CUTTING_TIME: 1.0}),
+            state.with_posterior(posterior, curve, {CUTTING_TIME: 1.0}),
             ages=tuple(ages.tolist()),
             age=state.age + minutes * pace,
             cutting_min=state.cutting_min + minutes,
         )
 
 
-def _undated_sd(state: TrackerState) -> float:
-    return math.hypot(state.pace_sd, UNDATED_PACE_SD)
+def _unobserved_sd(state: TrackerState) -> float:
+    return math.hypot(state.pace_sd, UNOBSERVED_PACE_SD)
 
 
 def _rates(state: TrackerState, pace_sd: float) -> Array:
-    """Each guess's pace over a typical tool's."""
+    """Each hypothesis's pace over a typical tool's."""
     rates: Array = np.exp(pace_sd * np.array(state.rate_sds))
     return rates

@@ -1,4 +1,4 @@
-"""Fitting the tracker. Whatever says how far to trust a source is learnt on tools held out from it."""
+"""Fitting the tracker. The weight of each source is learnt on tools that were held out from its fit."""
 
 from toolwear.training.tracker.fit import fit_tracker
 

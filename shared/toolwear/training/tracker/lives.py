@@ -1,4 +1,4 @@
-"""Training steps, arranged by tool."""
+"""Training segments, arranged by tool."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,64 +10,66 @@ import numpy as np
 from toolwear.life.records import LabelledSegment
 from toolwear.life.tracker.terms import Array
 
-MOST_STEPS = 64  # of a life. Neighbouring cuts say the same, and fitting time grows with their number
+MOST_SEGMENTS = 64  # of a life. Neighbours add little, and fitting time grows with their number
 INDEPENDENT_LABELS = 4  # how many independent labels one tool is worth, however often it was measured
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class TrainingLife:
-    steps: Sequence[LabelledSegment]
+    segments: Sequence[LabelledSegment]
     wears_um: Array  # NaN where not measured
     weights: Array  # of each label
 
     @property
     def group(self) -> str:
-        return self.steps[0].group
+        return self.segments[0].group
 
     @property
     def minutes(self) -> Array:
-        return np.array([max(step.segment.cutting_min, 0.0) for step in self.steps])
+        return np.array([max(labelled.segment.cutting_min, 0.0) for labelled in self.segments])
 
 
-def labelled_lives(steps: Sequence[LabelledSegment]) -> list[TrainingLife]:
+def labelled_lives(segments: Sequence[LabelledSegment]) -> list[TrainingLife]:
     """Each tool that has a wear label, up to its last one."""
     by_tool: defaultdict[str, list[LabelledSegment]] = defaultdict(list)
-    for step in steps:
-        by_tool[step.tool].append(step)
+    for labelled in segments:
+        by_tool[labelled.tool].append(labelled)
     lives = []
     for whole in by_tool.values():
-        labelled = np.flatnonzero(np.isfinite(_wears_um(whole)))
-        if len(labelled):
-            kept = _thinned(whole[: labelled[-1] + 1], labelled.tolist())
+        label_indices = np.flatnonzero(np.isfinite(_wears_um(whole)))
+        if len(label_indices):
+            kept = _thinned(whole[: label_indices[-1] + 1], label_indices.tolist())
             wears_um = _wears_um(kept)
             known = np.isfinite(wears_um)
             lives.append(TrainingLife(kept, wears_um, known / (1 + (known.sum() - 1) / INDEPENDENT_LABELS)))
     return lives
 
 
-def padded(rows: Sequence[Array], fill: float = 0.0) -> Array:
-    """[life, step, ...], filled up to the longest life."""
-    table = np.full((len(rows), max(len(row) for row in rows), *rows[0].shape[1:]), fill)
-    for index, row in enumerate(rows):
-        table[index, : len(row)] = row
+def padded(arrays: Sequence[Array], fill: float = 0.0) -> Array:
+    """[life, segment, ...], filled up to the longest life."""
+    table = np.full((len(arrays), max(len(array) for array in arrays), *arrays[0].shape[1:]), fill)
+    for index, array in enumerate(arrays):
+        table[index, : len(array)] = array
     return table
 
 
-def _wears_um(steps: Sequence[LabelledSegment]) -> Array:
-    return np.array([step.wear_um for step in steps], dtype=float)
+def _wears_um(segments: Sequence[LabelledSegment]) -> Array:
+    return np.array([labelled.wear_um for labelled in segments], dtype=float)
 
 
-def _thinned(steps: Sequence[LabelledSegment], labelled: list[int]) -> Sequence[LabelledSegment]:
-    """Evenly spread steps and labels. Each kept step takes over the cutting time of those before it."""
-    if len(steps) <= MOST_STEPS:
-        return steps
-    spread = np.linspace(0, 1, MOST_STEPS)
-    kept = {round(place * (len(steps) - 1)) for place in spread}
-    kept.update(labelled[round(place * (len(labelled) - 1))] for place in spread)
+def _thinned(segments: Sequence[LabelledSegment], label_indices: list[int]) -> Sequence[LabelledSegment]:
+    """Evenly spread segments and labels. Each kept one takes over the cutting time of those before it."""
+    if len(segments) <= MOST_SEGMENTS:
+        return segments
+    spread = np.linspace(0, 1, MOST_SEGMENTS)
+    kept = {round(place * (len(segments) - 1)) for place in spread}
+    kept.update(label_indices[round(place * (len(label_indices) - 1))] for place in spread)
     thinned, minutes = [], 0.0
-    for index, step in enumerate(steps):
-        minutes += step.segment.cutting_min
+    for index, labelled in enumerate(segments):
+        minutes += labelled.segment.cutting_min
         if index in kept:
-            thinned.append(replace(step, segment=msgspec.structs.replace(step.segment, cutting_min=minutes)))
+            thinned.append(
+                replace(labelled, segment=msgspec.structs.replace(labelled.segment, cutting_min=minutes))
+            )
             minutes = 0.0
     return thinned

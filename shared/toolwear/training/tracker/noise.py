@@ -1,4 +1,4 @@
-"""Learning how far to trust each source, by running the filter over held-out tools."""
+"""Learning the noise of each source, by running the filter over held-out tools."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,18 +6,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 
-from toolwear.life.tracker import belief as filtering
-from toolwear.life.tracker.belief import GAUGE, Noise
+from toolwear.life.tracker import kalman
+from toolwear.life.tracker.kalman import GAUGE, Noise
 from toolwear.life.tracker.prior import WearPrior
 from toolwear.life.tracker.terms import Array
 from toolwear.life.tracker.tracker import INTERVAL_SDS, Widening
 from toolwear.training.tracker.lives import padded
 
-BELIEFS = Noise(
+NOISE_PRIOR = Noise(
     gauge=(0.025, 0.4),
     start=(0.1, 0.7),
     rate=(0.25, 0.5),
-    wander=(0.2, 0.7),
+    deviation=(0.2, 0.7),
     reversion=(0.5, 1.0),
     change_drift=(0.2, 1.0),
     change_gain=(0.2, 0.7),
@@ -27,87 +27,87 @@ BELIEFS = Noise(
     absolute_scatter=(0.03, 0.7),
 )
 """Before any tool is seen: each setting's likely size, and the standard deviation of its logarithm."""
-USUAL, LOG_SDS = np.array(BELIEFS).T
-USUAL_SPREAD = 0.45  # of the levels, for which those sizes hold
+USUAL, LOG_SDS = np.array(NOISE_PRIOR).T
+USUAL_SPREAD = 0.45  # of the log wears, for which those sizes hold
 UNSCALED = ("rate", "reversion", "change_gain", "absolute_memory")
-GAUGINGS = 3  # a life, in the trial with gauge readings
+MEASUREMENTS_PER_LIFE = 3  # in the variant that has measurements
 VARIANT_WEIGHTS = (1.0, 0.25, 0.5, 0.5)  # with sensors, by their change alone, without them, with a gauge
 TAPER_SD = 0.5
-STEP = 1e-4  # of the numerical gradient
+GRADIENT_STEP = 1e-4
 
 
 class HeldOutLife(NamedTuple):
-    """One life as models that never saw it would have met it. Each array has an entry a step."""
+    """One life as estimated by models that were fitted without it. Arrays are by segment."""
 
     ages: Array
-    pace_doubts: Array
+    pace_errors: Array
     baselines: Array
     shares: Array
-    rises: Array  # the change vote's opinion
-    rise_leans: Array  # what a full share for its joint regression would add
+    rises: Array  # the change regression's estimates
+    rise_joint_differences: Array  # what a full share for its joint regression would add
     rise_evidence: Array
-    absolutes: Array  # the absolute vote's
-    absolute_leans: Array
+    absolutes: Array  # the absolute regression's estimates
+    absolute_joint_differences: Array
     absolute_evidence: Array
-    levels: Array  # the labels
+    log_wears: Array  # the labels
     weights: Array
-    gauged: Array  # 1 where the filter is told the label, after it has been scored on it
+    measured: Array  # 1 where the filter is given the label, after it has been scored on it
 
-    def sharing(self, change_share: float, absolute_share: float) -> "HeldOutLife":
+    def with_joint_share(self, change_share: float, absolute_share: float) -> "HeldOutLife":
         return self._replace(
-            rises=self.rises + change_share * self.rise_leans,
-            absolutes=self.absolutes + absolute_share * self.absolute_leans,
+            rises=self.rises + change_share * self.rise_joint_differences,
+            absolutes=self.absolutes + absolute_share * self.absolute_joint_differences,
         )
 
 
-def fit_noise(trials: Sequence[HeldOutLife], priors: Sequence[WearPrior]) -> tuple[Noise, Widening]:
+def fit_noise(lives: Sequence[HeldOutLife], priors: Sequence[WearPrior]) -> tuple[Noise, Widening]:
     """The settings under which the labels are most probable, and the widening that covers 90% of them.
 
     Each life is run with its sensors, as if on a later operation, without sensors, and with an occasional
-    gauge reading. The last two teach how tools really differ, on which forecasts rest.
+    measurement. The last two show how much tools differ, which forecasts depend on.
     """
-    count = len(trials)
+    count = len(lives)
     variants = [
-        *trials,
-        *map(_by_change_alone, trials),
-        *map(_without_sensors, trials),
-        *map(_with_gauge, trials),
+        *lives,
+        *map(_by_change_alone, lives),
+        *map(_without_sensors, lives),
+        *map(_with_measurements, lives),
     ]
-    table = HeldOutLife(*(np.nan_to_num(padded(rows)) for rows in zip(*variants, strict=True)))
+    table = HeldOutLife(*(np.nan_to_num(padded(arrays)) for arrays in zip(*variants, strict=True)))
     table = table._replace(ages=np.maximum.accumulate(table.ages, axis=1))
     weights = table.weights * np.repeat(VARIANT_WEIGHTS, count)[:, None]
 
-    usual = usual_noise(table.levels[table.weights > 0])
+    usual = usual_noise(table.log_wears[table.weights > 0])
 
     def run(scores: Array) -> tuple[Array, Array]:
         return _run(Noise(*(usual * np.exp(LOG_SDS * scores)).T[..., None]), table, priors)
 
     def cost(scores: Array) -> tuple[float, Array]:
-        nearby = scores + STEP * np.vstack([np.zeros(len(scores)), np.eye(len(scores))])
+        nearby = scores + GRADIENT_STEP * np.vstack([np.zeros(len(scores)), np.eye(len(scores))])
         means, variances = run(nearby)
-        misfits = weights * ((means - table.levels) ** 2 / variances + np.log(variances))
+        misfits = weights * ((means - table.log_wears) ** 2 / variances + np.log(variances))
         costs = (misfits.sum((1, 2)) + (nearby**2).sum(1)) / 2
-        return costs[0], (costs[1:] - costs[0]) / STEP
+        return costs[0], (costs[1:] - costs[0]) / GRADIENT_STEP
 
     bounds, options = [(-4, 4)] * len(USUAL), {"maxfun": 25, "gtol": 0.2}
     best = minimize(cost, np.zeros(len(USUAL)), jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
-    labelled = table.weights[:count] > 0
-    means, variances = (part[0, :count][labelled] for part in run(best[None]))
-    sds = np.abs(means - table.levels[:count][labelled]) / np.sqrt(variances)
+    has_label = table.weights[:count] > 0
+    means, variances = (part[0, :count][has_label] for part in run(best[None]))
+    sds = np.abs(means - table.log_wears[:count][has_label]) / np.sqrt(variances)
     noise = Noise(*(usual * np.exp(LOG_SDS * best)).tolist())
-    return noise, _widening(sds, means, table.weights[:count][labelled], count)
+    return noise, _widening(sds, means, table.weights[:count][has_label], count)
 
 
-def usual_noise(levels: Array) -> Array:
-    """BELIEFS' sizes for labels that are spread like these."""
-    scale = np.clip(levels.std() / USUAL_SPREAD, 0.5, 1.5)
+def usual_noise(log_wears: Array) -> Array:
+    """NOISE_PRIOR's sizes for labels that are spread like these."""
+    scale = np.clip(log_wears.std() / USUAL_SPREAD, 0.5, 1.5)
     sizes: Array = np.where(np.isin(Noise._fields, UNSCALED), USUAL, USUAL * scale)
     return sizes
 
 
-def _widening(sds: Array, levels: Array, weights: Array, tools: int) -> Widening:
-    """The held-out errors' 90th percentile over the filter's own, drawn towards 1 where tools are few."""
-    above = levels - np.average(levels, weights=weights)
+def _widening(sds: Array, log_wears: Array, weights: Array, tools: int) -> Widening:
+    """The held-out errors' 90th percentile over the filter's own, shrunk towards 1 where tools are few."""
+    above = log_wears - np.average(log_wears, weights=weights)
 
     def cost(taper: float) -> float:
         spread = np.average(sds**2 * np.exp(-2 * taper * above), weights=weights)
@@ -120,48 +120,53 @@ def _widening(sds: Array, levels: Array, weights: Array, tools: int) -> Widening
     # The held-out errors are those of models with one tool fewer to learn from.
     learning = np.sqrt((1 + 1 / tools) / (1 + 1 / (tools - 1)))
     factor = max(ratio, 0.5) ** (tools / (tools + 2)) * learning * np.exp(taper * above.min())
-    return Widening(float(factor), taper, float(levels.min()), float(levels.max()))
+    return Widening(float(factor), taper, float(log_wears.min()), float(log_wears.max()))
 
 
-def _by_change_alone(trial: HeldOutLife) -> HeldOutLife:
-    return trial._replace(absolute_evidence=0 * trial.ages)
+def _by_change_alone(life: HeldOutLife) -> HeldOutLife:
+    return life._replace(absolute_evidence=0 * life.ages)
 
 
-def _without_sensors(trial: HeldOutLife) -> HeldOutLife:
-    return trial._replace(rise_evidence=0 * trial.ages, absolute_evidence=0 * trial.ages)
+def _without_sensors(life: HeldOutLife) -> HeldOutLife:
+    return life._replace(rise_evidence=0 * life.ages, absolute_evidence=0 * life.ages)
 
 
-def _with_gauge(trial: HeldOutLife) -> HeldOutLife:
-    labelled = np.flatnonzero(trial.weights)
-    gauged = np.zeros_like(trial.gauged)
-    gauged[labelled[np.arange(1, GAUGINGS + 1) * len(labelled) // (GAUGINGS + 1)]] = 1
-    return trial._replace(gauged=gauged)
+def _with_measurements(life: HeldOutLife) -> HeldOutLife:
+    label_indices = np.flatnonzero(life.weights)
+    measured = np.zeros_like(life.measured)
+    evenly = np.arange(1, MEASUREMENTS_PER_LIFE + 1) * len(label_indices) // (MEASUREMENTS_PER_LIFE + 1)
+    measured[label_indices[evenly]] = 1
+    return life._replace(measured=measured)
 
 
 def _run(noise: Noise, table: HeldOutLife, priors: Sequence[WearPrior]) -> tuple[Array, Array]:
-    """The filter's mean and variance as [setting, life, step]: the tracker, for all lives at once."""
-    count, steps = table.ages.shape
-    pace_sds = np.hypot(noise.rate[..., None], table.pace_doubts)
-    rates = np.exp(pace_sds[..., None] * filtering.RATE_SDS)  # [setting, life, step, guess]
+    """The filter's mean and variance as [setting, life, segment]: the tracker, for all lives at once."""
+    count, length = table.ages.shape
+    pace_sds = np.hypot(noise.rate[..., None], table.pace_errors)
+    rates = np.exp(pace_sds[..., None] * kalman.RATE_SDS)  # [setting, life, segment, hypothesis]
     used = np.diff(table.ages, prepend=0.0)[..., None] * rates
     ages = np.pad(used.cumsum(2), ((0, 0), (0, 0), (1, 0), (0, 0)))
-    curves = np.stack([priors[life % len(priors)].level_at(ages[:, life]) for life in range(count)], 1)
-    shape = (len(rates), count, len(filtering.RATE_SDS))
-    belief = filtering.initial(noise, np.broadcast_to(filtering.RATE_LOG_WEIGHTS, shape))
-    anchors = np.zeros((*shape[:2], int(table.baselines.max()) + 1, shape[-1]))
-    means, variances = np.empty((2, len(rates), count, steps))
-    for step in range(steps):
-        now, levels = HeldOutLife(*(column[:, step] for column in table)), curves[:, :, step + 1]
-        belief = filtering.aged(belief, noise, belief.average(used[:, :, step]), levels - curves[:, :, step])
+    curves = np.stack([priors[life % len(priors)].log_wear_at(ages[:, life]) for life in range(count)], 1)
+    shape = (len(rates), count, len(kalman.RATE_SDS))
+    posterior = kalman.initial(noise, np.broadcast_to(kalman.RATE_LOG_WEIGHTS, shape))
+    baseline_log_wears = np.zeros((*shape[:2], int(table.baselines.max()) + 1, shape[-1]))
+    means, variances = np.empty((2, len(rates), count, length))
+    for index in range(length):
+        now, curve = HeldOutLife(*(column[:, index] for column in table)), curves[:, :, index + 1]
+        posterior = kalman.predict(
+            posterior, noise, posterior.average(used[:, :, index]), curve - curves[:, :, index]
+        )
         at = (slice(None), np.arange(count), now.baselines.astype(int))
         if table.rise_evidence.any():
-            belief, anchors[at] = filtering.with_change(
-                belief, noise, levels, anchors[at], now.shares, now.rises, now.rise_evidence
+            posterior, baseline_log_wears[at] = kalman.update_with_change(
+                posterior, noise, curve, baseline_log_wears[at], now.shares, now.rises, now.rise_evidence
             )
         if table.absolute_evidence.any():
-            belief = filtering.with_absolute(belief, noise, levels, now.absolutes, now.absolute_evidence)
-        means[..., step], variances[..., step] = belief.mean(levels), belief.variance(levels, noise)
-        if now.gauged.any():
-            surprises = now.levels[:, None] - belief.seen(levels, GAUGE)
-            belief = filtering.observed(belief, GAUGE, surprises, now.gauged / noise.gauge**2)
+            posterior = kalman.update_with_absolute(
+                posterior, noise, curve, now.absolutes, now.absolute_evidence
+            )
+        means[..., index], variances[..., index] = posterior.mean(curve), posterior.variance(curve, noise)
+        if now.measured.any():
+            innovations = now.log_wears[:, None] - posterior.predicted(curve, GAUGE)
+            posterior = kalman.update(posterior, GAUGE, innovations, now.measured / noise.gauge**2)
     return means, variances

@@ -13,15 +13,15 @@ from toolwear.life.tracker.terms import (
     NUMBERS,
     OPERATION,
     Array,
-    Category,
+    CategoricalCondition,
     ConditionTerms,
-    Number,
+    NumericCondition,
     categories_of,
     log_numbers,
 )
 from toolwear.training.tracker.lives import TrainingLife, padded
 
-# What is believed before any tool is seen, as (mean, standard deviation). Data soon overrules it.
+# The prior of each exponent, as (mean, standard deviation). A few tools outweigh it.
 EXPONENTS = {
     "spindle_rpm": (2.5, 1.5),
     "feed_mm_rev": (0.8, 1.0),
@@ -33,16 +33,16 @@ EXPONENTS = {
     OPERATION: (0.0, 0.15),
 }
 CHOSEN, GIVEN = ("spindle_rpm", "feed_mm_rev", "depth_mm"), ("diameter_mm", "material")
-SUITING_PENALTY = 0.05  # only keeps cutters and materials that always go together apart
+ADJUSTMENT_PENALTY = 0.05  # only keeps cutters and materials that always go together apart
 # The curve is a sum of these: the new edge, slowing, steady and accelerating wear, run-in, and a plateau.
 POWERS, SETTLING_LIVES = np.array([0.0, 0.5, 1.0, 3.0]), np.array([0.05, 0.5])
 SHAPE_MEANS = np.array([0.1, 0.2, 0.4, 0.05, 0.0, 0.3])  # as shares of the wear at the end of a life
 SHAPE_SDS = np.array([0.12, 0.5, 0.5, 0.15, 0.15, 0.5])
 SHAPE_FLOORS = np.array([0.0, 0.0, 0.05, 0.0, 0.0, 0.0])  # no tool lasts for ever
 TOOL_SD = 0.25  # of the log wear rate
-# Tools are pulled when worn, so across tools wear seems not to grow with age. Loosening each tool's rate,
-# and the exponents alike, leaves the curve's shape to what happens within tools.
-LOOSENESS = 1.5
+# Tools are removed when worn, so across tools wear seems not to grow with age. A wider prior on each
+# tool's rate, and on the exponents, leaves the curve's shape to what happens within tools.
+PRIOR_WIDENING = 1.5
 ERROR_SDS = 0.08, 0.2  # least and most, of a label about its tool's curve, as shares of the mean wear
 OPTIMISM = 1.5  # errors on the labels that were fitted understate that
 LOSS_OFFSET = 3.0  # errors are weighed on log(wear + this many mean wears): nearly in micrometres
@@ -54,30 +54,38 @@ FAR_LIVES = 1000.0
 
 
 def fit_terms(lives: Sequence[TrainingLife]) -> ConditionTerms:
-    """Each life counts alike, however many steps it has."""
-    segments = [step.segment for life in lives for step in life.steps]
-    weights = np.array([1 / len(life.steps) / len(lives) for life in lives for _ in life.steps])
+    """Each life counts alike, however many segments it has."""
+    segments = [labelled.segment for life in lives for labelled in life.segments]
+    weights = np.array([1 / len(life.segments) / len(lives) for life in lives for _ in life.segments])
     known = [log_numbers(segment.conditions) for segment in segments]
-    keys = [f"{step.tool} {baseline_key(step.segment)}" for life in lives for step in life.steps]
+    keys = [
+        f"{labelled.tool} {baseline_key(labelled.segment)}" for life in lives for labelled in life.segments
+    ]
     runs = np.unique(keys, return_inverse=True)[1]
     numbers = []
     for name in NUMBERS:
         column = np.array([one.get(name) for one in known], dtype=float)
-        if (met := np.isfinite(column)).any():
-            column, weight, run = column[met], weights[met], runs[met]
+        if (present := np.isfinite(column)).any():
+            column, weight, run = column[present], weights[present], runs[present]
             centre = np.average(column, weights=weight)
             run_means = np.bincount(run, column) / np.maximum(np.bincount(run), 1)
-            sd, swing = (
+            sd, within_sd = (
                 np.average((column - mean) ** 2, weights=weight) ** 0.5 for mean in (centre, run_means[run])
             )
-            numbers.append(Number(name, *map(float, (centre, sd, column.min(), column.max(), swing))))
+            numbers.append(
+                NumericCondition(name, *map(float, (centre, sd, column.min(), column.max(), within_sd)))
+            )
     shares: dict[tuple[str, str], float] = {}
     for segment, share in zip(segments, weights.tolist(), strict=True):
         for category in categories_of(segment).items():
             shares[category] = shares.get(category, 0.0) + share
     operations = Counter({category: share for category, share in shares.items() if category[0] == OPERATION})
     rare = {category for category, _ in operations.most_common()[MOST_CATEGORIES:]}
-    kept = [Category(*category, share) for category, share in sorted(shares.items()) if category not in rare]
+    kept = [
+        CategoricalCondition(*category, share)
+        for category, share in sorted(shares.items())
+        if category not in rare
+    ]
     terms = ConditionTerms(tuple(numbers), tuple(kept))
     design = np.array([terms.of(segment) for segment in segments])
     return ConditionTerms(
@@ -88,10 +96,10 @@ def fit_terms(lives: Sequence[TrainingLife]) -> ConditionTerms:
 def fit_prior(
     lives: Sequence[TrainingLife], designs: Sequence[Array], terms: ConditionTerms, offset_um: float
 ) -> WearPrior:
-    """The most probable curve and exponents. `designs` holds each life's terms, step by step."""
+    """The most probable curve and exponents. `designs` holds each life's terms by segment."""
     minutes = padded([life.minutes for life in lives])
-    suiting = _suiting(padded(designs), minutes, terms)
-    design = padded(designs) @ suiting
+    adjustment = _setup_adjustment(padded(designs), minutes, terms)
+    design = padded(designs) @ adjustment
     wears_um = np.maximum(np.nan_to_num(padded([life.wears_um for life in lives])), 0)
     weights = padded([life.weights for life in lives])
     mean_um = max(float(np.average(wears_um, weights=weights)), 1.0)
@@ -101,7 +109,9 @@ def fit_prior(
     typical_pace = 1 / geometric_mean(lengths_min[lengths_min > 0].tolist() or [USUAL_LIFE_MIN])
     exponent_means, exponent_sds = np.array([EXPONENTS[kind] for kind in terms.kinds]).reshape(-1, 2).T
     means = np.concatenate([SHAPE_MEANS, exponent_means, np.zeros(len(lives))])
-    sds = np.concatenate([SHAPE_SDS, LOOSENESS * exponent_sds, np.full(len(lives), LOOSENESS * TOOL_SD)])
+    sds = np.concatenate(
+        [SHAPE_SDS, PRIOR_WIDENING * exponent_sds, np.full(len(lives), PRIOR_WIDENING * TOOL_SD)]
+    )
 
     def unpacked(scores: Array) -> tuple[Array, Array, Array]:
         shape, exponents, rates = np.split(means + sds * scores, [len(SHAPE_MEANS), -len(lives)])
@@ -110,13 +120,17 @@ def fit_prior(
 
     def cost(scores: Array, error_sd: float) -> tuple[float, Array]:
         shape_um, _, used = unpacked(scores)
-        stages, slopes = _stages(used.cumsum(1))
-        shifted_um = stages @ shape_um + LOSS_OFFSET * mean_um
+        basis, slopes = _basis_functions(used.cumsum(1))
+        shifted_um = basis @ shape_um + LOSS_OFFSET * mean_um
         errors = np.log(shifted_um) - targets
         precisions = weights * ((1 + LOSS_OFFSET) / error_sd) ** 2
-        pulls = precisions * errors / shifted_um
-        by_step = (pulls * (slopes @ shape_um))[:, ::-1].cumsum(1)[:, ::-1] * used
-        gradient = [np.tensordot(pulls, stages) * final_um, np.tensordot(by_step, design), by_step.sum(1)]
+        error_gradients = precisions * errors / shifted_um
+        by_segment = (error_gradients * (slopes @ shape_um))[:, ::-1].cumsum(1)[:, ::-1] * used
+        gradient = [
+            np.tensordot(error_gradients, basis) * final_um,
+            np.tensordot(by_segment, design),
+            by_segment.sum(1),
+        ]
         return ((precisions * errors**2).sum() + scores @ scores) / 2, np.concatenate(gradient) * sds + scores
 
     bounds = [(floor, np.inf) for floor in (SHAPE_FLOORS - SHAPE_MEANS) / SHAPE_SDS]
@@ -127,7 +141,7 @@ def fit_prior(
         return np.array(best.x)
 
     scores = solved(np.zeros(len(means)), ERROR_SDS[1])
-    if (spare := np.count_nonzero(weights) - 2 * len(lives)) > 0:  # labels enough to judge their scatter
+    if (spare := np.count_nonzero(weights) - 2 * len(lives)) > 0:  # enough labels to estimate their scatter
         misfit = 2 * cost(scores, 1.0)[0] - scores @ scores
         error_sd = OPTIMISM * np.sqrt(misfit / weights.sum() * np.count_nonzero(weights) / spare)
         scores = solved(scores, np.clip(error_sd, *ERROR_SDS))
@@ -136,11 +150,13 @@ def fit_prior(
     ages, curve_um = _curve(shape_um, max(float(used.sum(1).max()), 0.1))
     usual = _tool_means(design, used)  # each tool is one observation of the pace
     covariance = np.linalg.inv(usual.T @ usual / TOOL_SD**2 + np.diag(exponent_sds**-2))
-    rows = tuple(map(tuple, (suiting @ covariance @ suiting.T).tolist()))
-    return WearPrior(offset_um, ages, curve_um, typical_pace, tuple((suiting @ exponents).tolist()), rows)
+    stored_covariance = tuple(map(tuple, (adjustment @ covariance @ adjustment.T).tolist()))
+    return WearPrior(
+        offset_um, ages, curve_um, typical_pace, tuple((adjustment @ exponents).tolist()), stored_covariance
+    )
 
 
-def _suiting(design: Array, minutes: Array, terms: ConditionTerms) -> Array:
+def _setup_adjustment(design: Array, minutes: Array, terms: ConditionTerms) -> Array:
     """The matrix that measures speed, feed and depth from those usual for the cutter and material.
 
     Programmers choose them to suit: a small cutter in iron turns fast without wearing fast.
@@ -148,10 +164,10 @@ def _suiting(design: Array, minutes: Array, terms: ConditionTerms) -> Array:
     usual = _tool_means(design, minutes)
     chosen, given = (np.flatnonzero(np.isin(terms.kinds, kinds)) for kinds in (CHOSEN, GIVEN))
     setups = usual[:, given] - usual[:, given].mean(0)
-    suiting = np.eye(len(terms.kinds))
-    gram = setups.T @ setups + SUITING_PENALTY * np.eye(len(given))
-    suiting[np.ix_(given, chosen)] = -np.linalg.solve(gram, setups.T @ usual[:, chosen])
-    return suiting
+    adjustment = np.eye(len(terms.kinds))
+    gram = setups.T @ setups + ADJUSTMENT_PENALTY * np.eye(len(given))
+    adjustment[np.ix_(given, chosen)] = -np.linalg.solve(gram, setups.T @ usual[:, chosen])
+    return adjustment
 
 
 def _tool_means(design: Array, weights: Array) -> Array:
@@ -162,11 +178,11 @@ def _tool_means(design: Array, weights: Array) -> Array:
 def _curve(shape_um: Array, oldest: float) -> tuple[tuple[float, ...], tuple[float, ...]]:
     """Ages and their wear. Past the oldest tool the curve goes straight on for a while, and then slowly.
 
-    A plateau must not promise life that nobody has seen, nor a misjudged pace give millimetres of wear.
+    A plateau must not predict life that was never observed, nor a misjudged pace give millimetres of wear.
     """
     ages = oldest * np.linspace(0, 1, 40) ** 2
-    stages, slopes = _stages(ages)
-    wears_um = stages @ shape_um
+    basis, slopes = _basis_functions(ages)
+    wears_um = basis @ shape_um
     slow_um = SLOW_SHARE * wears_um[-1] / oldest
     straight_um = STRAIGHT_SHARE * wears_um[-1]
     straight_lives = straight_um / max(slopes[-1] @ shape_um, slow_um)
@@ -175,7 +191,7 @@ def _curve(shape_um: Array, oldest: float) -> tuple[tuple[float, ...], tuple[flo
     return tuple(ages.tolist()), tuple(wears_um.tolist())
 
 
-def _stages(ages: Array) -> tuple[Array, Array]:
+def _basis_functions(ages: Array) -> tuple[Array, Array]:
     """The rising shapes that a wear curve is a sum of, and their slopes."""
     ages = np.maximum(ages, 1e-9)[..., None]
     powers, unsettled = ages**POWERS, np.exp(-ages / SETTLING_LIVES)

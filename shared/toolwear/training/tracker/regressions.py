@@ -1,4 +1,4 @@
-"""Finding the values that follow wear, and how much to listen to each."""
+"""Finding the values that follow wear, and the weight of each."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,117 +18,125 @@ from toolwear.training.tracker.joint import with_joint
 from toolwear.training.tracker.preparation import PreparedLife, RegressionData
 
 MOST_INDICATORS = 48
-BENDS = (1.0, 0.6, 0.3)
-WORST_ERROR = 4.0  # times the variance of the levels: such a value is still of some use in a crowd
-LEAST_COVERAGE = 0.3  # of the training rows
-DIVERSITY_TOOLS = 3.0  # with this few tools, indicators can hardly be told apart and share the weight
-EVEN_SHARE = 0.25  # of the weight goes by each indicator's own merit, so that any modality can stand in
-DISAGREEMENT_SDS = 2.0
+CURVATURES = (1.0, 0.6, 0.3)
+WORST_ERROR = 4.0  # times the variance of log wear: such a value is still of some use among many
+LEAST_COVERAGE = 0.3  # of the training segments
+DIVERSITY_TOOLS = 3.0  # with this few tools, indicators can hardly be ranked, so they share the weight
+EVEN_SHARE = 0.25  # of the weight goes by each indicator's own error, so that any modality can stand in
+LARGEST_DEVIATION_SDS = 2.0
 CONDITION_TOOLS = 0.6  # a condition's effect is shrunk as if this many more tools had shown none
 COVARIATE_TOOLS = 0.005  # likewise, where the unit is a change of e times in speed or feed
 FREE, IGNORED = 1e-6, 1e9  # penalties
 
 
 class Candidates(NamedTuple):
-    """A regression for each value, as in `Indicator`. Each array has a row a value."""
+    """A regression for each value, as in `Indicator`. Each array's first axis is the value."""
 
     slopes: Array
-    bends: Array
+    curvatures: Array
     gains: Array
     offsets: Array
     errors: Array
-    misses: Array  # in each training row
+    residuals: Array  # in each training segment
 
 
 def fit_regressions(
-    walks: Sequence[PreparedLife], channels: Sequence[str], terms: ConditionTerms
+    lives: Sequence[PreparedLife], channels: Sequence[str], terms: ConditionTerms
 ) -> tuple[WearRegression, WearRegression]:
-    """The change vote and the absolute vote.
+    """The change regression and the absolute regression.
 
-    Each value stands twice: with the conditions' effect on it, and without. With few tools the
+    Each value is fitted twice: with the conditions' effect on it, and without. With few tools the
     plainer one is often the better.
     """
     if not channels:
         return WearRegression(), WearRegression()
-    rows, tools = PreparedLife(*map(np.concatenate, zip(*walks, strict=True))), len(walks)
-    centre = float(np.average(rows.levels, weights=rows.weights))
-    spreads = np.average(rows.terms**2, axis=0, weights=rows.weights) + 1e-3
+    joined, tools = PreparedLife(*map(np.concatenate, zip(*lives, strict=True))), len(lives)
+    centre = float(np.average(joined.log_wears, weights=joined.weights))
+    spreads = np.average(joined.terms**2, axis=0, weights=joined.weights) + 1e-3
     # What speed and feed can explain is left to them, since they carry over to a new program.
     shrunk = CONDITION_TOOLS / tools * spreads * [5 if kind == OPERATION else 1 for kind in terms.kinds]
     ignored = np.full_like(shrunk, IGNORED)
-    steady = np.append(np.full(rows.shifts.shape[1] - 1, COVARIATE_TOOLS / tools), 1e-3)
+    shift_penalties = np.append(np.full(joined.shifts.shape[1] - 1, COVARIATE_TOOLS / tools), 1e-3)
 
     changes = RegressionData(
-        rows.changes, rows.origins - centre, rows.rises, rows.terms, rows.shifts, rows.weights
+        joined.changes, joined.origins - centre, joined.rises, joined.terms, joined.shifts, joined.weights
     )
-    changes = RegressionData(*(column[np.isfinite(rows.rises)] for column in changes))
-    shifts = np.column_stack([rows.terms, np.ones_like(rows.levels)])
-    sizes = RegressionData(
-        rows.values, 0 * rows.levels, rows.levels - centre, rows.terms, shifts, rows.weights
+    changes = RegressionData(*(column[np.isfinite(joined.rises)] for column in changes))
+    shifts = np.column_stack([joined.terms, np.ones_like(joined.log_wears)])
+    absolutes = RegressionData(
+        joined.values, 0 * joined.log_wears, joined.log_wears - centre, joined.terms, shifts, joined.weights
     )
-    change = _vote(changes, [(gains, steady) for gains in (shrunk, ignored)], centre, channels, tools)
-    absolute = _vote(
-        sizes, [(ignored, np.append(one, FREE)) for one in (shrunk, ignored)], centre, channels, tools
+    change = _fit_regression(
+        changes, [(gains, shift_penalties) for gains in (shrunk, ignored)], centre, channels, tools
+    )
+    absolute = _fit_regression(
+        absolutes, [(ignored, np.append(one, FREE)) for one in (shrunk, ignored)], centre, channels, tools
     )
     return (
-        with_joint(change, changes, steady, centred=False),
-        with_joint(absolute, sizes, np.append(shrunk, FREE), centred=True),
+        with_joint(change, changes, shift_penalties, centred=False),
+        with_joint(absolute, absolutes, np.append(shrunk, FREE), centred=True),
     )
 
 
-def _vote(
-    table: RegressionData,
+def _fit_regression(
+    data: RegressionData,
     penalties: Sequence[tuple[Array, Array]],
     centre: float,
     channels: Sequence[str],
     tools: int,
 ) -> WearRegression:
-    """Weigh the candidates so that their errors cancel."""
-    if len(table.rises) < 2 or (span := np.ptp(table.rises)) < 1e-6:
+    """Choose and weight the candidates so that their errors cancel."""
+    if len(data.rises) < 2 or (span := np.ptp(data.rises)) < 1e-6:
         return WearRegression()
-    limits = float(table.rises.min() - span / 2), float(table.rises.max() + span / 2)
-    variants = [_best([_regressed(table, bend, *pair, limits) for bend in BENDS]) for pair in penalties]
+    limits = float(data.rises.min() - span / 2), float(data.rises.max() + span / 2)
+    variants = [
+        _best([_regressed(data, curvature, *pair, limits) for curvature in CURVATURES]) for pair in penalties
+    ]
     found = Candidates(*map(np.concatenate, zip(*variants, strict=True)))
-    worst = WORST_ERROR * np.cov(table.rises, aweights=table.weights, ddof=0)
+    worst = WORST_ERROR * np.cov(data.rises, aweights=data.weights, ddof=0)
     ranked = [index for index in np.argsort(found.errors).tolist() if found.errors[index] < worst]
-    owners = [channels[index % len(channels)] for index in ranked]
-    turns = [owners[:place].count(owner) for place, owner in enumerate(owners)]  # each channel's best in turn
-    chosen = [ranked[place] for place in np.argsort(turns, kind="stable")[:MOST_INDICATORS]]
+    ranked_channels = [channels[index % len(channels)] for index in ranked]
+    ranks_in_channel = [
+        ranked_channels[:place].count(channel) for place, channel in enumerate(ranked_channels)
+    ]  # each channel's best in turn
+    chosen = [ranked[place] for place in np.argsort(ranks_in_channel, kind="stable")[:MOST_INDICATORS]]
     if not chosen:
         return WearRegression()
-    slopes, bends, gains, offsets, errors, misses = (column[chosen] for column in found)
-    shares = _shares(misses, table.weights, errors, tools)
+    slopes, curvatures, gains, offsets, errors, residuals = (column[chosen] for column in found)
+    shares = _shares(residuals, data.weights, errors, tools)
     indicators = map(
         Indicator,
         [index % len(channels) for index in chosen],
         slopes.tolist(),
-        bends.tolist(),
+        curvatures.tolist(),
         map(tuple, gains.tolist()),
         map(tuple, offsets.tolist()),
         shares.tolist(),
         errors.tolist(),
     )
     return WearRegression(
-        tuple(indicators), centre, *limits, DISAGREEMENT_SDS * float(np.sqrt(shares @ errors))
+        tuple(indicators), centre, *limits, LARGEST_DEVIATION_SDS * float(np.sqrt(shares @ errors))
     )
 
 
 def _regressed(
-    table: RegressionData,
-    bend: float,
+    data: RegressionData,
+    curvature: float,
     gain_penalties: Array,
     offset_penalties: Array,
     limits: tuple[float, float],
 ) -> Candidates:
-    """Ridge regressions of each value on the wear, each over the rows in which it is known."""
-    values, origins, rises, terms, shifts, weights = table
-    starts, shares, known = response_curve(origins, bend), weights / weights.sum(), np.isfinite(values)
-    risen = response_curve(origins + rises, bend) - starts
+    """Ridge regressions of each value on the wear, each over the segments in which it is known."""
+    values, origins, rises, terms, shifts, weights = data
+    starts, shares, known = response_curve(origins, curvature), weights / weights.sum(), np.isfinite(values)
+    risen = response_curve(origins + rises, curvature) - starts
     inputs = np.column_stack([risen, risen[:, None] * terms, shifts])
     penalties = np.concatenate([[FREE], gain_penalties * (shares @ risen**2), offset_penalties])
     weighted = inputs.T * shares
     whole = weighted @ inputs + np.diag(penalties)
-    grams = np.array([whole if met.all() else whole - weighted[:, ~met] @ inputs[~met] for met in known.T])
+    grams = np.array(
+        [whole if present.all() else whole - weighted[:, ~present] @ inputs[~present] for present in known.T]
+    )
     solved = np.linalg.solve(grams, (weighted @ np.nan_to_num(values)).T[..., None])[..., 0]
     slopes, gains, offsets = np.split(solved, [1, 1 + terms.shape[1]], axis=1)
     coverage = shares @ known
@@ -136,12 +144,14 @@ def _regressed(
     slopes[~usable] = 1.0
     gains = gains / slopes
 
-    opinions = (np.nan_to_num(values.T) - offsets @ shifts.T) / (slopes * gain_factors(gains @ terms.T))
-    misses = ((inverse_response_curve(starts + opinions, bend) - origins).clip(*limits) - rises) * known.T
-    doubt = np.cov(rises, aweights=weights, ddof=0) / 2  # few labels prove little
-    errors = np.where(usable, (misses**2 @ weights + doubt) / (weights @ known + 0.5), np.inf)
-    misses /= np.sqrt(np.maximum(coverage, LEAST_COVERAGE))[:, None]
-    return Candidates(slopes[:, 0], np.full(len(errors), bend), gains, offsets, errors, misses)
+    estimates = (np.nan_to_num(values.T) - offsets @ shifts.T) / (slopes * gain_factors(gains @ terms.T))
+    residuals = (
+        (inverse_response_curve(starts + estimates, curvature) - origins).clip(*limits) - rises
+    ) * known.T
+    prior_error = np.cov(rises, aweights=weights, ddof=0) / 2  # keeps few labels from giving a small error
+    errors = np.where(usable, (residuals**2 @ weights + prior_error) / (weights @ known + 0.5), np.inf)
+    residuals /= np.sqrt(np.maximum(coverage, LEAST_COVERAGE))[:, None]
+    return Candidates(slopes[:, 0], np.full(len(errors), curvature), gains, offsets, errors, residuals)
 
 
 def _best(alternatives: Sequence[Candidates]) -> Candidates:
@@ -152,11 +162,13 @@ def _best(alternatives: Sequence[Candidates]) -> Candidates:
     )
 
 
-def _shares(misses: Array, weights: Array, errors: Array, tools: int) -> Array:
+def _shares(residuals: Array, weights: Array, errors: Array, tools: int) -> Array:
     """Weights that are not negative, sum to one and give nearly the least squared error."""
-    covariance = (misses * weights) @ misses.T / weights.sum() + DIVERSITY_TOOLS / tools * np.diag(errors)
+    covariance = (residuals * weights) @ residuals.T / weights.sum() + DIVERSITY_TOOLS / tools * np.diag(
+        errors
+    )
     root = np.linalg.cholesky(covariance)
     best = nnls(root.T, np.linalg.solve(root, np.ones(len(errors))), maxiter=100 * len(errors))[0]
-    merit = (errors.min() / errors) ** 2
-    shares: Array = (1 - EVEN_SHARE) * best / best.sum() + EVEN_SHARE * merit / merit.sum()
+    accuracy = (errors.min() / errors) ** 2
+    shares: Array = (1 - EVEN_SHARE) * best / best.sum() + EVEN_SHARE * accuracy / accuracy.sum()
     return shares
