@@ -1,4 +1,4 @@
-"""What the planner can say without a model.
+"""How well the planner service does without a model.
 
     python -m benchmarks.day_one [DATASET...] [--machines 4] [--hours 36] [--seed 1]
 
@@ -20,6 +20,7 @@ from toolwear.datasets.dataset import load_dataset
 from toolwear.features.extract import extract
 from toolwear.life.counter import EndedLife, learn_type_life
 from toolwear.life.following import labelled_segments, read_row
+from toolwear.life.remaining import RemainingLife
 from toolwear.life.segments import summarise, window_values_of
 from toolwear.life.trend import Trend, follow, without_suspicion
 from toolwear.messages.records import Window
@@ -30,19 +31,21 @@ START = datetime(2026, 1, 5, tzinfo=UTC)
 
 
 def lives_of(dataset):
-    """For each tool: its age and rise after each cut within its life, and how that life ended."""
-    for cuts in dataset.by_tool().values():
-        measured = [(0.0, 0.0), *((cut.cutting_min, cut.wear_um) for cut in cuts if cut.wear_um is not None)]
+    """For each tool: its age and rise after each row within its life, and how that life ended."""
+    for rows in dataset.by_tool().values():
+        measured = [(0.0, 0.0), *((row.cutting_min, row.wear_um) for row in rows if row.wear_um is not None)]
         ages_min, wears_um = zip(*measured, strict=True)
-        spent = max(wears_um) >= dataset.wear_limit_um
+        worn_out = max(wears_um) >= dataset.wear_limit_um
         life_min = float(np.interp(dataset.wear_limit_um, np.maximum.accumulate(wears_um), ages_min))
         trend, course = Trend(), []
-        for cut, step in zip(cuts, labelled_segments(read_row(dataset, cut) for cut in cuts), strict=True):
-            if cut.cutting_min <= life_min:
-                trend = follow(trend, step.segment, START, (), was_new=True)
-                course.append((cut.cutting_min, trend.worn_rises))
+        for row, labelled in zip(
+            rows, labelled_segments(read_row(dataset, row) for row in rows), strict=True
+        ):
+            if row.cutting_min <= life_min:
+                trend = follow(trend, labelled.segment, START, (), was_new=True)
+                course.append((row.cutting_min, trend.worn_rises))
         ratios = {channel: math.exp(rise) for channel, rise in trend.worn_rises.items()}
-        yield course, EndedLife(life_min, "worn" if spent else "scheduled", trends=ratios)
+        yield course, EndedLife(life_min, "worn" if worn_out else "scheduled", trends=ratios)
 
 
 def score_remaining_life(path):
@@ -53,12 +56,14 @@ def score_remaining_life(path):
         learnt = learn_type_life(None, dataset.wear_limit_um, [e for _, e in lives if e is not ending])
         course = [(age, rises) for age, rises in course if 0 < ending.cutting_min <= 2 * age]
         for name in ("counter", "with trend") if ending.end_reason == "worn" and course else ():
-            left = np.array(
-                [learnt.remaining_min(0, age, {} if name == "counter" else r) for age, r in course]
-            )
+            left = [
+                RemainingLife(learnt.remaining_min(0, age, {} if name == "counter" else r))
+                for age, r in course
+            ]
+            low, middle, high = np.array([(one.low_min, one.median_min, one.high_min) for one in left]).T
             true = ending.cutting_min - np.array([age for age, _ in course])
-            errors[name].append(np.mean(abs(np.median(left, axis=1) - true)) / ending.cutting_min)
-            covered[name].append(np.mean((left[:, 2] <= true) & (true <= left[:, 47])))
+            errors[name].append(np.mean(abs(middle - true)) / ending.cutting_min)
+            covered[name].append(np.mean((low <= true) & (true <= high)))
     for name, by_tool in errors.items():
         print(
             f"{dataset.name}, {len(by_tool)} tools, {name}: mean error {np.mean(by_tool):.0%} of the life"
@@ -66,13 +71,13 @@ def score_remaining_life(path):
         )
 
 
-def stretches_of(machine, hours):
-    """Each stretch's pocket, time and segment; None for a segment where the tool was replaced."""
-    observations = []
+def segments_of(machine, hours):
+    """The pocket, time and summary of each segment. The summary is None where the tool was replaced."""
+    windows = []
     for message in machine_messages(machine, START, 3600 * hours, Sampling(sound_every_s=None)):
         if isinstance(message, Window):
             features = extract("sensors", message.channels, message.header.context.conditions)
-            observations.append(window_values_of(features, {}))
+            windows.append(window_values_of(features, {}))
         elif message.kind == "replacement":
             yield message.context.tool, message.time, None
         elif message.kind == "stretch":
@@ -80,33 +85,33 @@ def stretches_of(machine, hours):
             yield (
                 message.context.tool,
                 message.stretch_time,
-                summarise(observations, minutes, message.context),
+                summarise(windows, minutes, message.context),
             )
-            observations = []
+            windows = []
 
 
 def score_noticing(fleet, hours):
-    """The old tool's trend runs on, untold, beside the new tool's own for the first 30 segments."""
+    """The old tool's trend runs on, as if unreported, beside the new tool's own for the first 30 segments."""
     wrong, delays, replacements = 0, [], 0
     for machine in fleet:
-        trends, untold, new = defaultdict(Trend), {}, set()
-        for pocket, time, segment in stretches_of(machine, hours):
+        trends, unreported, new = defaultdict(Trend), {}, set()
+        for pocket, time, segment in segments_of(machine, hours):
             if segment is None:
                 if pocket in trends:
-                    untold[pocket] = trends.pop(pocket), pocket in new, 0
+                    unreported[pocket] = trends.pop(pocket), pocket in new, 0
                 new.add(pocket)
                 continue
             trends[pocket] = follow(trends[pocket], segment, time, (), was_new=pocket in new)
             wrong += trends[pocket].suspected_change_at is not None
             trends[pocket] = without_suspicion(trends[pocket])
-            if pocket in untold:
-                trend, was_new, count = untold.pop(pocket)
+            if pocket in unreported:
+                trend, was_new, count = unreported.pop(pocket)
                 trend, count = follow(trend, segment, time, (), was_new=was_new), count + 1
                 delays += [count] * (trend.suspected_change_at is not None)
                 if trend.suspected_change_at or count == 30:
                     replacements += 1
                 else:
-                    untold[pocket] = trend, was_new, count
+                    unreported[pocket] = trend, was_new, count
     print(f"Simulated: noticed {len(delays)} of {replacements} replacements, in {median(delays)} segments")
     print(f"Simulated: {wrong} wrong suspicions in {len(fleet) * hours / 168:.1f} machine-weeks")
 

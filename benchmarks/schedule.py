@@ -67,8 +67,8 @@ def with_noise(machines: list[MachineToPlan], seed: int) -> list[MachineToPlan]:
 
 
 def moved(before: Schedule, after: Schedule) -> float:
-    starts = {entry.tool: entry.start for entry in after.entries}
-    return float(np.mean([starts.get(entry.tool) != entry.start for entry in before.entries]))
+    starts = {change.tool: change.start for change in after.entries}
+    return float(np.mean([starts.get(change.tool) != change.start for change in before.entries]))
 
 
 def main() -> None:
@@ -88,15 +88,15 @@ def main() -> None:
     ):
         plant = Plant.model_validate({"calendar": CALENDAR, "schedule": {"technicians": technicians}})
         stock = {f"type {number}": each for number in range(40)} if each else {}
-        outlooks = fleet(machines, tools, life_min, seed)
-        noisy, soon = with_noise(outlooks, seed), NOW + timedelta(minutes=1)
+        exact = fleet(machines, tools, life_min, seed)
+        noisy, soon = with_noise(exact, seed), NOW + timedelta(minutes=1)
         began = time.process_time()
-        first = plan(plant, outlooks, NOW, stock=stock)
+        first = plan(plant, exact, NOW, stock=stock)
         between = time.process_time()
         second = plan(plant, noisy, soon, stock=stock, previous={e.tool: e.start for e in first.entries})
         ended = time.process_time()
         afresh = plan(plant, noisy, soon, stock=stock)
-        stops = len({(entry.machine, entry.start) for entry in first.entries})
+        stops = len({(change.machine, change.start) for change in first.entries})
         print(
             f"| {machines} x {tools} | {life_min} | {technicians} | {each or 'ample'} "
             f"| {len(first.entries)} | {stops} | {len(first.unmet)} "

@@ -1,1 +1,1 @@
-"""A physical tool's wear and remaining life, as a fold over its segments and events."""
+"""A physical tool's wear and remaining life, worked out from its segments and register entries."""

@@ -1,4 +1,4 @@
-"""What the planner says about a tool."""
+"""A tool's condition, the points of its wear curve, and the segments that they come from."""
 
 from datetime import datetime
 from typing import Literal
@@ -11,7 +11,7 @@ from toolwear.life.records import SOUND_ONLY, UNKNOWN_AGE, Segment
 Basis = Literal["model", "counter_and_trend", "counter"]
 
 OUTAGE = "outage"  # flag: it may have cut while its gateway was down
-NO_LIFE = "no_life"  # flag: neither a model nor the register says how long it lasts
+NO_LIFE = "no_life"  # flag: neither a model nor the register gives its expected life
 
 
 class CurvePoint(msgspec.Struct, frozen=True, kw_only=True):
@@ -62,16 +62,16 @@ class ToolCondition(msgspec.Struct, frozen=True, kw_only=True):
     drivers: dict[str, float] = {}
     faults: dict[str, ChannelFault] = {}
     flags: tuple[str, ...] = ()
-    note: str = ""  # what the figures rest on and what is missing, in words
+    note: str = ""  # what the figures are based on and what is missing, in words
     suspected_change_at: datetime | None = None  # its signals fell back to a new tool's
     saved_min: float | None = None  # once it has ended: its cutting beyond the counter's setting
     saved_cost: float | None = None
 
     @property
     def is_worn(self) -> bool:
-        """More likely than not. Where that rests on sound or on a guess at its age, all but certainly."""
-        doubtful = SOUND_ONLY in self.flags or UNKNOWN_AGE in self.flags
-        return (self.remaining_high_min if doubtful else self.remaining_min) == 0
+        """More likely than not. With only sound, or with an unknown age, it must be 95% certain."""
+        weak_evidence = SOUND_ONLY in self.flags or UNKNOWN_AGE in self.flags
+        return (self.remaining_high_min if weak_evidence else self.remaining_min) == 0
 
 
 class MachineSegment(msgspec.Struct, frozen=True, kw_only=True):

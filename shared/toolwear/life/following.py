@@ -45,55 +45,54 @@ class RowClock:
         self._totals_min: dict[str, float] = {}
         self._recorded_min: dict[str, float] = {}
 
-    def minutes(self, cut: DatasetRow, recorded_s: float) -> float:
+    def minutes(self, row: DatasetRow, recorded_s: float) -> float:
         """Without `cutting_min`, a row counts for as long as its recording, or else the tool's last one."""
-        so_far_min = self._totals_min.get(cut.tool, 0.0)
+        so_far_min = self._totals_min.get(row.tool, 0.0)
         if recorded_s:
-            self._recorded_min[cut.tool] = recorded_s / 60
-        if cut.cutting_min is None:
-            minutes = self._recorded_min.get(cut.tool, 0.0 if cut.has_recording else NOMINAL_ROW_MIN)
+            self._recorded_min[row.tool] = recorded_s / 60
+        if row.cutting_min is None:
+            minutes = self._recorded_min.get(row.tool, 0.0 if row.has_recording else NOMINAL_ROW_MIN)
         else:
-            minutes = max(cut.cutting_min - so_far_min, 0.0)
-        self._totals_min[cut.tool] = so_far_min + minutes
+            minutes = max(row.cutting_min - so_far_min, 0.0)
+        self._totals_min[row.tool] = so_far_min + minutes
         return minutes
 
 
-def read_row(dataset: Dataset, cut: DatasetRow, extract: Extract = extract) -> FeatureRow:
+def read_row(dataset: Dataset, row: DatasetRow, extract: Extract = extract) -> FeatureRow:
     """A recording that cannot be read gives a flagged row without features, not an error."""
     try:
         features = [
-            extract(part.stream, part.channels, cut.conditions) for part in row_excerpts(dataset, cut)
+            extract(part.stream, part.channels, row.conditions) for part in row_excerpts(dataset, row)
         ]
     except ToolwearError as error:
-        return FeatureRow.of(cut, (), (UNREADABLE,), str(error))
-    if cut.values:
-        features.append(Features("sensors", 0.0, cut.conditions, dict(cut.values)))
-    return FeatureRow.of(cut, tuple(features))
+        return FeatureRow.of(row, (), (UNREADABLE,), str(error))
+    if row.values:
+        features.append(Features("sensors", 0.0, row.conditions, dict(row.values)))
+    return FeatureRow.of(row, tuple(features))
 
 
-def labelled_segments(rows: Iterable[FeatureRow], read: Infer | None = None) -> Iterator[LabelledSegment]:
-    """One step for each row, in order. `read` gives the networks' readings, as `Bundle.read` does."""
+def labelled_segments(rows: Iterable[FeatureRow], infer: Infer | None = None) -> Iterator[LabelledSegment]:
+    """One segment for each row, in order. `infer` runs the networks, as `Bundle.infer` does."""
     clock = RowClock()
     for row in rows:
-        cut = row
-        inferences = [{"": one} for one in read(row.features)] if read and row.features else None
-        observations = [
+        inferences = [{"": one} for one in infer(row.features)] if infer and row.features else None
+        windows = [
             window_values_of(features, inferences[index] if inferences else {})
             for index, features in enumerate(row.features)
         ]
         recorded_s = max(sum(one.duration_s for one in row.features if one.stream == s) for s in STREAMS)
-        context = Context(cut.tool, cut.program or "", cut.operation or "", cut.conditions)
-        whole = summarise(observations, clock.minutes(cut, recorded_s), context)
+        context = Context(row.tool, row.program or "", row.operation or "", row.conditions)
+        whole = summarise(windows, clock.minutes(row, recorded_s), context)
         # A stated value stands for the whole cut, of which the recording may be a sample.
-        values, flags = whole.values | cut.values, whole.flags + row.flags
+        values, flags = whole.values | row.values, whole.flags + row.flags
         segment = msgspec.structs.replace(whole, values=values, inferences={}, flags=flags)
-        yield LabelledSegment(cut.tool, cut.group or cut.tool, segment, whole.inferences.get(""), cut.wear_um)
+        yield LabelledSegment(row.tool, row.group or row.tool, segment, whole.inferences.get(""), row.wear_um)
 
 
-def follow(tracker: Tracker, steps: Iterable[LabelledSegment]) -> Iterator[TrackerState]:
-    """Each step's tool's state after it. Labels are not read."""
+def follow(tracker: Tracker, segments: Iterable[LabelledSegment]) -> Iterator[TrackerState]:
+    """The state of each segment's tool after that segment. Labels are not read."""
     states: dict[str, TrackerState] = {}
-    for step in steps:
-        state = states.get(step.tool) or tracker.start()
-        states[step.tool] = tracker.advance(state, step.segment, step.inference)
-        yield states[step.tool]
+    for labelled in segments:
+        state = states.get(labelled.tool) or tracker.start()
+        states[labelled.tool] = tracker.advance(state, labelled.segment, labelled.inference)
+        yield states[labelled.tool]

@@ -13,7 +13,7 @@ LIFE_LEVELS = (np.arange(50) + 0.5) / 50
 
 # Flags on estimates, beside those of the vocabulary.
 UNKNOWN_AGE = "unknown_age"  # the tool was found part-way through its life, and has not been measured
-SOUND_ONLY = "sound_only"  # no sensor but a microphone speaks for the estimate
+SOUND_ONLY = "sound_only"  # the estimate has used no sensor but a microphone
 
 
 class WindowValues(msgspec.Struct, frozen=True):
@@ -29,7 +29,7 @@ class WindowValues(msgspec.Struct, frozen=True):
 
 
 class Segment(msgspec.Struct, frozen=True, omit_defaults=True):
-    """One tool, one operation, a bounded stretch of cutting. A data set's row is one."""
+    """A period of cutting with one tool and one operation. Each row of a data set becomes one."""
 
     cutting_min: float  # within this segment, from the cutting clock
     program: str = ""
@@ -44,7 +44,7 @@ class Segment(msgspec.Struct, frozen=True, omit_defaults=True):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class LabelledSegment:
-    """A data set's row as the tracker meets it. Only fitting and scoring read `wear_um`, the label."""
+    """The segment of a data set's row. Only fitting and scoring read `wear_um`, the label."""
 
     tool: str
     group: str

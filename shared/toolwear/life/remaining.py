@@ -51,19 +51,21 @@ class RemainingLife:
         """The cheapest time for a change is one of these, as every cost is linear between them."""
         return np.concatenate([[0.0, max(0.0, self._knots[0] - INSTANT_MIN)], self._knots])
 
-    def late_probability(self, cut_min: ArrayLike) -> NDArray[np.float64]:
-        """That the limit is reached within so much more cutting."""
-        return np.asarray(np.interp(np.asarray(cut_min), self._knots, _KNOT_LEVELS, left=0.0))
+    def late_probability(self, cutting_min: ArrayLike) -> NDArray[np.float64]:
+        """The probability that the limit is reached within so much more cutting."""
+        return np.asarray(np.interp(np.asarray(cutting_min), self._knots, _KNOT_LEVELS, left=0.0))
 
-    def overrun_min(self, cut_min: ArrayLike) -> Minutes:
+    def overrun_min(self, cutting_min: ArrayLike) -> Minutes:
         """The expected cutting past the limit."""
-        cut = np.asarray(cut_min)
-        return np.asarray(np.interp(cut, self._knots, self._overruns) + np.maximum(cut - self._knots[-1], 0))
+        minutes = np.asarray(cutting_min)
+        return np.asarray(
+            np.interp(minutes, self._knots, self._overruns) + np.maximum(minutes - self._knots[-1], 0)
+        )
 
-    def left_min(self, cut_min: ArrayLike) -> Minutes:
+    def left_min(self, cutting_min: ArrayLike) -> Minutes:
         """The expected life that a change after so much more cutting throws away."""
         mean = self._knots[-1] - self._overruns[-1]
-        return np.asarray(np.maximum(mean - np.asarray(cut_min) + self.overrun_min(cut_min), 0))
+        return np.asarray(np.maximum(mean - np.asarray(cutting_min) + self.overrun_min(cutting_min), 0))
 
 
 def summed_life(lives: Sequence[Minutes]) -> RemainingLife:

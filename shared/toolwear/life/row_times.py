@@ -11,10 +11,10 @@ from toolwear.life.records import LabelledSegment
 ASSUMED_CUTTING_TIME = "assumed_cutting_time"  # a flag
 
 
-def usual_unrecorded_min(steps: Iterable[LabelledSegment]) -> float:
+def usual_unrecorded_min(segments: Iterable[LabelledSegment]) -> float:
     """How much longer a row cuts than its recording lasts, on average."""
-    segments = (step.segment for step in steps if UNREADABLE not in step.segment.flags)
-    minutes = [segment.cutting_min - segment.observed_s / 60 for segment in segments]
+    readable = (labelled.segment for labelled in segments if UNREADABLE not in labelled.segment.flags)
+    minutes = [segment.cutting_min - segment.observed_s / 60 for segment in readable]
     return max(round(fmean(minutes or [0]), 4), 0.0)
 
 

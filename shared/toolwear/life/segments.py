@@ -1,4 +1,4 @@
-"""Summing a stretch's windows into one segment."""
+"""Summing windows into one segment."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,7 +12,7 @@ from toolwear.features.records import Features
 from toolwear.life.records import Segment, WindowValues
 
 LEAST_WEIGHT_S = 1e-3  # per-cut values have no duration
-LASTING_SHARE = 0.5  # of a stream's windows: a fault or doubt in fewer is passed over
+LASTING_SHARE = 0.5  # of a stream's windows: a fault or flag in fewer is ignored
 
 
 def channel_of(value_name: str) -> str:
@@ -32,26 +32,26 @@ def window_values_of(
     )
 
 
-def summarise(observations: Sequence[WindowValues], cutting_min: float, context: Context) -> Segment:
+def summarise(windows: Sequence[WindowValues], cutting_min: float, context: Context) -> Segment:
     """Means weighted by cutting time, so that they do not depend on how the cutting was split up.
 
     A channel that failed in any window is named in `faults`. It keeps the values of its good windows
     only if those are most of them: the rest of a clipped cut is its lightest part.
     """
-    weighted = [(observation, max(observation.cutting_s, LEAST_WEIGHT_S)) for observation in observations]
-    stream_s = {stream: sum(s for seen, s in weighted if seen.stream == stream) for stream in STREAMS}
+    weighted = [(window, max(window.cutting_s, LEAST_WEIGHT_S)) for window in windows]
+    stream_s = {stream: sum(s for one, s in weighted if one.stream == stream) for stream in STREAMS}
     faults: dict[str, ChannelFault] = {}
     faulty_share: defaultdict[str, float] = defaultdict(float)
     inferences: defaultdict[str, list[tuple[Inference, float]]] = defaultdict(list)
-    for observation, weight in weighted:
-        faults.update(observation.faults)
-        for channel in observation.faults:
-            faulty_share[channel] += weight / stream_s[observation.stream]
-        for version, inference in observation.inferences.items():
+    for window, weight in weighted:
+        faults.update(window.faults)
+        for channel in window.faults:
+            faulty_share[channel] += weight / stream_s[window.stream]
+        for version, inference in window.inferences.items():
             inferences[version].append((inference, weight))
-    values = _means((observation.values, weight) for observation, weight in weighted)
+    values = _means((window.values, weight) for window, weight in weighted)
     failed = {channel for channel, share in faulty_share.items() if share >= LASTING_SHARE}
-    flags = {flag for observation in observations for flag in observation.flags}
+    flags = {flag for window in windows for flag in window.flags}
     return Segment(
         cutting_min=cutting_min,
         program=context.program,
@@ -72,7 +72,7 @@ def summarise(observations: Sequence[WindowValues], cutting_min: float, context:
 def merge_inferences(
     inferences: Sequence[Inference], weights: Sequence[float] | None = None
 ) -> Inference | None:
-    """Each head's weighted mean over the readings that have it, with the flags that most of them carry."""
+    """Each head's weighted mean over the inferences that have it, with the flags that most of them carry."""
     if not inferences:
         return None
     pairs = list(zip(inferences, weights or [1.0] * len(inferences), strict=True))
@@ -81,7 +81,7 @@ def merge_inferences(
         for flag in inference.flags:
             flagged[flag] += weight
     enough = LASTING_SHARE * sum(weight for _, weight in pairs)
-    wear = _mean_head([(None if r.wear_um is None else (r.wear_um,), weight) for r, weight in pairs])
+    wear = _mean_head([(None if one.wear_um is None else (one.wear_um,), weight) for one, weight in pairs])
     return Inference(
         wear_um=wear[0] if wear else None,
         class_probabilities=_mean_head(
@@ -98,8 +98,8 @@ def _mean_head(outputs: Sequence[tuple[tuple[float, ...] | None, float]]) -> tup
     known = [(output, weight) for output, weight in outputs if output]
     if not known:
         return None
-    rows, weights = zip(*known, strict=True)
-    return tuple(np.average(rows, axis=0, weights=weights).tolist())
+    vectors, weights = zip(*known, strict=True)
+    return tuple(np.average(vectors, axis=0, weights=weights).tolist())
 
 
 def _means(weighted: Iterable[tuple[Mapping[str, float], float]]) -> dict[str, float]:
@@ -120,10 +120,10 @@ def _actual_conditions(weighted: Sequence[tuple[WindowValues, float]], stated: C
             {
                 name: value
                 for name in ("spindle_rpm", "feed_mm_rev")
-                if (value := getattr(observation.conditions, name)) is not None
+                if (value := getattr(window.conditions, name)) is not None
             },
             weight,
         )
-        for observation, weight in weighted
+        for window, weight in weighted
     )
     return msgspec.structs.replace(stated, **actual)

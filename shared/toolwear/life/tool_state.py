@@ -1,4 +1,4 @@
-"""A life's segments and entries, folded in the order in which they happened."""
+"""A tool's state, updated by its life's segments and entries in the order in which they happened."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -32,7 +32,7 @@ class LifeModels:
 
 
 class StateKey(msgspec.Struct, frozen=True):
-    """All that a fold depends on besides its segments and entries."""
+    """All that a tool state depends on besides its segments and entries."""
 
     version: int
     started_at: datetime
@@ -49,14 +49,15 @@ class Measurement(msgspec.Struct, frozen=True):
 
 
 class ToolState(msgspec.Struct, frozen=True):
-    terms: StateKey
+    key: StateKey = msgspec.field(name="terms")
     start_age_min: float | None
-    tracked: TrackerState | None
-    until: datetime = BEGINNING  # all that is dated before this has been folded
+    tracker_state: TrackerState | None = msgspec.field(name="tracked")
+    until: datetime = BEGINNING  # all that is dated before this has been applied
     seen_min: float = 0.0
     last_cut: datetime | None = None
     trend: Trend = Trend()
-    silent_segments: int = 0  # the latest ones, in which no sensor gave a level
+    # How many of the latest segments in a row had no sensor level.
+    segments_without_signals: int = msgspec.field(default=0, name="silent_segments")
     sensors: tuple[str, ...] = ()  # the channels that have given a level, microphones aside
     gauge: Measurement | None = None
     rebaselined_at: datetime | None = None
@@ -71,13 +72,13 @@ class ToolState(msgspec.Struct, frozen=True):
 
     @property
     def sensor_rises(self) -> dict[str, float]:
-        """Sound alone shortens no life."""
+        """The rises without those of microphones, so that sound alone never shortens a life."""
         return {channel: rise for channel, rise in self.trend.worn_rises.items() if channel in self.sensors}
 
     @property
     def sensors_down(self) -> bool:
-        """One silent segment may be a cut too short for a window."""
-        return self.silent_segments >= (1 if self.faults else 3)
+        """One segment without signals may only be a cut that was too short for a window."""
+        return self.segments_without_signals >= (1 if self.faults else 3)
 
     def basis(self, estimate: WearEstimate | None) -> Basis:
         if estimate:
@@ -93,123 +94,129 @@ class StateUpdate:
     curve: list[CurvePoint]
 
 
-def state_key_of(life: ToolLife, method: LifeModels) -> StateKey:
-    told = life.told_age_min, life.told_at
-    return StateKey(TOOL_STATE_VERSION, life.started_at, *told, method.versions, method.counted_only)
+def state_key_of(life: ToolLife, models: LifeModels) -> StateKey:
+    entered = life.told_age_min, life.told_at
+    return StateKey(TOOL_STATE_VERSION, life.started_at, *entered, models.versions, models.counted_only)
 
 
-def resumable(checkpoint: bytes, terms: StateKey, changed_since: datetime) -> ToolState | None:
-    """The checkpoint, if nothing that it has taken in has changed."""
+def resumable(checkpoint: bytes, key: StateKey, changed_since: datetime) -> ToolState | None:
+    """The checkpoint, if nothing that went into it has changed."""
     try:
-        fold = msgspec.msgpack.decode(checkpoint, type=ToolState)
+        state = msgspec.msgpack.decode(checkpoint, type=ToolState)
     except msgspec.DecodeError:
         return None
-    # The age at the start is worked back from the told one, over all the cutting before that.
-    age_settled = terms.told_at in (None, terms.started_at) or fold.until >= (terms.told_at or BEGINNING)
-    return fold if fold.terms == terms and fold.until <= changed_since and age_settled else None
+    # The age at the start is worked back from the entered one, over all the cutting before that.
+    age_settled = key.told_at in (None, key.started_at) or state.until >= (key.told_at or BEGINNING)
+    return state if state.key == key and state.until <= changed_since and age_settled else None
 
 
 def update_state(
     life: ToolLife,
-    method: LifeModels,
+    models: LifeModels,
     segments: Sequence[MachineSegment],
     entries: Iterable[RegisterEntry],
     settled: datetime,
     checkpoint: ToolState | None = None,
 ) -> StateUpdate:
     """Goes on from `checkpoint`, given the segments from its `until`; else from the start, given all."""
-    fold = checkpoint = checkpoint or _start(life, method, segments)
-    since = sorted((entry for entry in entries if entry.time >= fold.until), key=lambda entry: entry.id)
-    steps: list[RegisterEntry | MachineSegment] = [*since, *segments]
-    steps.sort(key=lambda step: step.time)
+    state = checkpoint = checkpoint or _start(life, models, segments)
+    since = sorted((entry for entry in entries if entry.time >= state.until), key=lambda entry: entry.id)
+    events: list[RegisterEntry | MachineSegment] = [*since, *segments]
+    events.sort(key=lambda event: event.time)
     curve, settling = [], True
-    for position, step in enumerate(steps):
-        if isinstance(step, RegisterEntry):
-            fold = _after_entry(fold, method, step)
+    for position, event in enumerate(events):
+        if isinstance(event, RegisterEntry):
+            state = _after_entry(state, models, event)
         else:
-            fold, point = _after_segment(fold, method, step, life.id)
+            state, point = _after_segment(state, models, event, life.id)
             curve.append(point)
-        settling = settling and (step.time if isinstance(step, RegisterEntry) else step.end_time) < settled
-        if settling and (position + 1 == len(steps) or steps[position + 1].time > step.time):
-            checkpoint = replace(fold, until=step.time + timedelta(microseconds=1))
-    return StateUpdate(fold, checkpoint, curve)
+        settling = settling and (event.time if isinstance(event, RegisterEntry) else event.end_time) < settled
+        if settling and (position + 1 == len(events) or events[position + 1].time > event.time):
+            checkpoint = replace(state, until=event.time + timedelta(microseconds=1))
+    return StateUpdate(state, checkpoint, curve)
 
 
-def _start(life: ToolLife, method: LifeModels, segments: Sequence[MachineSegment]) -> ToolState:
+def _start(life: ToolLife, models: LifeModels, segments: Sequence[MachineSegment]) -> ToolState:
     age_min = life.told_age_min
     if age_min is not None and life.told_at:
         before = (s.summary.cutting_min + s.unseen_min for s in segments if s.time < life.told_at)
         age_min = max(age_min - sum(before), 0.0)
     return ToolState(
-        state_key_of(life, method), age_min, method.tracker.start(age_min) if method.tracker else None
+        state_key_of(life, models), age_min, models.tracker.start(age_min) if models.tracker else None
     )
 
 
-def _after_entry(fold: ToolState, method: LifeModels, entry: RegisterEntry) -> ToolState:
-    tracker, tracked = method.tracker, fold.tracked
+def _after_entry(state: ToolState, models: LifeModels, entry: RegisterEntry) -> ToolState:
+    tracker, tracker_state = models.tracker, state.tracker_state
     if entry.wear_um is not None:
-        tracked = tracker.measure(tracked, entry.wear_um) if tracker and tracked else None
-        return replace(fold, tracked=tracked, gauge=Measurement(entry.time, fold.seen_min, entry.wear_um))
+        tracker_state = tracker.measure(tracker_state, entry.wear_um) if tracker and tracker_state else None
+        return replace(
+            state, tracker_state=tracker_state, gauge=Measurement(entry.time, state.seen_min, entry.wear_um)
+        )
     if entry.kind == "rebaseline":
-        tracked = tracker.rebaseline(tracked) if tracker and tracked else None
-        return replace(fold, tracked=tracked, trend=trend.rebaseline(fold.trend), rebaselined_at=entry.time)
+        tracker_state = tracker.rebaseline(tracker_state) if tracker and tracker_state else None
+        return replace(
+            state, tracker_state=tracker_state, trend=trend.rebaseline(state.trend), rebaselined_at=entry.time
+        )
     if entry.kind == "reject":
-        tracked = tracker.rebaseline(tracked) if tracker and tracked else None
-        return replace(fold, tracked=tracked, trend=trend.without_suspicion(fold.trend))
-    return replace(fold, chip=entry.chip) if entry.chip else fold
+        tracker_state = tracker.rebaseline(tracker_state) if tracker and tracker_state else None
+        return replace(state, tracker_state=tracker_state, trend=trend.without_suspicion(state.trend))
+    return replace(state, chip=entry.chip) if entry.chip else state
 
 
 def _after_segment(
-    fold: ToolState, method: LifeModels, placed: MachineSegment, life_id: int
+    state: ToolState, models: LifeModels, located: MachineSegment, life_id: int
 ) -> tuple[ToolState, CurvePoint]:
-    segment, tracked, estimate = placed.summary, fold.tracked, None
-    if method.counted_only:
+    segment, tracker_state, estimate = located.summary, state.tracker_state, None
+    if models.counted_only:
         segment = Segment(segment.cutting_min, segment.program, segment.operation)
-    if method.tracker and tracked:
-        if placed.unseen_min:
-            unseen = Segment(placed.unseen_min, segment.program, segment.operation, segment.conditions)
-            tracked = method.tracker.advance(tracked, unseen)
-        tracked = method.tracker.advance(
-            tracked, segment, segment.inferences.get(method.tracker_version or "")
+    if models.tracker and tracker_state:
+        if located.unseen_min:
+            unseen = Segment(located.unseen_min, segment.program, segment.operation, segment.conditions)
+            tracker_state = models.tracker.advance(tracker_state, unseen)
+        tracker_state = models.tracker.advance(
+            tracker_state, segment, segment.inferences.get(models.tracker_version or "")
         )
-        estimate = method.tracker.estimate(tracked)
-    inferences = [segment.inferences[version] for version in method.versions if version in segment.inferences]
+        estimate = models.tracker.estimate(tracker_state)
+    inferences = [segment.inferences[version] for version in models.versions if version in segment.inferences]
     sound_class = next((inference.wear_class for inference in inferences if inference.wear_class), None)
     chip = next((inference.chip for inference in inferences if inference.chip), None)
     levels = trend.levels_of(segment).keys()
-    sensors = levels - {*placed.sound_channels}
-    was_new = fold.start_age_min == 0
-    fold = replace(
-        fold,
-        tracked=tracked,
-        seen_min=fold.seen_min + placed.unseen_min + segment.cutting_min,
-        last_cut=placed.end_time,
-        trend=trend.follow(fold.trend, segment, placed.time, placed.sound_channels, was_new=was_new),
-        silent_segments=0 if sensors or (levels and not fold.sensors) else fold.silent_segments + 1,
-        sensors=tuple(sorted({*fold.sensors, *sensors})),
-        sound_class=sound_class or fold.sound_class,
-        chip=chip or fold.chip,
+    sensors = levels - {*located.sound_channels}
+    was_new = state.start_age_min == 0
+    state = replace(
+        state,
+        tracker_state=tracker_state,
+        seen_min=state.seen_min + located.unseen_min + segment.cutting_min,
+        last_cut=located.end_time,
+        trend=trend.follow(state.trend, segment, located.time, located.sound_channels, was_new=was_new),
+        segments_without_signals=0
+        if sensors or (levels and not state.sensors)
+        else state.segments_without_signals + 1,
+        sensors=tuple(sorted({*state.sensors, *sensors})),
+        sound_class=sound_class or state.sound_class,
+        chip=chip or state.chip,
         faults=segment.faults,
         flags=tuple(
             sorted({*segment.flags, *(flag for inference in inferences for flag in inference.flags)})
         ),
     )
-    rises = fold.trend.rises
-    return fold, CurvePoint(
+    rises = state.trend.rises
+    return state, CurvePoint(
         life_id=life_id,
-        time=placed.time,
-        machine=placed.machine,
-        pocket=placed.pocket,
+        time=located.time,
+        machine=located.machine,
+        pocket=located.pocket,
         program=segment.program,
         operation=segment.operation,
-        cutting_min=fold.cutting_min,
-        basis=fold.basis(estimate),
+        cutting_min=state.cutting_min,
+        basis=state.basis(estimate),
         wear_um=estimate.wear_um if estimate else None,
         wear_low_um=estimate.wear_low_um if estimate else None,
         wear_high_um=estimate.wear_high_um if estimate else None,
-        trend=math.exp(fold.trend.rise) if levels and fold.trend.rise is not None else None,
+        trend=math.exp(state.trend.rise) if levels and state.trend.rise is not None else None,
         trends={channel: round(math.exp(rises[channel]), 3) for channel in levels if channel in rises},
         sound_class=sound_class,
         chip=chip,
-        flags=tuple(sorted({*fold.flags, *(estimate.flags if estimate else ())})),
+        flags=tuple(sorted({*state.flags, *(estimate.flags if estimate else ())})),
     )

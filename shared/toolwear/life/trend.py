@@ -1,4 +1,4 @@
-"""How far a tool's signals have risen since its first cuts, comparing like with like. Needs no model.
+"""How far a tool's signals have risen since its first cuts of the same operation. Needs no model.
 
 Rises are natural logarithms of ratios of RMS levels. Each program, operation and spindle speed has a
 baseline of its own, which starts from the rise so far.
@@ -84,9 +84,9 @@ def follow(trend: Trend, segment: Segment, time: datetime, sound: Collection[str
     others = [other for other in trend.baselines if other is not baseline][1 - MAX_BASELINES :]
     baseline = replace(baseline, levels=firsts, cutting_min=baseline.cutting_min + segment.cutting_min)
     sensors = [channel for channel in rises if channel not in sound]
-    if telling := [channel for channel in sensors or rises if channel in seen]:
-        trend = _watch_for_a_fall(trend, _typical([seen[channel] for channel in telling]), time, was_new)
-        trend = replace(trend, rise=_typical([rises[channel] for channel in telling]))
+    if compared := [channel for channel in sensors or rises if channel in seen]:
+        trend = _check_for_fall(trend, _trimmed_mean([seen[channel] for channel in compared]), time, was_new)
+        trend = replace(trend, rise=_trimmed_mean([rises[channel] for channel in compared]))
     return replace(trend, baselines=(*others, baseline), rises=rises)
 
 
@@ -95,13 +95,13 @@ def rebaseline(trend: Trend) -> Trend:
 
 
 def without_suspicion(trend: Trend) -> Trend:
-    """The tool was not changed, so the signals fell for another cause: the rise before it stands."""
+    """The tool was not changed, so the signals fell for another cause: the rise before the fall is kept."""
     if trend.suspected_change_at is None:
         return trend
     return Trend(rises=trend.rises_before_fall, rise=trend.fell_from, noise=trend.noise)
 
 
-def _typical(rises: list[float]) -> float:
+def _trimmed_mean(rises: list[float]) -> float:
     """The mean without the two extremes, so that one loose sensor does not decide."""
     return fmean(sorted(rises)[1:-1] or rises)
 
@@ -115,7 +115,7 @@ def _baseline_for(trend: Trend, segment: Segment) -> TrendBaseline:
     return TrendBaseline(segment.program, segment.operation, rpm, segment.conditions.feed_mm_rev)
 
 
-def _watch_for_a_fall(trend: Trend, seen: float, time: datetime, was_new: bool) -> Trend:
+def _check_for_fall(trend: Trend, seen: float, time: datetime, was_new: bool) -> Trend:
     """Signals that drop to a new tool's level, and stay there, suggest a change that nobody entered."""
     if trend.rise is None or trend.suspected_change_at:
         return trend

@@ -1,4 +1,4 @@
-"""Changes that are not the solver's to choose: broken and worn tools, and pinned ones."""
+"""Changes that are placed before the solver runs: those of broken, worn and pinned tools."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from toolwear.scheduling.records import MachineToPlan, Override, ToolToPlan
 class Booking:
     group: SisterGroup
     tool: ToolToPlan
-    window: Span
+    span: Span
     override: Override | None
     in_stock: bool
     has_technician: bool
@@ -70,19 +70,21 @@ class SlotBookings:
         """Broken tools first, then pins, then worn tools: those with no sister and in heavy use first."""
         waiting = []
         for group in groups:
-            covered = any(tool.condition == "usable" for tool in group.members)
+            has_sister = any(tool.condition == "usable" for tool in group.members)
             for tool in group.members:
                 override = overrides.get(tool.key)
                 pinned = override is not None and override.action == "pin"
                 if pinned or tool.condition != "usable":
                     share = group.shares.get(group.machine.program, 0.0)
-                    waiting.append(((tool.condition != "broken", not pinned, covered, -share), group, tool))
+                    waiting.append(
+                        ((tool.condition != "broken", not pinned, has_sister, -share), group, tool)
+                    )
         waiting.sort(key=lambda item: item[0])
         # Whoever is at a machine changes all its worn tools in that stop.
-        turn: dict[tuple[object, str], int] = {}
+        first_place: dict[tuple[object, str], int] = {}
         for place, (rank, group, _) in enumerate(waiting):
-            turn.setdefault((rank[:2], group.machine.name), place)
-        waiting.sort(key=lambda item: turn[item[0][:2], item[1].machine.name])
+            first_place.setdefault((rank[:2], group.machine.name), place)
+        waiting.sort(key=lambda item: first_place[item[0][:2], item[1].machine.name])
         return [self._book(group, tool, overrides.get(tool.key)) for _, group, tool in waiting]
 
     def _book(self, group: SisterGroup, tool: ToolToPlan, override: Override | None) -> Booking:
@@ -94,8 +96,8 @@ class SlotBookings:
         if override and override.action == "pin":
             index = self.slot_from(wanted)
             if wanted > self._now and (index == len(self.slots) or self.slots[index].start > wanted):
-                window = self._outside_slots(wanted)
-                return Booking(group, tool, window, override, in_stock, window.technicians > 0)
+                span = self._outside_slots(wanted)
+                return Booking(group, tool, span, override, in_stock, span.technicians > 0)
             choices = range(index, len(self.slots))[:1]
         else:
             choices = range(self.first_allowed(override), len(self.slots))
@@ -104,8 +106,8 @@ class SlotBookings:
             if at_once or self.free_min[index] >= self._work_min(machine, tool, index):
                 return Booking(group, tool, self._take(machine, tool, index), override, in_stock, True)
         if not choices:
-            window = self._outside_slots(wanted)
-            return Booking(group, tool, window, override, in_stock, window.technicians > 0)
+            span = self._outside_slots(wanted)
+            return Booking(group, tool, span, override, in_stock, span.technicians > 0)
         return Booking(group, tool, self._take(machine, tool, choices[-1]), override, in_stock, False)
 
     def _work_min(self, machine: str, tool: ToolToPlan, index: int) -> float:

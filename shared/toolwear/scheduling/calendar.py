@@ -1,4 +1,4 @@
-"""The plant's calendar as stretches of real time. All arithmetic is in UTC, so clock changes count."""
+"""The plant's calendar as spans of real time. All arithmetic is in UTC, so clock changes count."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -36,10 +36,10 @@ class Calendar:
         )
 
     def staffed(self, start: datetime, end: datetime, technicians: int) -> list[Span]:
-        """The times between breaks, cut wherever the crew changes. Overlapping shifts add their crews."""
+        """The times between breaks, split wherever the crew changes. Overlapping shifts add their crews."""
         crews = []
         for shift in self._settings.shifts:
-            # A day earlier too: a shift that has ended may have cut the span that holds `start`.
+            # A day earlier too: a shift that has ended may have split the span that holds `start`.
             for day, span in self._occurrences(shift, start - timedelta(days=1), end):
                 breaks = [
                     self._span(day, shift, shift.minutes_until(pause.start), pause.length_min)

@@ -19,19 +19,19 @@ class ChangeCosts:
     def __init__(self, new: RemainingLife, late_cost_lives: float) -> None:
         self._late_cost_lives = late_cost_lives
         self._overrun_unit_min = OVERRUN_SHARE * max(new.median_min, INSTANT_MIN)
-        cuts = new.turning_points_min()
-        useful_min = np.maximum(cuts - new.overrun_min(cuts), INSTANT_MIN)
-        self._per_min = float(((1 + self.lateness(new, cuts)) / useful_min).min())
+        candidates_min = new.turning_points_min()
+        useful_min = np.maximum(candidates_min - new.overrun_min(candidates_min), INSTANT_MIN)
+        self._per_min = float(((1 + self.lateness(new, candidates_min)) / useful_min).min())
 
-    def waste(self, life: RemainingLife, cut_min: ArrayLike) -> NDArray[np.float64]:
-        return self._per_min * life.left_min(cut_min)
+    def waste(self, life: RemainingLife, cutting_min: ArrayLike) -> NDArray[np.float64]:
+        return self._per_min * life.left_min(cutting_min)
 
-    def lateness(self, life: RemainingLife, cut_min: ArrayLike) -> NDArray[np.float64]:
-        overrun = life.overrun_min(cut_min) / self._overrun_unit_min
-        return self._late_cost_lives * (life.late_probability(cut_min) + overrun)
+    def lateness(self, life: RemainingLife, cutting_min: ArrayLike) -> NDArray[np.float64]:
+        overrun = life.overrun_min(cutting_min) / self._overrun_unit_min
+        return self._late_cost_lives * (life.late_probability(cutting_min) + overrun)
 
     def change_cost(
-        self, own: RemainingLife, cover: RemainingLife, cut_min: ArrayLike
+        self, own: RemainingLife, group_life: RemainingLife, cutting_min: ArrayLike
     ) -> NDArray[np.float64]:
-        """Of changing a tool after so much more cutting. `cover` is its own life plus that of any sisters."""
-        return self.waste(own, cut_min) + self.lateness(cover, cut_min)
+        """Of changing a tool after so much more cutting. `group_life` includes any sisters."""
+        return self.waste(own, cutting_min) + self.lateness(group_life, cutting_min)

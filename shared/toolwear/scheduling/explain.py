@@ -1,4 +1,4 @@
-"""Why each entry is where it is, and what the schedule cannot do."""
+"""Why each change is planned when it is, and what the schedule cannot do."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -31,8 +31,8 @@ from toolwear.scheduling.records import (
 )
 from toolwear.scheduling.workload import Workload
 
-RISK_WORTH_SAYING = 0.25
-_EARLY_BY_LIVES = 0.25  # more than steadiness alone would hold an entry to
+REPORTED_RISK = 0.25
+_EARLY_BY_LIVES = 0.25  # more than the cost of moving a change could account for
 
 
 class Explainer:
@@ -40,54 +40,62 @@ class Explainer:
         self,
         plant: Plant,
         now: datetime,
-        diary: SlotBookings,
+        slot_bookings: SlotBookings,
         overrides: Mapping[str, Override],
         unattended: Mapping[str, Sequence[Span]],
     ) -> None:
-        self._plant, self._now, self._diary = plant, now, diary
+        self._plant, self._now, self._slot_bookings = plant, now, slot_bookings
         self._overrides, self._unattended = overrides, unattended
 
-    def entries(
+    def changes(
         self, bookings: Sequence[Booking], needs: Sequence[Need], chosen: Indices
     ) -> list[ScheduledChange]:
-        slots = self._diary.slots
+        slots = self._slot_bookings.slots
         placed = [(need, int(slot)) for need, slot in zip(needs, chosen, strict=True) if slot != LATER]
-        company = Counter((need.group.machine.name, slots[slot].start) for need, slot in placed)
-        company.update((booking.group.machine.name, booking.window.start) for booking in bookings)
-        entries = [self._entry(b.group, b.tool, b.window, *self._why_booked(b)) for b in bookings]
+        changes_in_stop = Counter((need.group.machine.name, slots[slot].start) for need, slot in placed)
+        changes_in_stop.update((booking.group.machine.name, booking.span.start) for booking in bookings)
+        changes = [self._change(b.group, b.tool, b.span, *self._why_booked(b)) for b in bookings]
         for need, slot in placed:
             kind, reason = self._why_chosen(
-                need, slot, company[need.group.machine.name, slots[slot].start] > 1
+                need, slot, changes_in_stop[need.group.machine.name, slots[slot].start] > 1
             )
-            entries.append(self._entry(need.group, need.tools[0], slots[slot], kind, reason))
-            entries += [
-                self._entry(
-                    need.group, tool, slots[slot], "sister", "It will be spent by then, like its sister."
+            changes.append(self._change(need.group, need.tools[0], slots[slot], kind, reason))
+            changes += [
+                self._change(
+                    need.group,
+                    tool,
+                    slots[slot],
+                    "sister",
+                    "It will be worn out by then, like its sister tool.",
                 )
                 for tool in need.tools[1 : need.changed[slot]]
             ]
-        return sorted(entries, key=lambda entry: (entry.start, entry.machine))
+        return sorted(changes, key=lambda change: (change.start, change.machine))
 
     def unmet_bookings(self, bookings: Sequence[Booking]) -> Iterator[Unmet]:
         for booking in bookings:
             tool, machine = booking.tool, booking.group.machine.name
-            when = self._clock(booking.window.start)
+            when = self._clock(booking.span.start)
             if not booking.in_stock:
                 yield Unmet(
                     machine, tool.key, "stock", f"No {tool.tool_type} is in stock to replace {tool.label}."
                 )
             if not booking.has_technician:
                 yield Unmet(
-                    machine, tool.key, "technicians", f"Nobody is free to change {tool.label} at {when}."
+                    machine,
+                    tool.key,
+                    "technicians",
+                    f"No technician is free to change {tool.label} at {when}.",
                 )
-            if not booking.override or not booking.override.time or booking.window.start <= self._now:
+            if not booking.override or not booking.override.time or booking.span.start <= self._now:
                 continue
             if tool.condition != "usable":
                 message = f"{tool.label} is {tool.condition}, but its change is held until {when}."
                 yield Unmet(machine, tool.key, "override", message)
-            elif (risk := self._risk(booking.group, booking.window.end)) > RISK_WORTH_SAYING:
+            elif (risk := self._risk(booking.group, booking.span.end)) > REPORTED_RISK:
                 message = (
-                    f"{tool.label} is pinned to {when}, but may pass its limit first ({_percent(risk)})."
+                    f"{tool.label} is pinned to {when}, but the chance "
+                    f"that it passes its wear limit before then is {_percent(risk)}."
                 )
                 yield Unmet(machine, tool.key, "override", message)
 
@@ -103,28 +111,33 @@ class Explainer:
             risk, tool = float(need.risk[slot]), need.tools[0]
             best = int(need.cost.argmin()) if need.cost.size else LATER
             left_out = slot == LATER != best and need.later_cost > need.cost[best] + stop_cost_of(settings)
-            if risk <= RISK_WORTH_SAYING or (risk < need.risk[best] + 0.1 and not left_out):
+            if risk <= REPORTED_RISK or (risk < need.risk[best] + 0.1 and not left_out):
                 continue
             override = self._overrides.get(tool.key)
             cause: Literal["stock", "technicians", "override"]
             if override and override.action == "dismiss":
                 cause, why = "override", "its change was dismissed"
-            elif self._diary.first_allowed(override) > best:
+            elif self._slot_bookings.first_allowed(override) > best:
                 cause, why = "override", "its change was postponed"
-            elif slot == LATER and self._diary.stock.get(tool.tool_type, np.inf) <= taken[tool.tool_type]:
+            elif (
+                slot == LATER
+                and self._slot_bookings.stock.get(tool.tool_type, np.inf) <= taken[tool.tool_type]
+            ):
                 cause, why = "stock", f"no {tool.tool_type} is left in stock for it"
             else:
                 cause, why = "technicians", "no stop could be fitted in sooner"
-            message = f"The chance that {tool.label} passes its limit is {_percent(risk)}: {why}."
+            message = (
+                f"The chance that {tool.label} passes its wear limit is {_percent(risk)}, because {why}."
+            )
             yield Unmet(need.group.machine.name, tool.key, cause, message)
 
     def unmet_nights(self, nights: Iterable[Night]) -> Iterator[Unmet]:
         for night in nights:
-            if night.probability is not None and night.probability < 1 - RISK_WORTH_SAYING:
+            if night.probability is not None and night.probability < 1 - REPORTED_RISK:
                 message = (
-                    f"The chance of lasting the unattended run until {self._clock(night.end)} is "
-                    f"{_percent(night.probability)}. {night.weakest} is the weakest: give it a sister tool, "
-                    "or shorten the run."
+                    f"The chance that the tools last the unattended run until {self._clock(night.end)} is "
+                    f"{_percent(night.probability)}. {night.weakest} is the most likely to wear out: "
+                    "give it a sister tool, or shorten the run."
                 )
                 yield Unmet(night.machine, "", "unattended", message)
 
@@ -135,11 +148,12 @@ class Explainer:
             labels = [t.label for t in machine.tools if t.remaining_min is None and t.condition == "usable"]
             if labels:
                 message = (
-                    f"Not planned, for want of a known life: {', '.join(labels)}. Enter the type and age."
+                    f"No change is planned for {', '.join(labels)}, because remaining life is not known. "
+                    "Enter the tool type and age."
                 )
                 yield Unmet(machine.name, "", "unknown_life", message)
-            for doubt in dict.fromkeys(workloads[machine.name].doubts):
-                yield Unmet(machine.name, "", "queue", doubt)
+            for warning in dict.fromkeys(workloads[machine.name].warnings):
+                yield Unmet(machine.name, "", "queue", warning)
         names = {
             name.casefold() for name in (*workloads, *(machine.name for machine in self._plant.machines))
         }
@@ -148,46 +162,48 @@ class Explainer:
                 name, "", "queue", f"The job queue names a machine, {name}, that the plant does not have."
             )
 
-    def _entry(
-        self, group: SisterGroup, tool: ToolToPlan, window: Span, kind: ChangeCause, reason: str
+    def _change(
+        self, group: SisterGroup, tool: ToolToPlan, span: Span, kind: ChangeCause, reason: str
     ) -> ScheduledChange:
         settings = self._plant.schedule
-        cut = group.cut_min(group.workload.clock.run_min([window.start, window.end]))
+        cutting = group.cutting_min(group.workload.clock.run_min([span.start, span.end]))
         own = group.lives[group.members.index(tool)]
-        cover = group.lives[-1]
-        cost = change_costs_of(tool, settings).change_cost(own, cover, cut[0] + INTO_SLOT * (cut[1] - cut[0]))
-        # A worn tool's lateness is past mending, and a sister's is in the first tool's entry.
-        counted = tool.condition == "usable" and kind != "sister"
+        group_life, is_usable = group.lives[-1], tool.condition == "usable"
+        cost = change_costs_of(tool, settings).change_cost(
+            own, group_life, cutting[0] + INTO_SLOT * (cutting[1] - cutting[0])
+        )
+        # A worn tool's lateness can no longer be avoided, and a sister's is counted with the first tool.
+        counted = is_usable and kind != "sister"
         return ScheduledChange(
             tool=tool.key,
             label=tool.label,
             tool_type=tool.tool_type,
             machine=group.machine.name,
-            start=window.start,
-            end=window.end,
-            shift=window.name,
+            start=span.start,
+            end=span.end,
+            shift=span.name,
             kind=kind,
             reason=f"{tool.basis.rstrip('.')}. {reason}" if tool.basis else reason,
             change_min=tool.change_min,
-            late_probability=float(cover.late_probability(cut[1])) if tool.condition == "usable" else 1.0,
-            thrown_away_min=float(own.left_min(cut[0])) if tool.condition == "usable" else 0.0,
+            late_probability=float(group_life.late_probability(cutting[1])) if is_usable else 1.0,
+            thrown_away_min=float(own.left_min(cutting[0])) if is_usable else 0.0,
             expected_cost=cost_per_life(tool, settings) * float(cost) if counted else 0.0,
         )
 
     def _why_booked(self, booking: Booking) -> tuple[ChangeCause, str]:
         condition, override = booking.tool.condition, booking.override
         if condition == "usable":
-            return "pinned", "Pinned to this time."
-        state = "Breakage is suspected" if condition == "broken" else "It has reached its limit"
-        if override and override.time and booking.window.start > self._now:
+            return "pinned", "The change is pinned to this time."
+        state = "Breakage is suspected" if condition == "broken" else "It has reached its wear limit"
+        if override and override.time and booking.span.start > self._now:
             return condition, f"{state}, and the change is held until this time."
         sister = next((tool for tool in booking.group.members if tool.condition == "usable"), None)
-        meanwhile = f" Until then, use its sister {sister.label}." if sister else ""
+        meanwhile = f" Until then, use its sister tool {sister.label}." if sister else ""
         return condition, f"{state}: change it as soon as possible.{meanwhile}"
 
-    def _why_chosen(self, need: Need, slot: int, in_company: bool) -> tuple[ChangeCause, str]:
-        slots, group = self._diary.slots, need.group
-        subject = "It and its sisters" if len(group.members) > 1 else "It"
+    def _why_chosen(self, need: Need, slot: int, shares_stop: bool) -> tuple[ChangeCause, str]:
+        slots, group = self._slot_bookings.slots, need.group
+        subject = "It and its sister tools" if len(group.members) > 1 else "It"
         best = int(need.cost.argmin())
         for night in self._unattended[group.machine.name]:
             last_chance = slots[best].end <= night.start and (
@@ -199,30 +215,34 @@ class Explainer:
                 and (risk := self._risk(group, night.end)) > need.risk[best] + 0.01
             ):
                 return "unattended", (
-                    f"{subject} may not last the unattended run: left in, the chance of passing the limit "
-                    f"by {self._clock(night.end)} is {_percent(risk)}."
+                    f"{subject} may not last the unattended run. Without a change, the chance of passing "
+                    f"the wear limit by {self._clock(night.end)} is {_percent(risk)}."
                 )
-        forecast = group.workload.forecast(group.shares, need.cover, need.cover)
-        due = f"{subject} may be near the limit."
+        forecast = group.workload.forecast(group.shares, need.group_life, need.group_life)
+        due = f"{subject} may be near the wear limit."
         if forecast.limit_at and forecast.limit_earliest:
             soonest = forecast.limit_earliest
-            maybe = (
-                "it may be there already" if soonest <= self._now else f"perhaps by {self._clock(soonest)}"
+            earliest = (
+                "may have reached it already"
+                if soonest <= self._now
+                else f"possibly by {self._clock(soonest)}"
             )
-            due = f"{subject} should reach the limit around {self._clock(forecast.limit_at)} "
-            due += f"{forecast.assumption}; {maybe}."
-        if self._diary.first_allowed(self._overrides.get(need.tools[0].key)) > best:
-            return "due", f"{due} Postponed."
-        worth = cost_per_life(need.tools[0], self._plant.schedule)
-        dearer = need.cost[slot] - min(need.cost[best], need.later_cost)
-        if dearer > _EARLY_BY_LIVES * worth and slot < best and not in_company:
-            return "early", f"{due} Brought forward, as the technicians are busy nearer the time."
-        if in_company and (slot != best or dearer > 0):
-            return "grouped", f"{due} Changed while the machine is stopped for other tools."
+            due = f"{subject} will probably reach the wear limit around {self._clock(forecast.limit_at)} "
+            due += f"{forecast.assumption}, and {earliest}."
+        if self._slot_bookings.first_allowed(self._overrides.get(need.tools[0].key)) > best:
+            return "due", f"{due} The change has been postponed."
+        life_cost = cost_per_life(need.tools[0], self._plant.schedule)
+        extra_cost = need.cost[slot] - min(need.cost[best], need.later_cost)
+        if extra_cost > _EARLY_BY_LIVES * life_cost and slot < best and not shares_stop:
+            return "early", f"{due} The change is brought forward, because the technicians are busy later."
+        if shares_stop and (slot != best or extra_cost > 0):
+            return "grouped", f"{due} Change it while the machine is stopped for other tools."
         return "due", due
 
     def _risk(self, group: SisterGroup, by: datetime) -> float:
-        return float(group.lives[-1].late_probability(group.cut_min(group.workload.clock.run_min([by]))[0]))
+        return float(
+            group.lives[-1].late_probability(group.cutting_min(group.workload.clock.run_min([by]))[0])
+        )
 
     def _clock(self, time: datetime) -> str:
         days_ahead = (time - self._now).days

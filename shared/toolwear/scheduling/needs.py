@@ -13,7 +13,7 @@ from toolwear.scheduling.problem import Floats, Indices
 from toolwear.scheduling.records import MachineToPlan, ToolToPlan
 from toolwear.scheduling.workload import Workload
 
-# More will be known by then, so a change beyond the horizon throws this much less away than it now seems to.
+# More will be known by then, so a change beyond the horizon wastes this much less than now forecast.
 LEARNT_BY_WAITING = 0.2
 INTO_SLOT = 0.25  # a change is listed for its slot's start, and is taken to be made this far into it
 
@@ -28,8 +28,8 @@ class SisterGroup:
     shares: Mapping[str, float]
     lives: tuple[RemainingLife, ...]  # for each member: its own, plus that of the sisters before it
 
-    def cut_min(self, run_min: Minutes) -> Minutes:
-        return self.workload.cut_min(self.shares, run_min)
+    def cutting_min(self, run_min: Minutes) -> Minutes:
+        return self.workload.cutting_min(self.shares, run_min)
 
 
 def groups_of(machine: MachineToPlan, workload: Workload) -> list[SisterGroup]:
@@ -41,14 +41,14 @@ def groups_of(machine: MachineToPlan, workload: Workload) -> list[SisterGroup]:
         shares = {p: max(t.shares.get(p, 0.0) for t in tools) for tool in tools for p in tool.shares}
         members = tuple(t for t in tools if t.remaining_min is not None or t.condition != "usable")
         lives = tuple(
-            summed_life([left_in(t) for t in members[: count + 1]]) for count in range(len(members))
+            summed_life([remaining_life_of(t) for t in members[: count + 1]]) for count in range(len(members))
         )
         if members:
             groups.append(SisterGroup(machine, workload, members, shares, lives))
     return groups
 
 
-def left_in(tool: ToolToPlan) -> Minutes:
+def remaining_life_of(tool: ToolToPlan) -> Minutes:
     return (
         np.zeros_like(LIFE_LEVELS)
         if tool.remaining_min is None or tool.condition != "usable"
@@ -58,7 +58,7 @@ def left_in(tool: ToolToPlan) -> Minutes:
 
 def new_life_of(tool: ToolToPlan) -> Minutes:
     """Where a new tool's life is not known, it lasts at least as long as this one still will."""
-    return left_in(tool) if tool.new_life_min is None else tool.new_life_min
+    return remaining_life_of(tool) if tool.new_life_min is None else tool.new_life_min
 
 
 def cost_per_life(tool: ToolToPlan, settings: ScheduleSettings) -> float:
@@ -76,11 +76,11 @@ def change_costs_of(tool: ToolToPlan, settings: ScheduleSettings) -> ChangeCosts
 
 @dataclass(frozen=True, eq=False)
 class Need:
-    """The next change in a group. Sisters that are spent by then are changed along with the first."""
+    """The next change in a group. Sisters that are worn out by then are changed along with the first."""
 
     group: SisterGroup
     tools: tuple[ToolToPlan, ...]
-    cover: RemainingLife
+    group_life: RemainingLife
     cost: Floats  # by slot
     later_cost: float
     changed: Indices  # by slot: how many of `tools`
@@ -90,7 +90,7 @@ class Need:
 def need_of(
     group: SisterGroup,
     free: Sequence[int],
-    cover: RemainingLife,
+    group_life: RemainingLife,
     run_min: Minutes,
     settings: ScheduleSettings,
 ) -> Need:
@@ -99,23 +99,25 @@ def need_of(
     `run_min` is the running clock at each slot's start and end, and then at the first chance after them.
     """
     first, own = group.members[free[0]], group.lives[free[0]]
-    cut = group.cut_min(run_min)
-    starts, ends = slice(0, cut.size - 1, 2), slice(1, cut.size - 1, 2)
-    at_change = cut[starts] + INTO_SLOT * (cut[ends] - cut[starts])
-    after = np.maximum(own.turning_points_min(), cut[-1])
-    tariff, worth = change_costs_of(first, settings), cost_per_life(first, settings)
-    costs = worth * tariff.change_cost(own, cover, at_change)
-    later_costs = worth * ((1 - LEARNT_BY_WAITING) * tariff.waste(own, after) + tariff.lateness(cover, after))
+    cutting = group.cutting_min(run_min)
+    starts, ends = slice(0, cutting.size - 1, 2), slice(1, cutting.size - 1, 2)
+    at_change = cutting[starts] + INTO_SLOT * (cutting[ends] - cutting[starts])
+    after = np.maximum(own.turning_points_min(), cutting[-1])
+    change_costs, life_cost = change_costs_of(first, settings), cost_per_life(first, settings)
+    costs = life_cost * change_costs.change_cost(own, group_life, at_change)
+    later_costs = life_cost * (
+        (1 - LEARNT_BY_WAITING) * change_costs.waste(own, after) + change_costs.lateness(group_life, after)
+    )
     # However cheap the tool, one that wears out forces a stop of its own.
-    costs += stop_cost_of(settings) * cover.late_probability(at_change)
-    later_costs += stop_cost_of(settings) * cover.late_probability(after)
-    spent_min = [group.lives[member].high_min for member in free[1:]]
+    costs += stop_cost_of(settings) * group_life.late_probability(at_change)
+    later_costs += stop_cost_of(settings) * group_life.late_probability(after)
+    worn_out_min = [group.lives[member].high_min for member in free[1:]]
     return Need(
         group=group,
         tools=tuple(group.members[member] for member in free),
-        cover=cover,
+        group_life=group_life,
         cost=costs,
         later_cost=float(later_costs.min()),
-        changed=1 + np.searchsorted(spent_min, cut[starts]),
-        risk=cover.late_probability(np.append(cut[ends], cut[-1])),
+        changed=1 + np.searchsorted(worn_out_min, cutting[starts]),
+        risk=group_life.late_probability(np.append(cutting[ends], cutting[-1])),
     )

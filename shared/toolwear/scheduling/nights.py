@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from toolwear.life.remaining import summed_life
 from toolwear.scheduling.calendar import Span
-from toolwear.scheduling.needs import SisterGroup, left_in, new_life_of
+from toolwear.scheduling.needs import SisterGroup, new_life_of, remaining_life_of
 from toolwear.scheduling.records import MachineToPlan, Night, ScheduledChange
 
 
@@ -34,7 +34,7 @@ def _lasts(
     group: SisterGroup, night: Span, last_slot: Span | None, changes: Mapping[str, ScheduledChange]
 ) -> float:
     clock = group.workload.clock
-    by_start_min, by_end_min = group.cut_min(clock.run_min([night.start, night.end]))
+    by_start_min, by_end_min = group.cutting_min(clock.run_min([night.start, night.end]))
     if by_end_min <= by_start_min:
         return 1.0
     changed = [t for t in group.members if t.key in changes and changes[t.key].end <= night.start]
@@ -42,13 +42,13 @@ def _lasts(
         return float(1 - group.lives[-1].late_probability(by_end_min))
     kept = [tool for tool in group.members if tool not in changed]
     times = [max(changes[tool.key].start for tool in changed), last_slot.start]
-    by_change_min, by_last_slot_min = group.cut_min(clock.run_min(times))
-    # What the changed tools had not covered by then has come out of their sisters.
-    drawn_min = by_change_min - float(summed_life([left_in(tool) for tool in changed]).at(0.5))
-    drawn_min = min(max(drawn_min, 0), sum(float(left_in(tool).mean()) for tool in kept))
-    life = summed_life([*map(new_life_of, changed), *map(left_in, kept)])
+    by_change_min, by_last_slot_min = group.cutting_min(clock.run_min(times))
+    # Cutting beyond the changed tools' lives has been done by their sisters.
+    drawn_min = by_change_min - summed_life([remaining_life_of(tool) for tool in changed]).median_min
+    drawn_min = min(max(drawn_min, 0), sum(float(remaining_life_of(tool).mean()) for tool in kept))
+    life = summed_life([*map(new_life_of, changed), *map(remaining_life_of, kept)])
     risk = life.late_probability(drawn_min + by_end_min - by_change_min)
     if by_last_slot_min > by_change_min:
-        # The new tool gets an entry of its own once it is mounted, at the latest for the last slot.
+        # The new tool gets a change of its own once it is mounted, at the latest for the last slot.
         risk = min(risk, life.late_probability(drawn_min + by_end_min - by_last_slot_min))
     return float(1 - risk)

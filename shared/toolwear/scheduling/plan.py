@@ -18,9 +18,9 @@ from toolwear.scheduling.needs import (
     SisterGroup,
     cost_per_life,
     groups_of,
-    left_in,
     need_of,
     new_life_of,
+    remaining_life_of,
     stop_cost_of,
 )
 from toolwear.scheduling.nights import night_of
@@ -30,7 +30,7 @@ from toolwear.scheduling.slots import FORECAST_LIMIT, slots_from
 from toolwear.scheduling.solver import solve
 from toolwear.scheduling.workload import RunningClock, Workload
 
-# An entry moves only to save more than this share of a new tool, plus this share of its own expected cost.
+# A change moves only to save more than this share of a new tool, plus this share of its own expected cost.
 MOVING_COST_LIVES, MOVING_COST_SHARE = 0.05, 0.15
 LATER_STOP_SHARE = 0.5  # a change beyond the horizon will need a stop too, and probably share it
 
@@ -47,7 +47,7 @@ def plan(
 ) -> Schedule:
     """Plans the next change of each tool.
 
-    A tool type that `stock` does not name never runs out. `overrides` and `previous`, each entry's start in
+    A tool type that `stock` does not name never runs out. `overrides` and `previous`, each change's start in
     the last schedule, are by tool key.
     """
     now, settings = now.astimezone(UTC), plant.schedule
@@ -57,9 +57,9 @@ def plan(
     edges = [*(edge for slot in slots for edge in (slot.start, slot.end)), next_chance]
 
     @cache
-    def hours(lights_out: tuple[Unattended, ...]) -> tuple[RunningClock, list[Span]]:
-        running = calendar.running(lights_out, now, now + FORECAST_LIMIT)
-        return RunningClock(running, now), calendar.unattended(lights_out, now, now + FORECAST_LIMIT)
+    def hours(periods: tuple[Unattended, ...]) -> tuple[RunningClock, list[Span]]:
+        running = calendar.running(periods, now, now + FORECAST_LIMIT)
+        return RunningClock(running, now), calendar.unattended(periods, now, now + FORECAST_LIMIT)
 
     queues: dict[str, list[Job]] = {}
     for job in jobs:
@@ -73,29 +73,31 @@ def plan(
         run_min[machine.name] = clock.run_min(edges)
     every_group = [group for on_machine in groups.values() for group in on_machine]
 
-    diary = SlotBookings(calendar, slots, now, settings, stock)
-    diary.allow_for_work_begun(machines, previous)
-    bookings = {booking.tool.key: booking for booking in diary.book_all(every_group, overrides)}
+    slot_bookings = SlotBookings(calendar, slots, now, settings, stock)
+    slot_bookings.allow_for_work_begun(machines, previous)
+    bookings = {booking.tool.key: booking for booking in slot_bookings.book_all(every_group, overrides)}
     needs = []
     for group in every_group:
         if free := [i for i, tool in enumerate(group.members) if tool.key not in bookings]:
             free.sort(key=lambda i: _is_dismissed(overrides.get(group.members[i].key)))
             free = free[:1] + [i for i in free[1:] if group.members[i].key not in overrides]
-            needs.append(need_of(group, free, _cover(group, bookings), run_min[group.machine.name], settings))
-    chosen = _choose(needs, diary, settings, overrides, previous)
+            needs.append(
+                need_of(group, free, _group_life(group, bookings), run_min[group.machine.name], settings)
+            )
+    chosen = _choose(needs, slot_bookings, settings, overrides, previous)
 
-    explainer = Explainer(plant, now, diary, overrides, unattended)
-    entries = explainer.entries(list(bookings.values()), needs, chosen)
-    changes = {entry.tool: entry for entry in entries if _will_happen(bookings.get(entry.tool))}
+    explainer = Explainer(plant, now, slot_bookings, overrides, unattended)
+    changes = explainer.changes(list(bookings.values()), needs, chosen)
+    feasible = {change.tool: change for change in changes if _will_happen(bookings.get(change.tool))}
     nights = {
-        machine.name: night_of(machine, groups[machine.name], unattended[machine.name][0], slots, changes)
+        machine.name: night_of(machine, groups[machine.name], unattended[machine.name][0], slots, feasible)
         for machine in machines
         if unattended[machine.name] and machine.tools
     }
     forecasts = {tool.key: Forecast() for machine in machines for tool in machine.tools}
     for group in every_group:
         for tool, life in zip(group.members, group.lives, strict=True):
-            own = life if tool is group.members[0] else RemainingLife(left_in(tool))
+            own = life if tool is group.members[0] else RemainingLife(remaining_life_of(tool))
             forecasts[tool.key] = group.workload.forecast(group.shares, own, life)
     unmet = [
         *explainer.unmet_bookings(list(bookings.values())),
@@ -103,9 +105,9 @@ def plan(
         *explainer.unmet_nights(nights.values()),
         *explainer.unknowns(machines, workloads, jobs),
     ]
-    stops = len({(entry.machine, entry.start) for entry in entries})
-    cost = sum(entry.expected_cost for entry in entries) + stops * stop_cost_of(settings)
-    return Schedule(now, tuple(entries), tuple(unmet), forecasts, tuple(nights.values()), cost)
+    stops = len({(change.machine, change.start) for change in changes})
+    cost = sum(change.expected_cost for change in changes) + stops * stop_cost_of(settings)
+    return Schedule(now, tuple(changes), tuple(unmet), forecasts, tuple(nights.values()), cost)
 
 
 def _is_dismissed(override: Override | None) -> bool:
@@ -116,7 +118,7 @@ def _will_happen(booking: Booking | None) -> bool:
     return booking is None or (booking.in_stock and booking.has_technician)
 
 
-def _cover(group: SisterGroup, bookings: Mapping[str, Booking]) -> RemainingLife:
+def _group_life(group: SisterGroup, bookings: Mapping[str, Booking]) -> RemainingLife:
     """The group's life, counting the new tools that are about to replace its worn ones."""
     renewed = [
         new_life_of(tool)
@@ -128,29 +130,29 @@ def _cover(group: SisterGroup, bookings: Mapping[str, Booking]) -> RemainingLife
 
 def _choose(
     needs: Sequence[Need],
-    diary: SlotBookings,
+    slot_bookings: SlotBookings,
     settings: ScheduleSettings,
     overrides: Mapping[str, Override],
     previous: Mapping[str, datetime],
 ) -> Indices:
-    if not needs or not diary.slots:
+    if not needs or not slot_bookings.slots:
         return np.full(len(needs), LATER)
     machines = {name: row for row, name in enumerate(dict.fromkeys(n.group.machine.name for n in needs))}
-    types = {name: row for row, name in enumerate(diary.stock)}
+    types = {name: row for row, name in enumerate(slot_bookings.stock)}
     cost = np.array([need.cost for need in needs])
     later_cost = np.array([need.later_cost for need in needs]) + LATER_STOP_SHARE * stop_cost_of(settings)
-    before = np.full(len(needs), LATER)
+    before, slot_count = np.full(len(needs), LATER), len(slot_bookings.slots)
     for row, need in enumerate(needs):
         tool = need.tools[0]
         override = overrides.get(tool.key)
-        cost[row, : len(diary.slots) if _is_dismissed(override) else diary.first_allowed(override)] = np.inf
-        if tool.key in previous and (slot := diary.slot_from(previous[tool.key])) < len(diary.slots):
+        cost[row, : slot_count if _is_dismissed(override) else slot_bookings.first_allowed(override)] = np.inf
+        if tool.key in previous and (slot := slot_bookings.slot_from(previous[tool.key])) < slot_count:
             before[row] = slot
             cost[row, slot] *= 1 - MOVING_COST_SHARE
             cost[row, slot] -= MOVING_COST_LIVES * cost_per_life(tool, settings)
             later_cost[row] *= 1 + MOVING_COST_SHARE
-    new_stop = np.ones((len(machines), len(diary.slots)))
-    for machine, slot in diary.stops:
+    new_stop = np.ones((len(machines), slot_count))
+    for machine, slot in slot_bookings.stops:
         if machine in machines:
             new_stop[machines[machine], slot] = 0
     problem = SlotProblem(
@@ -162,7 +164,7 @@ def _choose(
         tool_type=np.array([types.get(need.tools[0].tool_type, len(types)) for need in needs]),
         stop_cost=new_stop * stop_cost_of(settings),
         stop_min=new_stop * settings.stop_min,
-        capacity_min=diary.free_min,
-        stock=np.maximum([*diary.stock.values(), np.inf], 0),
+        capacity_min=slot_bookings.free_min,
+        stock=np.maximum([*slot_bookings.stock.values(), np.inf], 0),
     )
     return solve(problem, before)

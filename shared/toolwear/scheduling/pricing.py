@@ -20,9 +20,9 @@ def promising(problem: SlotProblem, previous: Indices) -> Mask:
     mix.addRows(limits.size, np.full(limits.size, -np.inf), limits, 0, [], [], [])
     prices = np.zeros(limits.size)
     plans: list[Indices] = []
-    plan = np.where(np.isfinite(problem.paid(previous)), previous, LATER)
+    plan = np.where(np.isfinite(problem.costs_of(previous)), previous, LATER)
     for _ in range(_ROUNDS):
-        savings = np.bincount(problem.machine, problem.later_cost - problem.paid(plan), machines).astype(
+        savings = np.bincount(problem.machine, problem.later_cost - problem.costs_of(plan), machines).astype(
             float
         )
         savings -= (problem.stop_cost * problem.stops(plan)).sum(axis=1)
@@ -49,7 +49,7 @@ def promising(problem: SlotProblem, previous: Indices) -> Mask:
 
 
 def _with_spares(problem: SlotProblem, pairs: Mask, priced: Floats, opening: Floats) -> Mask:
-    """Adds each need's next best slots, at these stops and at new ones, as room for making the mix whole."""
+    """Adds each need's next best slots, at these stops and new ones, to allow an integer solution."""
     stops = np.zeros(opening.shape, dtype=bool)
     np.logical_or.at(stops, problem.machine, pairs)
     stopped, stop_price = stops[problem.machine], opening[problem.machine]

@@ -29,7 +29,7 @@ class SlotProblem:
     capacity_min: Floats  # [slot]
     stock: Floats  # [tool type]; infinite where not counted
 
-    def paid(self, slots: Indices) -> Floats:
+    def costs_of(self, slots: Indices) -> Floats:
         """By need, without the stops."""
         return np.where(slots == LATER, self.later_cost, self.cost[np.arange(slots.size), slots])
 
@@ -90,7 +90,7 @@ class IntegerProgram:
         )
         self._problem, self._stops, self._size = problem, stops, costs.size
 
-    def solve_whole(self) -> Indices:
+    def solve_exactly(self) -> Indices:
         """The optimum, unless the search reaches its limit first."""
         self._highs.changeColsIntegrality(self._size, np.arange(self._size), np.ones(self._size, np.uint8))
         self._highs.setOptionValue("mip_rel_gap", 0.0)
@@ -98,7 +98,7 @@ class IntegerProgram:
         return self._slots(self._run())
 
     def dive(self) -> Indices:
-        """Makes the most nearly whole stops whole and solves again, until none is split.
+        """A diving heuristic: rounds up the largest fractional stops and solves again, until none is left.
 
         The few needs that are then still split between slots are left for later.
         """

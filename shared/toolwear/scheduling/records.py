@@ -1,4 +1,4 @@
-"""What the schedule is made from, and what it says. Times carry a zone."""
+"""What the schedule is made from, and what it holds. Times carry a zone."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -26,7 +26,7 @@ class ToolToPlan:
     change_min: float = 3.0
     sister_group: str = ""
     condition: Literal["usable", "worn", "broken"] = "usable"
-    basis: str = ""  # what the life rests on, for the entry's reason: "Wear 212 of 300 um"
+    basis: str = ""  # what the life is based on, for the change's reason: "Wear 212 of 300 um"
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,14 +49,14 @@ class Job(msgspec.Struct, frozen=True):
 
 
 class Override(msgspec.Struct, frozen=True):
-    """A planner's word. pin: change it at `time`. postpone: not before `time`. dismiss: leave it out."""
+    """A planner's decision. pin: change it at `time`. postpone: not before `time`. dismiss: leave it out."""
 
     action: Literal["pin", "postpone", "dismiss"]
     time: datetime | None = None
 
 
 class Forecast(msgspec.Struct, frozen=True):
-    """When a tool reaches its limit: the median, and a 90% interval. None is unknown, or out of sight."""
+    """When a tool reaches its limit: the median, and a 90% interval. None is unknown or too far off."""
 
     parts: float | None = None
     parts_low: float | None = None
@@ -68,7 +68,7 @@ class Forecast(msgspec.Struct, frozen=True):
 
 
 class ScheduledChange(msgspec.Struct, frozen=True):
-    """One tool to change between `start` and `end`. A machine's entries with one `start` are one stop."""
+    """One tool to change between `start` and `end`. A machine's changes with one `start` are one stop."""
 
     tool: str
     label: str
@@ -102,7 +102,7 @@ class Night(msgspec.Struct, frozen=True):
     end: datetime
     probability: float | None  # if the schedule is followed; None where no tool's life is known
     probability_unchanged: float | None  # if no tool is changed
-    weakest: str  # the label of the tool most likely to give out
+    weakest: str  # the label of the tool most likely to wear out
     unknown: tuple[str, ...] = ()  # labels of the tools that the probabilities leave out
 
 
@@ -112,4 +112,4 @@ class Schedule(msgspec.Struct, frozen=True):
     unmet: tuple[Unmet, ...]
     forecasts: dict[str, Forecast]  # by tool key, for every tool
     nights: tuple[Night, ...]  # for each machine that runs unattended within the horizon
-    expected_cost: float  # of the entries and their stops
+    expected_cost: float  # of the changes and their stops

@@ -1,4 +1,4 @@
-"""The windows of time in which tools can be changed."""
+"""The periods in which tools can be changed."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -21,14 +21,14 @@ def slots_from(
     slots: list[Span] = []
     horizon = timedelta(hours=settings.horizon_h)
     for staffed in calendar.staffed(now, now + FORECAST_LIMIT, settings.technicians):
-        for slot in _cut(staffed, length, now):
+        for slot in _split(staffed, length, now):
             if slots and slot.start >= max(now, slots[0].start) + horizon:
                 return slots, slot.start
             slots.append(slot)
     return slots, now + FORECAST_LIMIT
 
 
-def _cut(staffed: Span, length: timedelta, now: datetime) -> list[Span]:
+def _split(staffed: Span, length: timedelta, now: datetime) -> list[Span]:
     count = max(1, round((staffed.end - staffed.start) / length))
     ends = [staffed.end - length * back for back in reversed(range(count))]
     starts = [staffed.start, *ends[:-1]]

@@ -1,7 +1,7 @@
 """Solving a schedule of any size.
 
-A cell's problem goes to HiGHS whole. A fleet's would take minutes, so it is narrowed to the promising
-choices, and HiGHS's solution of the linear program among those is made whole step by step.
+A cell's problem is solved exactly by HiGHS. A fleet's would take minutes, so it is narrowed to the promising
+choices, and HiGHS's solution of the linear program among those is rounded step by step.
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from toolwear.scheduling.pricing import promising
 from toolwear.scheduling.problem import LATER, Indices, IntegerProgram, SlotProblem
 
-WHOLE_UP_TO_CHOICES = 1000
+EXACT_UP_TO_CHOICES = 1000
 
 
 def solve(problem: SlotProblem, previous: Indices) -> Indices:
@@ -17,8 +17,8 @@ def solve(problem: SlotProblem, previous: Indices) -> Indices:
     allowed = problem.cost < problem.later_cost[:, None]
     if not allowed.any():
         return np.full(previous.size, LATER)
-    if allowed.sum() <= WHOLE_UP_TO_CHOICES:
-        return IntegerProgram(problem, allowed).solve_whole()
+    if allowed.sum() <= EXACT_UP_TO_CHOICES:
+        return IntegerProgram(problem, allowed).solve_exactly()
     return _filled(problem, IntegerProgram(problem, allowed & promising(problem, previous)).dive())
 
 
@@ -28,22 +28,22 @@ def _filled(problem: SlotProblem, chosen: Indices) -> Indices:
     room_min, stock = np.split(
         np.append(problem.capacity_min, problem.stock) - problem.use(chosen).sum(axis=0), [slots]
     )
-    company = np.zeros((machines, slots))
-    np.add.at(company, (problem.machine[chosen != LATER], chosen[chosen != LATER]), 1)
+    changes_in_stop = np.zeros((machines, slots))
+    np.add.at(changes_in_stop, (problem.machine[chosen != LATER], chosen[chosen != LATER]), 1)
 
     def shift(need: int, sign: int) -> None:
         if (slot := chosen[need]) != LATER:
             machine = problem.machine[need]
-            alone = company[machine, slot] == (sign < 0)
-            company[machine, slot] += sign
+            alone = changes_in_stop[machine, slot] == (sign < 0)
+            changes_in_stop[machine, slot] += sign
             room_min[slot] -= sign * (problem.work_min[need, slot] + alone * problem.stop_min[machine, slot])
             stock[problem.tool_type[need]] -= sign * problem.tools_taken[need, slot]
 
-    regret = problem.paid(chosen) - problem.cost.min(axis=1)
+    regret = problem.costs_of(chosen) - problem.cost.min(axis=1)
     for need in np.argsort(-regret, kind="stable")[: np.count_nonzero(regret >= 0)]:
         shift(need, -1)
         machine = problem.machine[need]
-        alone = company[machine] == 0
+        alone = changes_in_stop[machine] == 0
         fits = problem.work_min[need] + alone * problem.stop_min[machine] <= room_min + 1e-6
         fits &= problem.tools_taken[need] <= stock[problem.tool_type[need]]
         costs = np.where(fits, problem.cost[need] + alone * problem.stop_cost[machine], np.inf)

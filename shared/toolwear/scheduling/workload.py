@@ -44,16 +44,16 @@ class Workload:
 
     def __init__(self, machine: MachineToPlan, clock: RunningClock, jobs: Sequence[Job]) -> None:
         self.clock = clock
-        self.doubts: list[str] = []
-        self.assumption = "by the job queue" if jobs else "if this job continues"
+        self.warnings: list[str] = []
+        self.assumption = "according to the job queue" if jobs else "if this job continues"
         self._machine = machine
         self._known = {program for tool in machine.tools for program in tool.shares}
         self._may_continue = False
         self._runs = self._follow(jobs)
         self._edges_min = np.array([0.0, *(run.until_min for run in self._runs)])
 
-    def cut_min(self, shares: Mapping[str, float], run_min: Minutes) -> Minutes:
-        return np.interp(run_min, self._edges_min, self._cut_by_edges(shares))
+    def cutting_min(self, shares: Mapping[str, float], run_min: Minutes) -> Minutes:
+        return np.interp(run_min, self._edges_min, self._cutting_by_edges(shares))
 
     def knows_use(self, shares: Mapping[str, float]) -> bool:
         """A tool that has never cut is known to be idle only in programs that have been seen."""
@@ -62,23 +62,24 @@ class Workload:
     def forecast(
         self, shares: Mapping[str, float], own: RemainingLife, with_earlier_sisters: RemainingLife
     ) -> Forecast:
-        levels = (0.5, 0.05, 0.95)
         program = self._machine.program
         per_part_min = shares.get(program, 0) * self._machine.minutes_per_part.get(program, 0)
-        parts = [float(left / per_part_min) if per_part_min else None for left in own.at(levels)]
-        cut = self._cut_by_edges(shares)
+        parts = [left / per_part_min if per_part_min else None for left in _median_low_high_min(own)]
+        cutting = self._cutting_by_edges(shares)
         times = [
-            self.clock.time_at(_first_reaching(left, cut, self._edges_min)) if left <= cut[-1] else None
-            for left in with_earlier_sisters.at(levels)
+            self.clock.time_at(_first_reaching(left, cutting, self._edges_min))
+            if left <= cutting[-1]
+            else None
+            for left in _median_low_high_min(with_earlier_sisters)
         ]
         return Forecast(parts[0], parts[1], parts[2], times[0], times[1], times[2], self.assumption)
 
-    def _cut_by_edges(self, shares: Mapping[str, float]) -> Minutes:
+    def _cutting_by_edges(self, shares: Mapping[str, float]) -> Minutes:
         rates = [0.0, *(self._share(shares, run.program) for run in self._runs)]
-        cut = np.cumsum(rates * np.diff(self._edges_min, prepend=0))
+        cutting = np.cumsum(rates * np.diff(self._edges_min, prepend=0))
         if self._may_continue:
-            cut = np.maximum(cut, self._share(shares, self._machine.program) * self._edges_min)
-        return np.asarray(cut)
+            cutting = np.maximum(cutting, self._share(shares, self._machine.program) * self._edges_min)
+        return np.asarray(cutting)
 
     def _share(self, shares: Mapping[str, float], program: str | None) -> float:
         if program is None:
@@ -104,13 +105,14 @@ class Workload:
                 runs.append(_ProgramRun(machine.program if len(runs) == 1 else None, start_min))
             part_min = job.minutes_per_part or machine.minutes_per_part.get(program)
             if program not in self._known:
-                self.doubts.append(
-                    f"{program} has not run on {machine.name} yet, so each tool is given its heaviest use."
+                self.warnings.append(
+                    f"{program} has not run on {machine.name} yet, so each tool is assumed to cut as much "
+                    "as in the program that uses it most."
                 )
             if part_min is None:
-                self.doubts.append(
-                    f"The time for a part of {program} is not known, so the jobs after it cannot be placed. "
-                    "Give minutes_per_part in the queue."
+                self.warnings.append(
+                    f"The cycle time of {program} is not known, so the jobs after it cannot be timed. "
+                    "Give minutes_per_part in the job queue."
                 )
                 runs.append(_ProgramRun(program, runs[-1].until_min))
                 break
@@ -120,13 +122,17 @@ class Workload:
         return [_ProgramRun(run.program, min(run.until_min, clock.total_min)) for run in runs]
 
 
+def _median_low_high_min(life: RemainingLife) -> tuple[float, float, float]:
+    return life.median_min, life.low_min, life.high_min
+
+
 def _as_typed(program: str) -> str:
     """A spreadsheet turns 0012 into 12."""
     return program.casefold().lstrip("0")
 
 
 def _first_reaching(value: float, rising: Minutes, places: Minutes) -> float:
-    """Unlike np.interp, this gives the start of a level stretch: Friday's end, not Monday's start."""
+    """Unlike np.interp, this gives the start of a flat part: Friday's end, not Monday's start."""
     after = min(int(rising.searchsorted(value)), len(rising) - 1)
     if after == 0 or rising[after] == rising[after - 1]:
         return float(places[after])

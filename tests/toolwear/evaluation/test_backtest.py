@@ -16,7 +16,7 @@ from toolwear.training.tracker import fit_tracker
 
 
 def history(wears_um, name="a", feed=0.1):
-    """A cut takes ten minutes, and the force follows the wear."""
+    """A segment takes ten minutes, and the force follows the wear."""
     conditions = Conditions(feed_mm_rev=feed)
     segments = [Segment(10, conditions=conditions, values={"force.rms": 100 + (um or 0)}) for um in wears_um]
     return ToolHistory(
@@ -25,7 +25,7 @@ def history(wears_um, name="a", feed=0.1):
 
 
 def lasting(life_min, name="a", feed=0.1):
-    return history([3000 * cuts / life_min for cuts in range(1, life_min // 10 + 3)], name, feed)
+    return history([3000 * count / life_min for count in range(1, life_min // 10 + 3)], name, feed)
 
 
 def certain(*lives_min):
@@ -50,16 +50,18 @@ def test_a_change_follows_the_newest_forecast_and_never_a_later_one():
 
 def test_the_backtest_decides_as_the_schedule_does():
     life = normal_life(100, 20)
-    cut_min = Forecasts(np.zeros(1), (RemainingLife(life),)).change_min(2)
-    (entry,) = plan(plant_with(), [machine(tool("T1", 100, 20, life_min=100))], at(0)).entries
-    assert abs(at(cut_min / 10) - (entry.start + (entry.end - entry.start) / 2)) <= at(0.5) - at(0)
+    cutting_min = Forecasts(np.zeros(1), (RemainingLife(life),)).change_min(2)
+    (change,) = plan(plant_with(), [machine(tool("T1", 100, 20, life_min=100))], at(0)).entries
+    assert abs(at(cutting_min / 10) - (change.start + (change.end - change.start) / 2)) <= at(0.5) - at(0)
 
 
-def test_forecasts_use_neither_labels_nor_later_cuts():
-    tracker = fit_tracker([step for life in (80, 100, 130, 160) for step in lasting(life, str(life)).steps])
+def test_forecasts_use_neither_labels_nor_later_segments():
+    tracker = fit_tracker(
+        [labelled for life in (80, 100, 130, 160) for labelled in lasting(life, str(life)).steps]
+    )
     whole = lasting(110)
-    blind = ToolHistory(tuple(replace(step, wear_um=None) for step in whole.steps[:6]))
-    long, short = (forecasts_of(tracker, one, [300])[300].lives for one in (whole, blind))
+    unlabelled = ToolHistory(tuple(replace(labelled, wear_um=None) for labelled in whole.steps[:6]))
+    long, short = (forecasts_of(tracker, one, [300])[300].lives for one in (whole, unlabelled))
     assert len(short) == 7
     assert all((a.quantiles_min == b.quantiles_min).all() for a, b in zip(long, short, strict=False))
 
@@ -77,19 +79,21 @@ def test_the_counter_is_set_for_each_tools_conditions_from_the_training_tools_al
 
 def test_a_counter_allows_for_tools_that_were_stopped_early():
     (counter,) = counter_forecasts([history([50, 100, 150, 200])], [lasting(50)], 300)
-    assert counter.lives[0].at(0.5) == pytest.approx(60, rel=0.01)
+    assert counter.lives[0].median_min == pytest.approx(60, rel=0.01)
     assert counter_forecasts([history([10, 20])], [lasting(50)], 300) == []
 
 
 def test_scores_are_shares_of_the_true_life():
-    trials = [
+    cases = [
         BacktestCase("set", "a", "a", 100, certain(90), certain(60)),
         BacktestCase("set", "b", "b", 50, certain(45), certain(60)),
     ]
-    result = msgspec.to_builtins(compare(trials, 2))
-    ours, theirs = result["schedule"], result["counter"]
-    assert (ours["thrown_away"], ours["late"], ours["life_error"]) == pytest.approx((0.1, 0, 0.1), abs=0.01)
-    assert (theirs["thrown_away"], theirs["late"], theirs["cost_lives"]) == pytest.approx(
+    result = msgspec.to_builtins(compare(cases, 2))
+    schedule, counter = result["schedule"], result["counter"]
+    assert (schedule["thrown_away"], schedule["late"], schedule["life_error"]) == pytest.approx(
+        (0.1, 0, 0.1), abs=0.01
+    )
+    assert (counter["thrown_away"], counter["late"], counter["cost_lives"]) == pytest.approx(
         (0.2, 1, 6 / 1.6), abs=0.01
     )
     assert (result["saving"], *result["saving_interval"]) == pytest.approx((0.5, 0.5, 0.75), abs=0.01)

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from toolwear.life.counter import EndedLife, learn_type_life
+from toolwear.life.remaining import RemainingLife
 
 
 def median_min(nominal_min, ended, **tool):
-    return np.median(learn_type_life(nominal_min, 300, ended).remaining_min(**tool))
+    return RemainingLife(learn_type_life(nominal_min, 300, ended).remaining_min(**tool)).median_min
 
 
 def test_with_nothing_to_go_by_there_is_no_life():
@@ -13,7 +14,7 @@ def test_with_nothing_to_go_by_there_is_no_life():
     assert learn_type_life(None, 300, [EndedLife(5, "setup")]) is None
 
 
-def test_the_nominal_life_is_the_median_until_lives_say_otherwise():
+def test_the_nominal_life_is_the_median_until_lives_have_ended():
     assert median_min(100, []) == pytest.approx(100, rel=0.01)
     assert median_min(100, [EndedLife(30, "worn")] * 8) == pytest.approx(30, rel=0.05)
 
@@ -25,13 +26,13 @@ def test_lives_that_ended_early_are_censored():
     assert median_min(80, ended) == pytest.approx(np.median(lives_min), rel=0.08)
 
 
-def test_changes_without_a_reason_never_stretch_the_life():
+def test_changes_without_a_reason_never_lengthen_the_life():
     unexplained = [EndedLife(100)] * 40
     assert median_min(100, unexplained) == median_min(100, [])
     assert median_min(None, unexplained) == pytest.approx(100, rel=0.01)
 
 
-def test_a_tool_measured_past_its_limit_was_spent_whatever_the_reason_given():
+def test_a_tool_measured_past_its_limit_was_worn_out_whatever_the_reason_given():
     assert median_min(100, [EndedLife(100, "scheduled", 450)] * 8) < 85
     assert median_min(100, [EndedLife(100, "scheduled", 150)] * 8) > 110
 
@@ -45,29 +46,28 @@ def test_intervals_cover_the_next_tool():
     random, covered = np.random.default_rng(1), []
     for _ in range(25):
         lives_min = 100 * np.exp(random.normal(0, 0.2) + random.normal(0, 0.25, 46))
-        quantiles = learn_type_life(
-            100, 300, [EndedLife(life, "worn") for life in lives_min[:6]]
-        ).remaining_min()
-        covered += list((quantiles[2] <= lives_min[6:]) & (lives_min[6:] <= quantiles[47]))
+        learnt = learn_type_life(100, 300, [EndedLife(life, "worn") for life in lives_min[:6]])
+        new = RemainingLife(learnt.remaining_min())
+        covered += list((new.low_min <= lives_min[6:]) & (lives_min[6:] <= new.high_min))
     assert 0.83 < np.mean(covered) < 0.96
 
 
 def test_a_rise_is_judged_against_earlier_tools_of_the_type():
     lives_min = (70, 85, 100, 115, 130, 100)
-    calm, lively = (
+    small_rise, large_rise = (
         [EndedLife(life, "worn", trends={"force": trend}) for life in lives_min] for trend in (1.3, 2.2)
     )
     tool = {"seen_min": 50, "rises": {"force": np.log(1.3)}}
-    assert median_min(100, calm, **tool) < 0.8 * median_min(100, lively, **tool)
+    assert median_min(100, small_rise, **tool) < 0.8 * median_min(100, large_rise, **tool)
 
 
-def test_a_gauge_reading_tells_the_age_of_a_tool_found_part_worn():
+def test_a_measurement_gives_the_age_of_a_tool_found_part_worn():
     found = {"start_age_min": None, "seen_min": 1}
-    assert median_min(100, [], **found, gauge=(1, 0.9)) < 20
-    assert median_min(100, [], **found, gauge=(1, 0.1)) > 70
+    assert median_min(100, [], **found, measured=(1, 0.9)) < 20
+    assert median_min(100, [], **found, measured=(1, 0.1)) > 70
 
 
-def test_a_channel_that_never_rose_in_earlier_lives_is_passed_over():
+def test_a_channel_that_never_rose_in_earlier_lives_is_ignored():
     ended = [
         EndedLife(life, "worn", trends={"force": 1.5, "vibration": 0.9}) for life in (70, 85, 100, 115, 130)
     ]

@@ -29,13 +29,13 @@ def test_a_channel_that_mostly_failed_loses_its_remaining_values(good, kept):
     assert segment.faults == {"force": "clipped"} and SENSOR_FAULT in segment.flags
 
 
-def test_readings_merge_head_by_head_and_a_passing_doubt_is_dropped():
-    readings = [
+def test_inferences_merge_head_by_head_and_a_brief_flag_is_dropped():
+    inferences = [
         Inference(100, flags=(UNFAMILIAR,)),
         Inference(200),
         Inference(chip_probabilities=(1, 0, 0, 0)),
     ]
-    assert merge_inferences(readings, [1, 3, 1]) == Inference(175, chip_probabilities=(1, 0, 0, 0))
+    assert merge_inferences(inferences, [1, 3, 1]) == Inference(175, chip_probabilities=(1, 0, 0, 0))
     assert merge_inferences([]) is None
 
 
@@ -53,13 +53,13 @@ def test_a_lost_recording_without_a_cutting_time_counts_as_the_one_before():
     assert [clock.minutes(DatasetRow("a", file="x.wav"), seconds) for seconds in (0, 3, 0)] == [0, 0.05, 0.05]
 
 
-def test_a_missing_recording_gives_a_flagged_step_that_keeps_its_cutting_time(tmp_path):
+def test_a_missing_recording_gives_a_flagged_segment_that_keeps_its_cutting_time(tmp_path):
     (tmp_path / "dataset.toml").write_text(
         'name = "x"\nrate_hz = 100\n[[channels]]\nname = "f"\nmodality = "force"\n'
     )
     (tmp_path / "cuts.csv").write_text("tool,file,cutting_min\nT1,gone.csv,4\n")
     dataset = load_dataset(tmp_path)
     row = read_row(dataset, dataset.rows[0])
-    [step] = labelled_segments([row])
+    [labelled] = labelled_segments([row])
     assert "gone.csv" in row.problem
-    assert (step.segment.cutting_min, step.segment.flags) == (4, (UNREADABLE,))
+    assert (labelled.segment.cutting_min, labelled.segment.flags) == (4, (UNREADABLE,))

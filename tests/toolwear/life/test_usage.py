@@ -18,8 +18,15 @@ def part(start_min, count, program="O1"):
 
 
 def test_only_whole_parts_of_the_program_count():
-    cuts = [*part(0, 7)[1:], *part(10, 8), *part(20, 9), *part(30, 10, "O2"), *part(40, 11), *part(50, 0)[:1]]
-    usage = learn_usage(cuts, "O1")
+    segments = [
+        *part(0, 7)[1:],
+        *part(10, 8),
+        *part(20, 9),
+        *part(30, 10, "O2"),
+        *part(40, 11),
+        *part(50, 0)[:1],
+    ]
+    usage = learn_usage(segments, "O1")
     assert usage.minutes_per_part == pytest.approx(10)
     assert usage.shares == pytest.approx({"1": 0.4, "2": 0.1})
 
@@ -28,7 +35,7 @@ def test_a_fixture_of_four_parts_takes_a_quarter_of_the_time_for_each():
     assert learn_usage([c for n in range(4) for c in part(10 * n, 4 * n)], "O1").minutes_per_part == 2.5
 
 
-def test_without_a_part_count_there_are_shares_and_a_night_standing_is_left_out():
+def test_without_a_part_count_there_are_shares_and_an_idle_night_is_left_out():
     usage = learn_usage([c for n in range(40) for c in part(10 * n + 600 * (n // 20), None)], "O1")
     assert usage.minutes_per_part is None
     assert usage.shares == pytest.approx({"1": 0.4, "2": 0.1}, rel=0.02)

@@ -29,10 +29,12 @@ def test_a_life_agrees_with_draws_from_it():
 @pytest.mark.parametrize("sd_min", [10, 35])
 def test_the_cheapest_change_gives_a_run_of_tools_its_lowest_cost_per_minute(sd_min):
     lives = np.random.default_rng(0).normal(100, sd_min, (20_000, 1)).clip(0)
-    life, cuts = RemainingLife(normal_life(100, sd_min)), np.arange(1.0, 130)
-    paid = 1 + 2 * ((lives < cuts) + np.maximum(cuts - lives, 0) / 20)
-    per_min = paid.mean(axis=0) / np.minimum(lives, cuts).mean(axis=0)
-    assert per_min[ChangeCosts(life, 2).change_cost(life, life, cuts).argmin()] < 1.01 * per_min.min()
+    life, candidates_min = RemainingLife(normal_life(100, sd_min)), np.arange(1.0, 130)
+    paid = 1 + 2 * ((lives < candidates_min) + np.maximum(candidates_min - lives, 0) / 20)
+    per_min = paid.mean(axis=0) / np.minimum(lives, candidates_min).mean(axis=0)
+    assert (
+        per_min[ChangeCosts(life, 2).change_cost(life, life, candidates_min).argmin()] < 1.01 * per_min.min()
+    )
 
 
 def test_cutting_minutes_become_parts_and_clock_time_if_the_job_continues():
@@ -44,7 +46,7 @@ def test_cutting_minutes_become_parts_and_clock_time_if_the_job_continues():
     assert forecast.assumption == "if this job continues"
 
 
-def test_the_clock_stands_over_the_weekend():
+def test_the_clock_stops_over_the_weekend():
     friday = at(4 * 24 + 16)
     forecast = plan(plant_with(DAYS_ONLY), [machine(tool("T1", 50))], friday).forecasts["T1"]
     assert hours_of(forecast.limit_at) == 7 * 24 + 9
@@ -63,7 +65,7 @@ def test_the_queue_brings_each_programs_own_use():
     jobs = [Job("mill", "O2", 99), Job("mill", "O1", 15), Job("Mill", "o2", 100)]
     forecast = plan(plant_with(), [mill], at(8), jobs=jobs).forecasts["T1"]
     assert hours_of(forecast.limit_at) == 8 + 2 + 1  # ten parts of O1 take 20 minutes of it, then O2 takes 30
-    assert forecast.assumption == "by the job queue"
+    assert forecast.assumption == "according to the job queue"
 
 
 def test_a_machine_waits_for_a_jobs_start():
@@ -78,12 +80,12 @@ def test_a_queue_that_lacks_the_running_job_does_not_hide_its_wear():
     assert [hours_of(forecasts[key].limit_at) for key in ("T1", "T2")] == [13, 8 + 100 / 60]
 
 
-def test_unknown_programs_and_machines_in_the_queue_are_said():
+def test_unknown_programs_and_machines_in_the_queue_are_reported():
     jobs = [Job("mill", "O1", 5), Job("mill", "O9", 5), Job("lathe", "O1", 5)]
     schedule = plan(plant_with(), [machine(tool("T1", 50))], at(8), jobs=jobs)
     assert hours_of(schedule.forecasts["T1"].limit_at) == 13
-    said = " ".join(unmet.message for unmet in schedule.unmet if unmet.cause == "queue")
-    assert "O9 has not run" in said and "minutes_per_part" in said and "lathe" in said
+    messages = " ".join(unmet.message for unmet in schedule.unmet if unmet.cause == "queue")
+    assert "O9 has not run" in messages and "minutes_per_part" in messages and "lathe" in messages
 
 
 def test_the_nights_probability_is_that_of_every_tool_lasting():
@@ -93,7 +95,7 @@ def test_the_nights_probability_is_that_of_every_tool_lasting():
     assert (night.end, night.weakest, night.unknown) == (at(30), "T1", ("T3",))
 
 
-def test_a_machine_that_has_never_been_seen_cutting_is_not_said_to_last():
+def test_a_machine_that_has_never_been_seen_cutting_gets_no_probability():
     (night,) = plan(plant_with(LIGHTS_OUT), [machine(tool("T1", 5, shares={}))], at(18)).nights
     assert (night.probability, night.unknown) == (None, ("T1",))
 
@@ -112,7 +114,7 @@ def test_a_planned_change_saves_the_night_unless_it_is_dismissed():
     assert plan(*arguments, overrides={"T1": Override("dismiss")}).nights[0].probability == 0
 
 
-def test_a_night_that_no_new_tool_lasts_is_said():
+def test_a_night_that_no_new_tool_lasts_is_reported():
     schedule = plan(plant_with(LIGHTS_OUT), [machine(tool("T1", 50, life_min=80))], at(14))
     (unmet,) = schedule.unmet
     assert unmet.cause == "unattended" and "T1" in unmet.message and "sister" in unmet.message

@@ -11,7 +11,7 @@ from toolwear.scheduling.records import Override, Schedule
 
 
 def starts(schedule):
-    return {entry.tool: entry.start for entry in schedule.entries}
+    return {change.tool: change.start for change in schedule.entries}
 
 
 def causes(schedule):
@@ -21,18 +21,17 @@ def causes(schedule):
 def test_a_tool_is_changed_shortly_before_its_limit_and_says_why():
     mill = machine(tool("T1", 50, basis="Wear 240 of 300 um"), tool("T2", 900, life_min=1000))
     schedule = plan(plant_with(timezone="Europe/Berlin"), [mill], at(8))
-    (entry,) = schedule.entries
-    assert at(11.5) <= entry.start < entry.end <= at(12.5)
+    (change,) = schedule.entries
+    assert at(11.5) <= change.start < change.end <= at(12.5)
     assert (
-        entry.reason
-        == "Wear 240 of 300 um. It should reach the limit around Mon 14:00 if this job continues; "
-        "perhaps by Mon 13:40."
+        change.reason == "Wear 240 of 300 um. It will probably reach the wear limit around Mon 14:00 "
+        "if this job continues, and possibly by Mon 13:40."
     )
-    assert entry.late_probability < 0.05 and entry.thrown_away_min < 20
+    assert change.late_probability < 0.05 and change.thrown_away_min < 20
     assert msgspec.json.decode(msgspec.json.encode(schedule), type=Schedule) == schedule
 
 
-def test_dearer_lateness_and_more_doubt_each_bring_the_change_forward():
+def test_dearer_lateness_and_more_uncertainty_each_bring_the_change_forward():
     def start(sd_min, **settings):
         return starts(plan(plant_with(**settings), [machine(tool("T1", 100, sd_min))], at(0)))["T1"]
 
@@ -46,23 +45,23 @@ def test_a_new_tool_that_cuts_all_the_time_is_not_due_at_once(now):
 
 
 def test_no_change_falls_in_a_break():
-    (entry,) = plan(plant_with(DAYS_ONLY), [machine(tool("T1", 51, 0.5))], at(8)).entries
-    assert (entry.start, entry.end, entry.shift) == (at(11.5), at(12), "Day")
+    (change,) = plan(plant_with(DAYS_ONLY), [machine(tool("T1", 51, 0.5))], at(8)).entries
+    assert (change.start, change.end, change.shift) == (at(11.5), at(12), "Day")
 
 
 def test_a_tool_that_would_fail_in_the_night_is_changed_last_thing():
-    (entry,) = plan(plant_with(LIGHTS_OUT), [machine(tool("T1", 100))], at(14)).entries
-    assert (entry.end, entry.kind) == (at(18), "unattended")
+    (change,) = plan(plant_with(LIGHTS_OUT), [machine(tool("T1", 100))], at(14)).entries
+    assert (change.end, change.kind) == (at(18), "unattended")
 
 
-def test_a_machine_that_stands_at_night_keeps_its_tool_until_the_next_day():
+def test_a_machine_that_is_idle_at_night_keeps_its_tool_until_the_next_day():
     assert starts(plan(plant_with(DAYS_ONLY), [machine(tool("T1", 90))], at(14)))["T1"] > at(30)
 
 
 def test_close_changes_share_a_stop_and_distant_ones_do_not():
     schedule = plan(plant_with(), [machine(tool("T1", 50), tool("T2", 62), tool("T3", 170))], at(0))
     assert starts(schedule)["T1"] == starts(schedule)["T2"] < starts(schedule)["T3"]
-    assert [entry.kind for entry in schedule.entries] == ["due", "grouped", "due"]
+    assert [change.kind for change in schedule.entries] == ["due", "grouped", "due"]
 
 
 def test_a_stop_does_not_take_a_half_used_tool_that_hardly_cuts():
@@ -76,7 +75,7 @@ def test_one_technician_takes_machines_in_turn_and_two_do_not_have_to():
     assert len(set(starts(plan(plant_with(technicians=2), mills, at(0))).values())) == 1
 
 
-def test_too_few_technicians_is_said():
+def test_too_few_technicians_is_reported():
     mills = [machine(tool(f"T{n}", 12, 0.5, change_min=20), name=f"m{n}") for n in range(5)]
     schedule = plan(plant_with(), mills, at(0))
     assert len(schedule.entries) == 5
@@ -84,36 +83,36 @@ def test_too_few_technicians_is_said():
 
 
 def test_a_change_longer_than_a_slot_gets_the_time_it_needs():
-    (entry,) = plan(plant_with(), [machine(tool("T1", 100, change_min=70))], at(0)).entries
-    assert entry.end - entry.start >= at(75 / 60) - at(0)
+    (change,) = plan(plant_with(), [machine(tool("T1", 100, change_min=70))], at(0)).entries
+    assert change.end - change.start >= at(75 / 60) - at(0)
 
 
-def test_the_last_tool_in_stock_goes_where_it_is_needed_most_and_the_lack_is_said():
+def test_the_last_tool_in_stock_goes_where_it_is_needed_most_and_the_lack_is_reported():
     schedule = plan(plant_with(), [machine(tool("T1", 150), tool("T2", 30))], at(0), stock={"end mill": 1})
     assert (list(starts(schedule)), causes(schedule)) == (["T2"], [("T1", "stock")])
 
 
-def test_a_tool_at_the_brink_is_not_dropped_in_silence_for_lack_of_stock():
+def test_a_tool_at_its_limit_is_reported_when_left_out_for_lack_of_stock():
     schedule = plan(plant_with(), [machine(tool("T1", 0.5, 0.5))], at(0), stock={"end mill": 0})
     assert causes(schedule) == [("T1", "stock")]
 
 
 def test_a_tool_that_costs_nothing_is_still_changed_in_time():
-    (entry,) = plan(plant_with(), [machine(tool("T1", 50, cost=0, change_min=0))], at(0)).entries
-    assert entry.late_probability < 0.05
+    (change,) = plan(plant_with(), [machine(tool("T1", 50, cost=0, change_min=0))], at(0)).entries
+    assert change.late_probability < 0.05
 
 
 def test_a_sister_lets_a_tool_be_used_up():
     sisters = [tool("T1", 30, sister_group="a"), tool("T2", 100, sister_group="a")]
-    (entry,) = plan(plant_with(), [machine(*sisters)], at(0)).entries
-    assert entry.tool == "T1" and at(3) <= entry.start <= at(12)
-    assert entry.thrown_away_min < 1 and entry.late_probability < 0.01
+    (change,) = plan(plant_with(), [machine(*sisters)], at(0)).entries
+    assert change.tool == "T1" and at(3) <= change.start <= at(12)
+    assert change.thrown_away_min < 1 and change.late_probability < 0.01
 
 
-def test_sisters_spent_in_the_night_are_changed_together():
+def test_sisters_worn_out_in_the_night_are_changed_together():
     sisters = [tool(key, left, sister_group="a") for key, left in (("T1", 30), ("T2", 40), ("T3", 100))]
     schedule = plan(plant_with(LIGHTS_OUT), [machine(*sisters)], at(18))
-    assert [(entry.tool, entry.kind) for entry in schedule.entries] == [("T1", "due"), ("T2", "sister")]
+    assert [(change.tool, change.kind) for change in schedule.entries] == [("T1", "due"), ("T2", "sister")]
     assert len(set(starts(schedule).values())) == 1
 
 
@@ -138,7 +137,7 @@ def test_a_pin_is_kept_and_draws_a_neighbour_into_its_stop():
     assert starts(schedule) == {"T1": at(4), "T2": at(4)}
 
 
-def test_a_pin_in_the_night_is_kept_and_both_of_its_troubles_are_said():
+def test_a_pin_in_the_night_is_kept_and_both_of_its_problems_are_reported():
     pin = {"T1": Override("pin", at(23))}
     schedule = plan(plant_with(DAYS_ONLY), [machine(tool("T1", 20))], at(8), overrides=pin)
     assert (starts(schedule), causes(schedule)) == (
@@ -147,7 +146,7 @@ def test_a_pin_in_the_night_is_kept_and_both_of_its_troubles_are_said():
     )
 
 
-def test_postponing_and_dismissing_are_obeyed_and_their_risk_is_said():
+def test_postponing_and_dismissing_are_obeyed_and_their_risk_is_reported():
     overrides = {"T1": Override("postpone", at(7.2)), "T2": Override("dismiss")}
     schedule = plan(plant_with(), [machine(tool("T1", 50), tool("T2", 50))], at(0), overrides=overrides)
     assert (starts(schedule), causes(schedule)) == ({"T1": at(7.5)}, [("T1", "override"), ("T2", "override")])
@@ -171,7 +170,7 @@ def test_nothing_moves_while_time_passes_and_a_stop_is_under_way():
     assert all(schedule(hours, first) == first for hours in np.arange(0, begins_h + 0.5, 0.08))
 
 
-def test_noise_moves_nothing_but_real_news_does():
+def test_noise_moves_nothing_but_a_real_change_does():
     random = np.random.default_rng(0)
     lives = random.uniform(30, 200, 8)
 
@@ -200,10 +199,10 @@ def test_any_fleets_schedule_keeps_every_limit(seed):
     mills = [machine(*(draw(f"{m}.{n}") for n in range(10)), name=f"m{m}") for m in range(3 * seed + 1)]
     schedule = plan(plant_with(LIGHTS_OUT, technicians=technicians), mills, at(7), stock=stock)
     minutes, stops = Counter(), defaultdict(set)
-    for entry in schedule.entries:
-        assert entry.reason and (6 <= entry.start.hour < 12 or 13 <= entry.start.hour < 18)
-        minutes[entry.start] += entry.change_min
-        stops[entry.start].add(entry.machine)
+    for change in schedule.entries:
+        assert change.reason and (6 <= change.start.hour < 12 or 13 <= change.start.hour < 18)
+        minutes[change.start] += change.change_min
+        stops[change.start].add(change.machine)
     assert minutes and all(minutes[start] + 5 * len(stops[start]) <= 30 * technicians for start in minutes)
-    assert sum(entry.tool_type == "a" for entry in schedule.entries) <= stock["a"]
+    assert sum(change.tool_type == "a" for change in schedule.entries) <= stock["a"]
     assert len(starts(schedule)) == len(schedule.entries)

@@ -51,9 +51,9 @@ def test_small_cases_match_brute_force(seed):
     assert cost_of(problem, solver.solve(problem, np.full(5, LATER))) == pytest.approx(best)
 
 
-def test_the_fleets_method_comes_close_to_the_whole_program(monkeypatch):
+def test_the_fleets_method_comes_close_to_the_exact_solution(monkeypatch):
     problems = [random_problem(seed, needs=40, machines=8, slots=10) for seed in range(4)]
-    whole = sum(cost_of(problem, solver.solve(problem, np.full(40, LATER))) for problem in problems)
-    monkeypatch.setattr(solver, "WHOLE_UP_TO_CHOICES", 0)
+    exact = sum(cost_of(problem, solver.solve(problem, np.full(40, LATER))) for problem in problems)
+    monkeypatch.setattr(solver, "EXACT_UP_TO_CHOICES", 0)
     narrowed = sum(cost_of(problem, solver.solve(problem, np.full(40, LATER))) for problem in problems)
-    assert whole <= narrowed <= 1.05 * whole
+    assert exact <= narrowed <= 1.05 * exact

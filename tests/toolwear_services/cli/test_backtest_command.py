@@ -26,7 +26,7 @@ def backtest(tmp_path, *arguments):
     return CliRunner().invoke(main, ["backtest", "--plot", str(tmp_path / "plot.png"), *arguments])
 
 
-def test_telling_signals_beat_the_counter(tmp_path):
+def test_signals_that_follow_wear_beat_the_counter(tmp_path):
     result = backtest(tmp_path, write_set(tmp_path), "--limit", "300", "--folds", "4", "--json")
     (at_limit,) = json.loads(result.stdout)["sets"][0]["limits"]
     comparison = at_limit["comparison"]

@@ -38,7 +38,7 @@ _HEADINGS = (
 @click.option(
     "--model", type=click.Choice(["tracker"]), help="Leave out the networks, which is much quicker."
 )
-@click.option("--folds", type=click.IntRange(2), help="Hold tools out in this many parts, not one at a time.")
+@click.option("--folds", type=click.IntRange(2), help="Hold tools out in this many folds, not one at a time.")
 @click.option(
     "--plot",
     default="backtest.png",
@@ -94,25 +94,28 @@ def _print(report: "BacktestReport") -> None:
         console.print(
             table(_HEADINGS, [row for at in one.limits for row in _rows(f"{at.limit_um:g}", at.comparison)])
         )
-        console.print(f"At {one.limit_um:g} um: {_verdict(one.comparison)}")
+        console.print(f"At {one.limit_um:g} um: {_summary(one.comparison)}")
         if left_out := next(at.left_out for at in one.limits if at.limit_um == one.limit_um):
-            console.print(f"Left out, as their true life is not known: {', '.join(left_out)}")
+            console.print(
+                f"These tools are left out, because their true life is not known: {', '.join(left_out)}"
+            )
         console.print()
     if report.pooled:
         console.print("All sets, each at its own limit", style="bold")
         console.print(table(_HEADINGS, _rows("", report.pooled)))
-        console.print(f"Together: {_verdict(report.pooled)}\n")
+        console.print(f"Together: {_summary(report.pooled)}\n")
     console.print(
-        f"Shares are of each tool's true life. Cost is new tools for each whole life cut, with a late one at "
-        f"{report.late_cost_lives:g}. Warning is the cutting from the change to the limit. Life error and "
-        "Covered are of the remaining life and its 90% interval."
+        "Thrown away and Life error are shares of each tool's true life. Cost is the number of new tools "
+        f"paid for one whole life of cutting, where a late change costs {report.late_cost_lives:g} more. "
+        "Warning is the cutting time from the change to the wear limit. Life error is the mean error of the "
+        "remaining life, and Covered is how often its 90% interval held the true value."
     )
 
 
 def _rows(limit: str, comparison: "PolicyComparison | None") -> list[list[str]]:
     if comparison is None:
         return [[limit, "0"]]
-    rivals = (
+    policies = (
         (limit, str(len(comparison.tools)), "schedule", comparison.schedule),
         ("", "", "counter", comparison.counter),
     )
@@ -126,11 +129,11 @@ def _rows(limit: str, comparison: "PolicyComparison | None") -> list[list[str]]:
             f"{score.life_error:.0%}, {score.life_error_min:.1f} min",
             f"{score.life_coverage:.0%}",
         ]
-        for *names, score in rivals
+        for *names, score in policies
     ]
 
 
-def _verdict(comparison: "PolicyComparison | None") -> str:
+def _summary(comparison: "PolicyComparison | None") -> str:
     if comparison is None:
         return "no tool can be scored."
     late = f"Late changes: {comparison.schedule.late}, against the counter's {comparison.counter.late}"

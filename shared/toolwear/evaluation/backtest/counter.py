@@ -1,4 +1,4 @@
-"""The rival: a tool-life counter, set as well as the training tools allow for a tool's cutting conditions.
+"""The counter that the schedule is compared with, set from the training tools for a tool's conditions.
 
 Its life is the best of several fits: one mean for all tools, Taylor's law, or the mean of the tools that cut
 under the very same conditions. Its margin comes from that fit's errors on left-out training tools, by the
@@ -21,7 +21,7 @@ from toolwear.life.tracker.terms import categories_of, log_numbers
 Array = NDArray[np.float64]
 
 _PENALTIES = (1e9, 10.0, 3.0, 1.0, 0.1)
-_LONE_SPREAD = 0.25  # of the log life, where one training tool cannot show it
+_DEFAULT_SPREAD = 0.25  # of the log life, where one training tool cannot show it
 _LONGEST_EXTENSION = 2.0
 _SCORES = np.array([NormalDist().inv_cdf(level) for level in LIFE_LEVELS])
 
@@ -36,7 +36,7 @@ def counter_forecasts(
     table = _conditions([*(history for history, _ in known), *tools])
     log_lives = np.log([life for _, life in known])
     if len(known) == 1:
-        spread, centres = _LONE_SPREAD, log_lives.repeat(len(tools))
+        spread, centres = _DEFAULT_SPREAD, log_lives.repeat(len(tools))
     else:
         fits = [_fit(table, log_lives, *choice) for choice in itertools.product(_PENALTIES, (False, True))]
         spread, centres = min(fits, key=lambda fit: fit[0])
@@ -50,7 +50,7 @@ def counter_forecasts(
 
 
 def _life_min(history: ToolHistory, limit_um: float) -> float | None:
-    """A tool that was stopped short of the limit is carried on at its mean rate of wear."""
+    """A tool that was stopped short of the limit is extrapolated at its mean rate of wear."""
     if crossing_min := history.crossing_min(limit_um):
         return crossing_min
     measured = [(age, s.wear_um) for age, s in zip(history.ages_min, history.steps, strict=True) if s.wear_um]
@@ -64,9 +64,9 @@ def _conditions(histories: Sequence[ToolHistory]) -> Array:
     lines = []
     for history in histories:
         sums: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
-        total_min = sum(step.segment.cutting_min + 1e-9 for step in history.steps)
+        total_min = sum(labelled.segment.cutting_min + 1e-9 for labelled in history.steps)
         shares: defaultdict[str, float] = defaultdict(float)
-        for segment in (step.segment for step in history.steps):
+        for segment in (labelled.segment for labelled in history.steps):
             for name, value in log_numbers(segment.conditions).items():
                 sums[name].append((value, segment.cutting_min + 1e-9))
             for kind, word in categories_of(segment).items():
@@ -80,8 +80,8 @@ def _conditions(histories: Sequence[ToolHistory]) -> Array:
     return np.array(rows).reshape(len(lines), len(names)).round(6)
 
 
-def _fit(table: Array, log_lives: Array, penalty: float, trust_same: bool) -> tuple[float, Array]:
-    """Ridge regression on the table's first lines: its leave-one-out error, and its guesses for the rest."""
+def _fit(table: Array, log_lives: Array, penalty: float, use_same_conditions: bool) -> tuple[float, Array]:
+    """Ridge regression on the training tools: its leave-one-out error, and its predictions for the rest."""
     count = log_lives.size
     seen = table[:count]
     centred = np.nan_to_num(table - np.nansum(seen, axis=0) / np.maximum(np.isfinite(seen).sum(axis=0), 1))
@@ -93,8 +93,8 @@ def _fit(table: Array, log_lives: Array, penalty: float, trust_same: bool) -> tu
     )
     own = np.eye(len(table), count, dtype=bool)
     weights = np.where(own, 0, hat)
-    if trust_same:
+    if use_same_conditions:
         same = np.isclose(table[:, None], seen, equal_nan=True).all(axis=2) & ~own
         weights = np.where(same.any(axis=1, keepdims=True), same, weights)
-    guesses = weights @ log_lives / weights.sum(axis=1)
-    return float(np.sqrt(np.mean((guesses[:count] - log_lives) ** 2))), guesses[count:]
+    predictions = weights @ log_lives / weights.sum(axis=1)
+    return float(np.sqrt(np.mean((predictions[:count] - log_lives) ** 2))), predictions[count:]

@@ -22,31 +22,31 @@ class ToolHistory:
 
     @property
     def ages_min(self) -> Minutes:
-        return np.cumsum([step.segment.cutting_min for step in self.steps])
+        return np.cumsum([labelled.segment.cutting_min for labelled in self.steps])
 
     def crossing_min(self, limit_um: float) -> float | None:
         """When the wear first reached the limit, on a line between measurements. None if it never did."""
         before_min = before_um = 0.0
-        for age_min, step in zip(self.ages_min.tolist(), self.steps, strict=True):
-            if step.wear_um is None:
+        for age_min, labelled in zip(self.ages_min.tolist(), self.steps, strict=True):
+            if labelled.wear_um is None:
                 continue
-            if step.wear_um >= limit_um:
-                share = (limit_um - before_um) / (step.wear_um - before_um)
+            if labelled.wear_um >= limit_um:
+                share = (limit_um - before_um) / (labelled.wear_um - before_um)
                 return before_min + share * (age_min - before_min) or None
-            before_min, before_um = age_min, step.wear_um
+            before_min, before_um = age_min, labelled.wear_um
         return None
 
 
-def histories_of(steps: Iterable[LabelledSegment]) -> list[ToolHistory]:
+def histories_of(segments: Iterable[LabelledSegment]) -> list[ToolHistory]:
     tools: dict[str, list[LabelledSegment]] = {}
-    for step in steps:
-        tools.setdefault(step.tool, []).append(step)
+    for labelled in segments:
+        tools.setdefault(labelled.tool, []).append(labelled)
     return [ToolHistory(tuple(own)) for own in tools.values()]
 
 
 @dataclass(frozen=True, eq=False)
 class Forecasts:
-    """A tool's remaining life before its first cut and after each one, from the cuts so far."""
+    """A tool's remaining life before its first segment and after each one, from the segments so far."""
 
     ages_min: Minutes
     lives: tuple[RemainingLife, ...]
@@ -54,12 +54,14 @@ class Forecasts:
 
     def change_min(self, late_cost_lives: float) -> float:
         """Each forecast plans the change anew. It is made if its time comes before the next forecast."""
-        tariff = ChangeCosts(self.lives[0], late_cost_lives)
+        change_costs = ChangeCosts(self.lives[0], late_cost_lives)
         for age_min, next_min, life in zip(
             self.ages_min, [*self.ages_min[1:], np.inf], self.lives, strict=True
         ):
-            cuts = life.turning_points_min()
-            planned_min = float(age_min + cuts[tariff.change_cost(life, life, cuts).argmin()])
+            candidates_min = life.turning_points_min()
+            planned_min = float(
+                age_min + candidates_min[change_costs.change_cost(life, life, candidates_min).argmin()]
+            )
             if planned_min < next_min or self.is_counter:
                 break
         return planned_min

@@ -26,7 +26,7 @@ def save_plot(report: BacktestReport, path: Path) -> None:
         _by_tool(lower[-1], report.pooled)
     figure.suptitle(
         "Held-out tools: lower and further left is better.\n"
-        f"Large marks: a late change costs {report.late_cost_lives:g} tools. Lines: other costs."
+        f"At the large marks a late change costs {report.late_cost_lives:g} tools. Lines show other costs."
     )
     try:
         figure.savefig(path, dpi=110)
@@ -34,14 +34,14 @@ def save_plot(report: BacktestReport, path: Path) -> None:
         raise ToolwearError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def _rivals(comparison: PolicyComparison) -> dict[str, Score]:
+def _scores(comparison: PolicyComparison) -> dict[str, Score]:
     return {"Schedule": comparison.schedule, "Counter": comparison.counter}
 
 
 def _trade_off(axes: Axes, comparison: PolicyComparison | None, title: str) -> None:
     axes.set_title(f"{title}, {len(comparison.tools) if comparison else 0} tools", parse_math=False)
     if comparison:
-        for name, score in _rivals(comparison).items():
+        for name, score in _scores(comparison).items():
             colour, marker, line = _LOOKS[name]
             late, thrown = zip(*((point.late, point.thrown_away) for point in score.curve), strict=True)
             axes.plot(late, thrown, color=colour, linestyle=line, marker=marker, markersize=3, label=name)
@@ -55,15 +55,15 @@ def _trade_off(axes: Axes, comparison: PolicyComparison | None, title: str) -> N
 
 
 def _by_limit(axes: Axes, report: SetReport) -> None:
-    scored = [(one.limit_um, _rivals(one.comparison)) for one in report.limits if one.comparison]
+    scored = [(one.limit_um, _scores(one.comparison)) for one in report.limits if one.comparison]
     for name, (colour, marker, line) in _LOOKS.items():
-        thrown = [rivals[name].thrown_away for _, rivals in scored]
+        thrown = [scores[name].thrown_away for _, scores in scored]
         axes.plot([limit for limit, _ in scored], thrown, color=colour, marker=marker, linestyle=line)
-        for limit, rivals in scored:
-            above = name == max(rivals, key=lambda rival: rivals[rival].thrown_away)
-            place = (limit, rivals[name].thrown_away)
+        for limit, scores in scored:
+            above = name == max(scores, key=lambda policy: scores[policy].thrown_away)
+            place = (limit, scores[name].thrown_away)
             axes.annotate(
-                str(rivals[name].late),
+                str(scores[name].late),
                 place,
                 (0, 7 if above else -15),
                 textcoords="offset points",

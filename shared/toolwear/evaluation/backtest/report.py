@@ -31,8 +31,8 @@ class SetReport(msgspec.Struct, frozen=True):
 
     @property
     def title(self) -> str:
-        unsaid = self.simulated and "simulated" not in self.name.casefold()
-        return f"Simulated: {self.name}" if unsaid else self.name
+        needs_prefix = self.simulated and "simulated" not in self.name.casefold()
+        return f"Simulated: {self.name}" if needs_prefix else self.name
 
     @property
     def comparison(self) -> PolicyComparison | None:
@@ -59,25 +59,25 @@ def backtest(
     limits = [_limits_um(dataset, limits_um) for dataset in datasets]
     sets, pooled = [], []
     for dataset, (own_um, every_um) in zip(datasets, limits, strict=True):
-        model, trials = _trials(dataset, options, every_um, folds)
+        model, cases = _cases(dataset, options, every_um, folds)
         tools = list(dataset.by_tool())
         results = [
             AtLimit(
                 limit,
-                [tool for tool in tools if all(trial.tool != tool for trial in at_limit)],
+                [tool for tool in tools if all(case.tool != tool for case in at_limit)],
                 compare(at_limit, late_cost_lives) if at_limit else None,
             )
-            for limit, at_limit in trials.items()
+            for limit, at_limit in cases.items()
         ]
         sets.append(SetReport(dataset.name, dataset.simulated, model, own_um, results))
-        pooled += trials[own_um]
+        pooled += cases[own_um]
     return BacktestReport(
         late_cost_lives, sets, compare(pooled, late_cost_lives) if pooled and len(sets) > 1 else None
     )
 
 
 def _limits_um(dataset: Dataset, asked_um: Sequence[float]) -> tuple[float, list[float]]:
-    worst_um = max((cut.wear_um for cut in dataset.rows if cut.wear_um is not None), default=None)
+    worst_um = max((row.wear_um for row in dataset.rows if row.wear_um is not None), default=None)
     if worst_um is None:
         raise ToolwearError(f"A backtest needs measured wear, and {dataset.name} has no `wear_um`.")
     own_um = asked_um[0] if asked_um else dataset.wear_limit_um
@@ -86,16 +86,16 @@ def _limits_um(dataset: Dataset, asked_um: Sequence[float]) -> tuple[float, list
     every_um = sorted(set(asked_um or [own_um * share for share in LIMIT_SHARES]))
     if worst_um < every_um[0]:
         raise ToolwearError(
-            f"No tool of {dataset.name} reaches {every_um[0]:g} um: the most is {worst_um:g}. "
+            f"No tool of {dataset.name} reaches {every_um[0]:g} um: the highest wear is {worst_um:g} um. "
             "Give a lower --limit."
         )
     return own_um, every_um
 
 
-def _trials(
+def _cases(
     dataset: Dataset, options: TrainOptions, limits_um: Sequence[float], folds: int | None
 ) -> tuple[str, dict[float, list[BacktestCase]]]:
-    trials: dict[float, list[BacktestCase]] = {limit: [] for limit in limits_um}
+    cases: dict[float, list[BacktestCase]] = {limit: [] for limit in limits_um}
     for fold in held_out(dataset, options, folds):
         if fold.bundle.tracker is None:
             raise ToolwearError(f"With {fold.name} held out, no tool of {dataset.name} has measured wear.")
@@ -107,7 +107,7 @@ def _trials(
             for tool, schedule, counter in zip(tools, forecasts, counters, strict=False):
                 if crossing_min := tool.crossing_min(limit):
                     group = tool.steps[0].group
-                    trials[limit].append(
+                    cases[limit].append(
                         BacktestCase(dataset.name, tool.tool, group, crossing_min, schedule[limit], counter)
                     )
-    return fold.bundle.card.model, trials
+    return fold.bundle.card.model, cases

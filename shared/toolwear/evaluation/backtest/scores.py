@@ -39,9 +39,7 @@ class Score(msgspec.Struct, frozen=True):
     cost_lives: float  # in new tools, for one whole life of cutting: 1 at best
     warning_min: float  # the median cutting time from the change to the crossing
     shortest_warning_min: float  # negative: that long after it
-    life_error: (
-        float  # the mean absolute error of the median remaining life, over the cuts before the crossing
-    )
+    life_error: float  # the median remaining life's mean absolute error, before the crossing
     life_error_min: float
     life_coverage: float  # of its 90% interval
     curve: list[Point]
@@ -60,22 +58,20 @@ class PolicyComparison(msgspec.Struct, frozen=True):
 
     schedule: Score
     counter: Score
-    saving: (
-        float | None
-    )  # the share by which less life is thrown away; None where the counter throws none away
+    saving: float | None  # the share less life that is thrown away; None if the counter throws none away
     saving_interval: tuple[float, float] | None
     extra_late_interval: tuple[float, float]
     tools: list[ToolOutcome]
 
 
-def compare(trials: Sequence[BacktestCase], late_cost_lives: float) -> PolicyComparison:
-    crossings = np.array([trial.crossing_min for trial in trials])
-    rivals = [trial.schedule for trial in trials], [trial.counter for trial in trials]
-    changes = np.array([[one.change_min(late_cost_lives) for one in rival] for rival in rivals])
-    schedule, counter = (_score(rival, crossings, late_cost_lives) for rival in rivals)
-    drawn = _resampled(trials)
-    ours, theirs = _thrown_away(changes / crossings) @ drawn
-    savings = 1 - ours[theirs > 0] / theirs[theirs > 0]
+def compare(cases: Sequence[BacktestCase], late_cost_lives: float) -> PolicyComparison:
+    crossings = np.array([case.crossing_min for case in cases])
+    policies = [case.schedule for case in cases], [case.counter for case in cases]
+    changes = np.array([[one.change_min(late_cost_lives) for one in policy] for policy in policies])
+    schedule, counter = (_score(policy, crossings, late_cost_lives) for policy in policies)
+    drawn = _resampled(cases)
+    by_schedule, by_counter = _thrown_away(changes / crossings) @ drawn
+    savings = 1 - by_schedule[by_counter > 0] / by_counter[by_counter > 0]
     return PolicyComparison(
         schedule,
         counter,
@@ -83,8 +79,8 @@ def compare(trials: Sequence[BacktestCase], late_cost_lives: float) -> PolicyCom
         saving_interval=_interval(savings) if savings.size else None,
         extra_late_interval=_interval(np.array([1, -1]) @ (changes > crossings) @ drawn),
         tools=[
-            ToolOutcome(trial.dataset, trial.tool, trial.crossing_min, *pair)
-            for trial, pair in zip(trials, changes.T.tolist(), strict=True)
+            ToolOutcome(case.dataset, case.tool, case.crossing_min, *pair)
+            for case, pair in zip(cases, changes.T.tolist(), strict=True)
         ],
     )
 
@@ -103,7 +99,9 @@ def _score(forecasts: Sequence[Forecasts], crossings: NDArray[np.float64], late_
     errors, covered = [], []
     for one, crossing in zip(forecasts, crossings, strict=True):
         left = (crossing - one.ages_min)[one.ages_min < crossing]
-        low, middle, high = np.array([life.at((0.05, 0.5, 0.95)) for life in one.lives[: left.size]]).T
+        low, middle, high = np.array(
+            [(life.low_min, life.median_min, life.high_min) for life in one.lives[: left.size]]
+        ).T
         errors.append(np.abs(middle - left).mean())
         covered.append(((low <= left) & (left <= high)).mean())
     curve = {cost: used(cost) for cost in LATE_COSTS}
@@ -121,12 +119,12 @@ def _score(forecasts: Sequence[Forecasts], crossings: NDArray[np.float64], late_
     )
 
 
-def _resampled(trials: Sequence[BacktestCase]) -> NDArray[np.float64]:
-    """How often each trial is drawn: [trial, resample]."""
-    random, drawn = np.random.default_rng(0), np.zeros((len(trials), _RESAMPLES))
-    for dataset in dict.fromkeys(trial.dataset for trial in trials):
-        own = [place for place, trial in enumerate(trials) if trial.dataset == dataset]
-        groups, group_of = np.unique([trials[place].group for place in own], return_inverse=True)
+def _resampled(cases: Sequence[BacktestCase]) -> NDArray[np.float64]:
+    """How often each case is drawn: [case, resample]."""
+    random, drawn = np.random.default_rng(0), np.zeros((len(cases), _RESAMPLES))
+    for dataset in dict.fromkeys(case.dataset for case in cases):
+        own = [place for place, case in enumerate(cases) if case.dataset == dataset]
+        groups, group_of = np.unique([cases[place].group for place in own], return_inverse=True)
         drawn[own] = random.multinomial(groups.size, [1 / groups.size] * groups.size, _RESAMPLES).T[group_of]
     return drawn
 
