@@ -11,7 +11,8 @@ from toolwear.core.errors import ToolwearError
 from toolwear.core.limits import MAX_CHANNELS, MAX_RATE_HZ
 from toolwear.core.vocabulary import MODALITIES
 from toolwear.files.recordings.matching import MIN_RATE_HZ
-from toolwear.files.tables.text import encoding_of, name_key, snake_case
+from toolwear.files.tables.dialect import decode
+from toolwear.files.tables.text import name_key, snake_case
 from toolwear.signals.channels import ChannelSpec
 
 SETTINGS_FILE = "dataset.toml"
@@ -48,7 +49,7 @@ def load_settings(folder: Path) -> DatasetSettings:
             data = file.read(MAX_SETTINGS_BYTES + 1)
         if len(data) > MAX_SETTINGS_BYTES:
             raise ToolwearError(f"It is over {MAX_SETTINGS_BYTES >> 10} KiB.")
-        written = tomllib.loads(data.decode(encoding_of(data)).lstrip("\ufeff"))
+        written = tomllib.loads(decode(data))
         return msgspec.convert(_normalised(written), DatasetSettings, strict=False)
     except OSError as error:
         remedy = (

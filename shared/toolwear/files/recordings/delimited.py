@@ -24,7 +24,8 @@ from toolwear.files.recordings.layout import (
 )
 from toolwear.files.recordings.packing import pieces_of
 from toolwear.files.recordings.source import Blocks, OpenRecording, Samples
-from toolwear.files.tables.text import encoding_of, is_total
+from toolwear.files.tables.dialect import encoding_of, require_text
+from toolwear.files.tables.text import is_total
 
 _HEAD_CHARACTERS = 2**20
 _SLOW_CHARACTERS = 2**14
@@ -37,8 +38,7 @@ def open_source(path: Path) -> Iterator[OpenRecording]:
         texts = _whole_lines(pieces)
         first = next(texts, "")
         head = first[:_HEAD_CHARACTERS]
-        if "\0" in head:
-            raise ToolwearError("It is not text, or is UTF-16 without a byte order mark. Save it as UTF-8.")
+        require_text(head)
         lines = head.split("\n", 3000)[:-1]
         _check_lengths(lines)
         layout = find_layout(lines)

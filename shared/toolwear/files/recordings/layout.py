@@ -1,6 +1,5 @@
 """How a text file holds its samples, told from its first lines: CSV, DynoWare's export, LabVIEW's LVM."""
 
-import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,12 +12,13 @@ from numpy.typing import NDArray
 from toolwear.core.errors import ToolwearError
 from toolwear.files.recordings import limits, timing
 from toolwear.files.recordings.source import Column, Timing
-from toolwear.files.tables.numbers import AMBIGUOUS, BLANKS, marks_shown, possible_numbers
-from toolwear.files.tables.text import SEPARATORS
+from toolwear.files.tables import dialect
+from toolwear.files.tables.numbers import AMBIGUOUS, BLANKS, possible_numbers
 
 MAX_PREAMBLE_LINES = 500
 PAIRED = ",,"
 """The comma is both separator and decimal mark, as DynoWare writes on a German Windows."""
+_SEPARATORS = "\t;,| "  # the comma comes late, because it may be the decimal mark
 _SAMPLE_ROWS = 40
 _TIMED_ROWS = 2000
 _MAX_NAME = 200
@@ -80,12 +80,9 @@ class Layout:
 
 
 def split_line(line: str, separator: str) -> list[str]:
-    if separator == " ":
-        return line.split()
     if separator == PAIRED:
         return re.sub(r"([^,]*),([^,]*)(,|$)", r"\1.\2;", line).removesuffix(";").split(";")
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    return [cell.strip() for cell in cells]
+    return [cell.strip() for cell in dialect.split_cells(line, separator)]
 
 
 def parse_sample(cell: str, decimal_mark: str) -> float | None:
@@ -197,16 +194,16 @@ def _word_count(cells: Sequence[str]) -> int:
 
 
 def _likely_separator(head: Sequence[str]) -> str:
-    """The one that cuts the last lines most cleanly into numbers. The comma yields in a tie."""
+    """The one that splits the last lines most cleanly into numbers."""
     tail = [line for line in head if line.strip()][-12:]
 
-    def score(separator: str) -> float:
-        rows = [split_line(line, separator)[:64] for line in tail if separator in line.strip("\r\n")]
-        return sum(_number_count(cells) / filled_width(cells) for cells in rows if _is_samples(cells))
+    def share_of_numbers(separator: str, rows: list[list[str]]) -> dialect.Score:
+        split = (cells[:64] for line, cells in zip(tail, rows, strict=True) if separator in line)
+        stripped = ([cell.strip() for cell in cells] for cells in split)
+        return (sum(_number_count(cells) / filled_width(cells) for cells in stripped if _is_samples(cells)),)
 
-    scores = {separator: score(separator) for separator in (*SEPARATORS, " ")}
-    best = max(scores, key=scores.__getitem__)
-    return best if scores[best] else ";"
+    separator, score = dialect.find_separator(tail, _SEPARATORS, share_of_numbers)
+    return separator if any(score) else ";"
 
 
 def _names_and_units(preamble: Sequence[list[str]], width: int, line: int) -> tuple[list[str], list[str]]:
@@ -240,19 +237,17 @@ def _is_paired(rows: Sequence[Sequence[str]], named: int, first: int) -> bool:
 
 def _decimal_mark(lines: Sequence[str], separator: str) -> str:
     lines = [line for line in lines if ('"' if separator == "," else ",") in line]
-    if not lines:
-        return "."
-    cells = [cell for line in lines[:_SAMPLE_ROWS] for cell in split_line(line, separator)[:64]]
-    marks = marks_shown(cells)
-    if len(marks) == 1:
-        return marks.pop()
-    doubtful = next(
-        (cell for cell in cells if len(set(possible_numbers(cell).values())) > 1 and "," in cell), None
-    )
-    if doubtful and separator == ",":
-        raise ToolwearError(f"Its value {doubtful!r} may have decimals or thousands. Export it with points.")
+    rows = [split_line(line, separator)[:64] for line in lines[:_SAMPLE_ROWS]]
+    if mark := dialect.DecimalMarks(separator, rows).of_file():
+        return mark
+    with_commas = (cell for cells in rows for cell in cells if "," in cell)
+    ambiguous = next((cell for cell in with_commas if len(set(possible_numbers(cell).values())) > 1), None)
+    if ambiguous and separator == ",":
+        raise ToolwearError(
+            f"The comma in {ambiguous!r} may mark decimals or thousands. Export the file with decimal points."
+        )
     # No instrument groups thousands.
-    return "," if doubtful else "."
+    return "," if ambiguous else "."
 
 
 def _column(header: str, unit: str, first_cell: str) -> Column:

@@ -1,9 +1,6 @@
-"""Opening a file that may be compressed."""
+"""Opening a file that may be compressed, within the limits on its unpacked size."""
 
-import bz2
-import gzip
 import io
-import lzma
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -14,11 +11,16 @@ from toolwear.core.errors import ToolwearError
 from toolwear.files.recordings import limits
 
 _TAIL_BYTES = 2**18
-_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_SUFFIXES = (
+    ".gz",
+    ".bz2",
+    ".xz",
+    ".zip",
+)  # listed here, so that a plain file does not wait for fsspec's import
 
 
 def is_packed(path: Path) -> bool:
-    return path.suffix.lower() in (*_OPENERS, ".zip")
+    return path.suffix.lower() in _SUFFIXES
 
 
 def format_suffix(path: Path) -> str:
@@ -28,18 +30,28 @@ def format_suffix(path: Path) -> str:
 
 @contextmanager
 def open_unpacked(path: Path) -> Iterator[IO[bytes]]:
-    if path.suffix.lower() != ".zip":
-        with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+    # Not fsspec.open: it would take `::` or `[` in a file's name for a chained address or a pattern.
+    with path.open("rb") as file:
+        if not is_packed(path):
             yield file
-        return
-    import zipfile
+            return
+        from fsspec.compression import compr
+        from fsspec.utils import infer_compression
 
-    with zipfile.ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX/" not in name]
-        if len(names) != 1:
-            raise ToolwearError(f"It holds {len(names)} files, not one. Unpack it.")
-        with archive.open(names[0]) as file:
-            yield file
+        compression = infer_compression(path.name)
+        options = {"filename": _only_member(file)} if compression == "zip" else {}
+        with compr[compression](file, mode="rb", **options) as unpacked:
+            yield unpacked
+
+
+def _only_member(file: IO[bytes]) -> str:
+    """fsspec would take the first entry, even if it is a folder or one of several files."""
+    from zipfile import ZipFile
+
+    names = [name for name in ZipFile(file).namelist() if not name.endswith("/") and "__MACOSX/" not in name]
+    if len(names) != 1:
+        raise ToolwearError(f"It holds {len(names)} files, not one. Unpack it.")
+    return names[0]
 
 
 def pieces_of(path: Path, limit_bytes: int) -> Generator[bytes, None, None]:

@@ -1,7 +1,6 @@
 """Numbers as people and spreadsheets spell them."""
 
 import re
-from collections.abc import Iterable
 
 BLANKS = frozenset({"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "nan", "null", "none"})
 PLAIN = re.compile(r"[+-]?\d+(?:\.\d*)?(?:[eE][+-]?\d+)?")
@@ -24,8 +23,3 @@ def possible_numbers(cell: str) -> dict[str, float]:
         for mark, group in (".,", ",.")
         if _SPELLINGS[mark].fullmatch(text)
     }
-
-
-def marks_shown(cells: Iterable[str]) -> set[str]:
-    """The decimal marks that some cell leaves no doubt of."""
-    return {mark for cell in set(cells) if len(readings := possible_numbers(cell)) == 1 for mark in readings}

@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from toolwear.core.errors import ToolwearError
-from toolwear.files.tables.numbers import AMBIGUOUS, BLANKS, PLAIN, marks_shown, possible_numbers
-from toolwear.files.tables.text import SEPARATORS, encoding_of, is_total, name_key, snake_case
+from toolwear.files.tables import dialect
+from toolwear.files.tables.numbers import AMBIGUOUS, BLANKS, PLAIN, possible_numbers
+from toolwear.files.tables.text import is_total, name_key, snake_case
 from toolwear.files.tables.times import day_orders_shown, parse_time
 from toolwear.files.tables.writing import FORMULA, INNER_GUARD
 
@@ -24,6 +25,7 @@ MAX_ROWS = 1_000_000
 MAX_COLUMNS = 8192
 MAX_CELLS = 16_000_000
 MAX_TITLE_LINES = 50
+_SEPARATORS = ",;\t|"  # a table of one column counts as comma-separated
 _BOOLEANS = {
     **dict.fromkeys(("yes", "y", "true", "1", "x", "on", "ja", "wahr"), True),
     **dict.fromkeys(("no", "n", "false", "0", "off", "nein", "falsch"), False),
@@ -52,22 +54,13 @@ class Table:
 
     def decimal_mark(self, column: str, cell: str) -> str | None:
         """For a cell like `1.234`: what its column's other numbers show, or else the whole table's."""
-        if self._separator == "," and not self._has_commas:
-            return "."
         if column not in self._marks:
-            self._marks[column] = marks_shown(row.text(column) for row in self.rows)
-        marks = self._marks[column] or self._table_marks
-        if self._separator == "," and "." in cell and not self._marks[column]:
-            return None if marks == {","} else "."
-        return next(iter(marks)) if len(marks) == 1 else None
+            self._marks[column] = dialect.marks_shown(row.text(column) for row in self.rows)
+        return self._decimal_marks.of_cell(cell, self._marks[column])
 
     @cached_property
-    def _has_commas(self) -> bool:
-        return any("," in "".join(row.cells) for row in self.rows)
-
-    @cached_property
-    def _table_marks(self) -> set[str]:
-        return marks_shown(cell.strip() for row in self.rows for cell in row.cells)
+    def _decimal_marks(self) -> dialect.DecimalMarks:
+        return dialect.DecimalMarks(self._separator, [row.cells for row in self.rows])
 
     def day_orders(self, column: str) -> set[bool]:
         if column not in self._day_orders:
@@ -195,29 +188,29 @@ def _text_of(source: Path | bytes) -> str:
         raise ToolwearError(f"It is over {MAX_TABLE_BYTES >> 20} MiB. Split it.")
     if source.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise ToolwearError("It is a workbook or an archive. Save the sheet as CSV.")
-    text = source.decode(encoding_of(source), errors="replace").lstrip("\ufeff").rstrip("\x1a\0")
-    if "\0" in text:
-        raise ToolwearError("It is not text, or is UTF-16 without a byte order mark. Save it as CSV UTF-8.")
+    text = dialect.decode(source).rstrip("\x1a\0")
+    dialect.require_text(text)
     return text
 
 
 def _find_header(text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
     wanted = set(map(name_key, required))
-    best: tuple[tuple[int, int], str, int, list[str]] = ((0, 0), ",", 0, [])
-    for number, line in enumerate(islice(io.StringIO(text[: 2**20], newline=""), MAX_TITLE_LINES + 1), 1):
-        for separator in ",;\t|" if any(mark in line for mark in SEPARATORS) else ",":
-            try:
-                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            except csv.Error:
-                continue
+    lines = list(islice(io.StringIO(text[: 2**20], newline=""), MAX_TITLE_LINES + 1))
+
+    def best_line(_separator: str, rows: list[list[str]]) -> dialect.Score:
+        # A title may hold a column's name, and so may a row: the header is the first that is widest.
+        best = (0, 0, 0)
+        for number, cells in enumerate(rows, 1):
             if len(cells) > MAX_COLUMNS:
                 raise ToolwearError(f"Line {number} has over {MAX_COLUMNS:,} columns.")
             keys = set(map(name_key, cells)) - {""}
-            found = len(keys & wanted)
-            # A title may hold a column's name, and so may a row: the header is the first that is widest.
-            if (score := (found, len(keys) if found else 0)) > best[0]:
-                best = (score, separator, number, cells)
-    _, separator, number, header = best
+            if found := len(keys & wanted):
+                best = max(best, (found, len(keys), -number))
+        return best
+
+    separator, score = dialect.find_separator(lines, _SEPARATORS, best_line)
+    number = -int(score[-1])
+    header = dialect.split_cells(lines[number - 1], separator) if number else []
     if missing := [column for column in required if name_key(column) not in map(name_key, header)]:
         raise ToolwearError(
             f"It has no column {', '.join(missing)}. Its header needs: {', '.join(required)}."
@@ -232,7 +225,7 @@ def _find_header(text: str, required: Sequence[str]) -> tuple[str, int, list[str
 def _records(text: str, separator: str, header_line: int, name: str) -> Iterator[tuple[int, list[str]]]:
     # A quote left open swallows the rows after it, and then this last line too.
     lines = chain(islice(io.StringIO(text, newline=""), header_line, None), ["\0"])
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = dialect.csv_reader(lines, separator)
     line = header_line + 1
     try:
         for cells in reader:

@@ -1,27 +1,13 @@
-"""Encodings and column names."""
+"""Column names, and rows of totals."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
-from toolwear.core.errors import ToolwearError
 from toolwear.files.tables.numbers import possible_numbers
 
-SEPARATORS = "\t;,|"
 _TOTALS = ("total", "totals", "sum", "summe", "gesamt")
-
-
-def encoding_of(data: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    matches = from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=20, preemptive_behaviour=False
-    )
-    if not matches:
-        raise ToolwearError("It is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
-    # Nearly any bytes are valid Windows-1252, so it comes last however likely it looks.
-    return min((match.encoding for match in matches), key="cp1252".__eq__)
 
 
 def snake_case(header: str) -> str:

@@ -2,6 +2,7 @@ import gzip
 import subprocess
 import sys
 import tracemalloc
+import zipfile
 
 import numpy as np
 import pyarrow as pa
@@ -136,6 +137,23 @@ def test_a_damaged_file_gives_channels_or_a_clear_error(tmp_path, suffix):
             assert str(path) in str(error)
 
 
+@pytest.mark.parametrize("name", ["cut[1]::a.csv.gz", "cut.csv.GZ"])
+def test_a_compressed_files_name_is_taken_literally(tmp_path, name):
+    path = write_recording(tmp_path / "plain.csv.gz", SAMPLES, 1000).rename(tmp_path / name)
+    assert read_channels(path, SPECS)[0].samples.tolist() == SAMPLES[:, 0].tolist()
+
+
+def test_a_zip_must_hold_one_file_besides_folders_and_macos_metadata(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "cut.csv.zip", "w") as archive:
+        for name, text in (("run/", ""), ("__MACOSX/._cut.csv", "x"), ("run/cut.csv", "1.5,2\n")):
+            archive.writestr(name, text)
+    assert read_channels(path, SPECS, 1)[0].samples.tolist() == [1.5]
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("other.csv", "3.5,4\n")
+    with pytest.raises(ToolwearError, match="holds 2 files, not one"):
+        read_channels(path, SPECS, 1)
+
+
 def test_too_many_channels_are_refused(tmp_path):
     with pytest.raises(ToolwearError, match="1 to 64 channels"):
         read_channels(write_recording(tmp_path / "cut.wav", SAMPLES, 1000), specs_for(65))
@@ -146,14 +164,15 @@ def test_hidden_and_unfinished_files_are_no_recordings(tmp_path):
     assert [name for name in names if is_recording(tmp_path / name)] == names[:2]
 
 
-def test_reading_a_wav_imports_no_other_formats_library(tmp_path):
+@pytest.mark.parametrize(("suffix", "library"), [("wav", "soundfile"), ("csv", "pyarrow")])
+def test_a_plain_file_imports_only_its_own_formats_library(tmp_path, suffix, library):
     script = (
         "import sys, pathlib; from toolwear.files.recordings import describe_recording;"
         "describe_recording(pathlib.Path(sys.argv[1])); print(*sys.modules)"
     )
-    path = write_recording(tmp_path / "cut.wav", SAMPLES, 1000)
+    path = write_recording(tmp_path / f"cut.{suffix}", SAMPLES, 1000)
     modules = subprocess.check_output([sys.executable, "-c", script, path], text=True).split()
-    assert {"soundfile", "pyarrow", "scipy", "nptdms"}.intersection(modules) == {"soundfile"}
+    assert {"soundfile", "pyarrow", "scipy", "nptdms", "fsspec"}.intersection(modules) == {library}
 
 
 @pytest.mark.parametrize(("at", "word"), [(160, 2**30), (224, 0x7F)], ids=["size", "type"])

@@ -49,6 +49,11 @@ def test_utf_8_that_looks_like_noise_is_not_taken_for_windows_1252():
     assert read_table(f"tool\n{name}\n".encode(), ["tool"]).rows[0].text("tool") == name
 
 
+def test_windows_1252_is_found_from_one_letter_far_down():
+    data = ("tool\n" + "T1\n" * 5000 + "Fräser\n").encode("cp1252")
+    assert read_table(data, ["tool"]).rows[-1].text("tool") == "Fräser"
+
+
 @pytest.mark.parametrize(
     ("cells", "separator", "value"),
     [
