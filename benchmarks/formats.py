@@ -73,9 +73,9 @@ def _measure(path):
 @main.command()
 @click.argument("folder", type=Path)
 def samples(folder):
-    """Every sample recording in FOLDER. WAV is compared with libsndfile's readings, LVM with numpy's."""
+    """Every sample recording in FOLDER. WAV is compared with libsndfile's values, LVM with numpy's."""
     with (folder / "wav/libsndfile_readings.csv").open() as file:
-        readings = {row["file"]: row for row in csv.DictReader(file)}
+        reference = {row["file"]: row for row in csv.DictReader(file)}
     patterns = ("daq/*/*", "nasa_mat/*", "wav/*.wav*")
     for path in sorted(path for pattern in patterns for path in folder.glob(pattern) if is_recording(path)):
         if path.suffix == ".gz":
@@ -89,7 +89,7 @@ def samples(folder):
             print(f"{path.name:48} refused: {str(error).partition(': ')[2]}")
             continue
         first = channels[0]
-        if expected := readings.get(path.name):
+        if expected := reference.get(path.name):
             peak = max(np.abs(channel.values()).max() for channel in channels)
             found = (first.rate_hz, len(channels), len(first.samples), peak)
             wanted = [float(expected[name]) for name in ("sample_rate", "channels", "frames", "peak")]
@@ -193,7 +193,7 @@ def fuzz(seconds, seed):
                 _read_table(path) if path.stem == "table" else read_channels(path, specs_for(2), 1000)
                 outcomes["read"] += 1
             except ToolwearError as error:
-                # Only a format's library may answer with an exception of its own.
+                # Only a format's library may fail with an exception of its own.
                 if error.__cause__ and path.suffix in (".csv", ".lvm"):
                     raise click.ClickException(f"{bytes(data)!r}: {error}") from error
                 outcomes["refused"] += 1

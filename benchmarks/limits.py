@@ -52,7 +52,7 @@ def message(path):
     planner.cycle()
     for (reason,) in rows(database, "SELECT reason FROM set_aside"):
         raise ToolwearError(reason)
-    return f"{count(database, 'readings')} reading"
+    return f"{count(database, 'readings')} inference"
 
 
 def xml(path):
@@ -108,7 +108,7 @@ def document(inside):
 
 
 def padded_event(body):
-    """A sound event with one more field, which a later release may have added."""
+    """A valid event with one more field, which a later release may have added."""
     payload = encode(event()).payload
     return payload[:4] + bytes([payload[4] + 1]) + payload[5:] + b"\xa1x" + body
 
@@ -223,16 +223,16 @@ def mutated(rng, payload):
     return payload[:4] + msgspec.msgpack.encode(tree)
 
 
-def sound_messages(number):
-    """One stretch. Each is new, so that it is stored and folded instead of passed over as a repeat."""
+def valid_messages(number):
+    """One segment. Each is new, so that it updates the tool's state instead of being skipped as a repeat."""
     first = 10 * number
     plain, other = window(first), window(first + 1)
-    heard = window(first + 2, stream="sound", duration_s=0.1).header
+    sound = window(first + 2, stream="sound", duration_s=0.1).header
     closing = {"stretch": number, "stretch_time": plain.header.time, "stretch_clock_s": float(first)}
     return [
         plain,
         Window(other.header, features=extract("sensors", other.channels, other.header.context.conditions)),
-        Window(heard, (Channel("microphone", "sound", 48_000.0, plain.channels[0].samples),)),
+        Window(sound, (Channel("microphone", "sound", 48_000.0, plain.channels[0].samples),)),
         event(first + 9, kind="stretch", part_count=number, **closing),
         event(first + 8, kind="state" if number % 5 else "replacement"),
     ]
@@ -248,7 +248,7 @@ def fuzz(seconds, seed):
         _, database, processor, planner = pipeline(Path(folder))
         while time.process_time() < seconds:
             onward = []
-            for envelope in map(encode, sound_messages(number := number + 1)):
+            for envelope in map(encode, valid_messages(number := number + 1)):
                 accepted = []
                 for payload in (mutated(rng, envelope.payload) for _ in range(100)):
                     try:

@@ -15,7 +15,7 @@ TITLES: dict[AlertKind, str] = {
     "breakage": "Suspected breakage",
     "chip_change": "Chip form changed",
     "sensor_fault": "Sensor fault",
-    "machine_silent": "Machine silent",
+    "machine_silent": "Machine not reporting",
 }
 
 
@@ -30,7 +30,7 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
     status: AlertStatus
     time: datetime  # of the newest evidence
     raised_at: datetime
-    page_at: datetime | None = None  # when fresh evidence first made it worth a page
+    page_at: datetime | None = None  # when recent evidence first called for a notification
     closed_at: datetime | None = None
     answered_by: str | None = None
     answered_at: datetime | None = None

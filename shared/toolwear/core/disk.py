@@ -6,17 +6,17 @@ from pathlib import Path
 
 
 def replace_file(path: Path, content: bytes, *, durable: bool) -> None:
-    """What was there stays whole until the new file is complete. `durable`: through a power cut too."""
-    draft = path.with_name(f".{path.name[:100]}.partial")
+    """What was there stays whole until the new file is complete. `durable`: even if the power fails."""
+    partial = path.with_name(f".{path.name[:100]}.partial")
     try:
-        with draft.open("wb") as file:
+        with partial.open("wb") as file:
             file.write(content)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        draft.replace(path)
+        partial.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        partial.unlink(missing_ok=True)
 
 
 def counting_order(name: str | Path) -> str:

@@ -2,7 +2,7 @@
 
 
 class ToolwearError(Exception):
-    """Something a user can mend. The message names the cause and, where there is one, the remedy."""
+    """Something a user can correct. The message names the cause and, where there is one, the remedy."""
 
 
 class UnavailableError(ToolwearError):

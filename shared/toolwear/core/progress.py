@@ -27,7 +27,7 @@ def progress_bar(label: str, total: int, shown: bool) -> Iterator[Callable[[str]
 
 
 def counted(label: str, items: Sequence[Item]) -> Iterator[Item]:
-    """The items, behind a bar where there is a terminal to show it."""
+    """Yields the items, with a progress bar if standard error is a terminal."""
     with progress_bar(label, len(items), sys.stderr.isatty()) as advance:
         for item in items:
             yield item

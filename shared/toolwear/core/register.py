@@ -42,7 +42,7 @@ SPINDLE = "spindle"  # the pocket of cutting for which no tool was named
 
 
 class Description(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What somebody said about a tool. None leaves that part as it was."""
+    """What was entered about a tool. None leaves that part as it was."""
 
     tool: str | None = None  # the physical tool's name or serial number
     tool_type: str | None = None
@@ -51,7 +51,7 @@ class Description(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class RegisterEntry(msgspec.Struct, frozen=True, kw_only=True):
-    """One line of the log. Nothing is ever deleted: a slip is undone."""
+    """One line of the log. Nothing is ever deleted: a mistake is undone."""
 
     id: int = 0
     kind: EntryKind
@@ -60,7 +60,7 @@ class RegisterEntry(msgspec.Struct, frozen=True, kw_only=True):
     recorded_at: datetime
     machine: str = ""
     pocket: str = ""  # the controller's raw tool identifier
-    life_id: int | None = None  # the life that it bears on; for a change, the one that it ended
+    life_id: int | None = None  # the life that it concerns; for a change, the one that it ended
     tool: str | None = None
     tool_type: str | None = None
     sister_group: str | None = None
@@ -97,7 +97,7 @@ class ToolLife(msgspec.Struct, frozen=True, kw_only=True):
     tool: str = ""
     tool_type: str | None = None
     sister_group: str | None = None
-    told_age_min: float | None = None  # its age at `told_at`; None: not known
+    told_age_min: float | None = None  # the age that was entered, as of `told_at`; None: not known
     told_at: datetime | None = None
     ended_at: datetime | None = None
     end_reason: Reason | None = None

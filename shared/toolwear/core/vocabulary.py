@@ -17,14 +17,14 @@ STREAMS: tuple[Stream, ...] = get_args(Stream)
 WEAR_CLASSES: tuple[WearClass, ...] = get_args(WearClass)
 CHIP_FORMS: tuple[ChipForm, ...] = get_args(ChipForm)
 
-# Flags on windows, readings and estimates.
+# Flags on windows, inferences and estimates.
 UNFAMILIAR = "unfamiliar"  # signals or conditions unlike the training data
 SENSOR_FAULT = "sensor_fault"  # a channel was left out
 UNREADABLE = "unreadable"  # a recording could not be read
-NO_SIGNALS = "no_signals"  # the estimate rests on cutting time alone
+NO_SIGNALS = "no_signals"  # the estimate is based on cutting time alone
 MODEL_REFUSED = "model_refused"  # the bundle does not fit this machine
 GAP = "gap"  # samples are missing inside the window
-DRIFT = "drift"  # a source's true rate is off its stated one
+DRIFT = "drift"  # a source's true rate differs from its stated one
 
 
 def stream_of(modality: Modality) -> Stream:

@@ -26,7 +26,7 @@ SMALLEST_WEAR_RANGE_UM = 5
 
 @dataclass(frozen=True, slots=True)
 class DatasetReport:
-    """Errors lose rows or spoil the figures. Warnings limit what the data can teach."""
+    """Errors lose rows or invalidate the figures. Warnings limit what a model can learn."""
 
     summary: str
     errors: list[str]
@@ -40,25 +40,25 @@ def check_dataset(
     try:
         dataset, errors = load_readable_rows(path)
     except ToolwearError as error:
-        return DatasetReport("Not readable.", [str(error)], [])
+        return DatasetReport("The data set cannot be read.", [str(error)], [])
     recordings = RecordingChecks(dataset)
-    for cut in progress(dataset.rows):
-        recordings.add(cut)
+    for row in progress(dataset.rows):
+        recordings.add(row)
     warnings = [*_columns(dataset), *_labels(dataset), *_wear(dataset), *_splits(dataset)]
     return DatasetReport(summary_of(dataset), errors + recordings.errors(), warnings + recordings.warnings())
 
 
 def summary_of(dataset: Dataset) -> str:
-    cuts = dataset.rows
+    rows = dataset.rows
     counts = {
-        "rows": len(cuts),
-        "tools": len({cut.tool for cut in cuts}),
-        "groups": len({cut.group for cut in cuts}),
+        "rows": len(rows),
+        "tools": len({row.tool for row in rows}),
+        "groups": len({row.group for row in rows}),
         "channels": len(dataset.channels),
         **{
             f"{label} labels": count
             for label in ("wear_um", "wear_class", "chip")
-            if (count := sum(getattr(cut, label) is not None for cut in cuts))
+            if (count := sum(getattr(row, label) is not None for row in rows))
         },
     }
     listed = ", ".join(f"{count:,} {name[:-1] if count == 1 else name}" for name, count in counts.items())
@@ -77,23 +77,26 @@ def _columns(dataset: Dataset) -> Iterator[str]:
         )
     if len(unknown) > 20:
         yield f"{len(unknown) - 20} more columns are not used."
-    if bare := [cut for cut in dataset.rows if not cut.has_recording and not cut.values]:
+    if bare := [row for row in dataset.rows if not row.has_recording and not row.values]:
         yield f"There is neither a file nor a per-cut value {on_lines(bare)}."
 
 
 def _labels(dataset: Dataset) -> Iterator[str]:
-    if all(cut.wear_um is None and not cut.wear_class and not cut.chip for cut in dataset.rows):
-        yield "No row has wear_um, wear_class or chip. The set can be predicted, but not trained on."
+    if all(row.wear_um is None and not row.wear_class and not row.chip for row in dataset.rows):
+        yield "No row has wear_um, wear_class or chip. The data set can be used to predict, but not to train."
     tools_of: defaultdict[str, set[str]] = defaultdict(set)
-    for cut in dataset.rows:
-        if cut.wear_class and cut.wear_class != "idle":
-            tools_of[cut.wear_class].add(cut.tool)
+    for row in dataset.rows:
+        if row.wear_class and row.wear_class != "idle":
+            tools_of[row.wear_class].add(row.tool)
     if single := [wear_class for wear_class, tools in tools_of.items() if len(tools) == 1]:
-        yield f"A class is one tool ({', '.join(single)}): a model may learn that tool, not its wear."
+        yield (
+            f"Some wear classes occur in only one tool ({', '.join(single)}), "
+            "so a model may learn to recognise that tool instead of its wear."
+        )
 
 
 def _wear(dataset: Dataset) -> Iterator[str]:
-    wear_um = [cut.wear_um for cut in dataset.rows if cut.wear_um is not None]
+    wear_um = [row.wear_um for row in dataset.rows if row.wear_um is not None]
     if not wear_um:
         return
     if max(wear_um) < SMALLEST_WEAR_RANGE_UM:
@@ -101,13 +104,18 @@ def _wear(dataset: Dataset) -> Iterator[str]:
     elif dataset.wear_limit_um is None:
         yield "dataset.toml has no wear_limit_um, so remaining life cannot be judged."
     elif max(wear_um) < dataset.wear_limit_um:
-        yield f"No tool reaches the wear limit of {dataset.wear_limit_um:g} um; the most is {max(wear_um):g}."
-    if untimed := [cut for cut in dataset.rows if cut.cutting_min is None]:
+        yield (
+            f"No tool reaches the wear limit of {dataset.wear_limit_um:g} um. "
+            f"The highest wear is {max(wear_um):g} um."
+        )
+    if untimed := [row for row in dataset.rows if row.cutting_min is None]:
         yield f"There is no cutting_min {on_lines(untimed)}. Without it, the tool's age is not known."
     falls = [
-        cut
-        for cuts in dataset.by_tool().values()
-        for (_, before_um), (cut, after_um) in pairwise((c, c.wear_um) for c in cuts if c.wear_um is not None)
+        row
+        for rows in dataset.by_tool().values()
+        for (_, before_um), (row, after_um) in pairwise(
+            (one, one.wear_um) for one in rows if one.wear_um is not None
+        )
         if before_um - after_um > LARGEST_FALL_UM
     ]
     if falls:
@@ -115,10 +123,16 @@ def _wear(dataset: Dataset) -> Iterator[str]:
 
 
 def _splits(dataset: Dataset) -> Iterator[str]:
-    if (groups := len({cut.group for cut in dataset.rows})) < FEWEST_GROUPS:
+    if (groups := len({row.group for row in dataset.rows})) < FEWEST_GROUPS:
         yield f"Held-out figures need at least {FEWEST_GROUPS} tools or groups, and this set has {groups}."
     tools = dataset.by_tool()
-    if spread := [tool for tool, cuts in tools.items() if len({cut.group for cut in cuts}) > 1]:
-        yield f"Tools span groups ({', '.join(spread[:5])}), so a held-out group is no unseen tool."
+    if spread := [tool for tool, rows in tools.items() if len({row.group for row in rows}) > 1]:
+        yield (
+            f"Some tools are in more than one group ({', '.join(spread[:5])}), so a model may be "
+            "tested on a tool that it was trained on. Put each tool in one group."
+        )
     if len(tools) == groups == len(dataset.rows) > FEWEST_GROUPS:
-        yield "Every row is a tool of its own. If some share one, name it, or held-out figures will flatter."
+        yield (
+            "Every row names a different tool. If some rows are of the same tool, give them the same name, "
+            "or held-out figures will look too good."
+        )

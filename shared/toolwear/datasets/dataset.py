@@ -60,13 +60,13 @@ class Dataset:
     rate_hz: float | None = None
     """For files that carry no rate."""
 
-    def subset(self, cuts: Iterable[DatasetRow]) -> "Dataset":
-        return replace(self, rows=tuple(cuts))
+    def subset(self, rows: Iterable[DatasetRow]) -> "Dataset":
+        return replace(self, rows=tuple(rows))
 
     def by_tool(self) -> dict[str, list[DatasetRow]]:
         tools: dict[str, list[DatasetRow]] = {}
-        for cut in self.rows:
-            tools.setdefault(cut.tool, []).append(cut)
+        for row in self.rows:
+            tools.setdefault(row.tool, []).append(row)
         return tools
 
 
@@ -87,14 +87,14 @@ def load_readable_rows(path: Path, *, labels: bool = True) -> tuple[Dataset, lis
     if not table.rows:
         raise ToolwearError(f"{table.name} has no rows.")
     files, values = channel_columns(table, settings.channels)
-    cuts, problems = [], []
+    rows, problems = [], []
     spellings: dict[tuple[str, str], str] = {}
     latest: dict[str, tuple[float, int]] = {}
-    for row in table:
+    for table_row in table:
         try:
-            cut = _cut_of(row, files, values, spellings)
-            _check_order(cut, row, latest)
-            cuts.append(_labelled(cut, row) if labels else cut)
+            row = _dataset_row(table_row, files, values, spellings)
+            _check_order(row, table_row, latest)
+            rows.append(_labelled(row, table_row) if labels else row)
         except ToolwearError as error:
             problems.append(str(error))
     dataset = Dataset(
@@ -103,7 +103,7 @@ def load_readable_rows(path: Path, *, labels: bool = True) -> tuple[Dataset, lis
         settings.wear_limit_um,
         settings.simulated,
         settings.channels,
-        tuple(cuts),
+        tuple(rows),
         settings.rate_hz,
     )
     return dataset, problems
@@ -122,7 +122,7 @@ def channel_columns(table: Table, channels: Iterable[ChannelSpec]) -> tuple[dict
         if before == "file" and after:
             if name_key(after) not in names:
                 raise ToolwearError(
-                    f"{table.name} has a column {column}, but {SETTINGS_FILE} no such channel."
+                    f"{table.name} has a column {column}, but {SETTINGS_FILE} has no such channel."
                 )
             files[column] = names[name_key(after)]
         elif after and name_key(before) in names:
@@ -130,63 +130,65 @@ def channel_columns(table: Table, channels: Iterable[ChannelSpec]) -> tuple[dict
     return files, values
 
 
-def _cut_of(
-    row: TableRow, files: dict[str, str], values: dict[str, str], spellings: dict[tuple[str, str], str]
+def _dataset_row(
+    table_row: TableRow, files: dict[str, str], values: dict[str, str], spellings: dict[tuple[str, str], str]
 ) -> DatasetRow:
-    if not row.text("tool"):
-        raise row.problem("tool", "is empty. Name the physical tool on every row")
-    start_s, end_s = row.number("start_s", 0, _MAX_FIGURE), row.number("end_s", 0, _MAX_FIGURE)
+    if not table_row.text("tool"):
+        raise table_row.problem("tool", "is empty. Name the physical tool on every row")
+    start_s, end_s = table_row.number("start_s", 0, _MAX_FIGURE), table_row.number("end_s", 0, _MAX_FIGURE)
     if end_s is not None and end_s <= (start_s or 0):
-        raise row.problem("end_s", "is not after start_s")
+        raise table_row.problem("end_s", "is not after start_s")
     return DatasetRow(
-        tool=_name(row, "tool", spellings),
-        group=_name(row, "group", spellings),
-        file=_path(row, "file"),
+        tool=_name(table_row, "tool", spellings),
+        group=_name(table_row, "group", spellings),
+        file=_path(table_row, "file"),
         start_s=start_s,
         end_s=end_s,
-        cutting_min=row.number("cutting_min", 0, _MAX_FIGURE),
-        program=_name(row, "program", spellings),
-        operation=_name(row, "operation", spellings),
+        cutting_min=table_row.number("cutting_min", 0, _MAX_FIGURE),
+        program=_name(table_row, "program", spellings),
+        operation=_name(table_row, "operation", spellings),
         conditions=Conditions(
-            spindle_rpm=row.number("spindle_rpm", 0, _MAX_FIGURE),
-            feed_mm_rev=row.number("feed_mm_rev", 0, _MAX_FIGURE),
-            depth_mm=row.number("depth_mm", 0, _MAX_FIGURE),
-            teeth=row.integer("teeth", 1, 1000),
-            diameter_mm=row.number("diameter_mm", 0, _MAX_FIGURE),
-            material=_name(row, "material", spellings) or None,
-            coolant=_name(row, "coolant", spellings) or None,
+            spindle_rpm=table_row.number("spindle_rpm", 0, _MAX_FIGURE),
+            feed_mm_rev=table_row.number("feed_mm_rev", 0, _MAX_FIGURE),
+            depth_mm=table_row.number("depth_mm", 0, _MAX_FIGURE),
+            teeth=table_row.integer("teeth", 1, 1000),
+            diameter_mm=table_row.number("diameter_mm", 0, _MAX_FIGURE),
+            material=_name(table_row, "material", spellings) or None,
+            coolant=_name(table_row, "coolant", spellings) or None,
         ),
-        values={name: value for column, name in values.items() if (value := row.number(column)) is not None},
-        channel_files={name: path for column, name in files.items() if (path := _path(row, column))},
-        line=row.line,
+        values={
+            name: value for column, name in values.items() if (value := table_row.number(column)) is not None
+        },
+        channel_files={name: path for column, name in files.items() if (path := _path(table_row, column))},
+        line=table_row.line,
     )
 
 
-def _check_order(cut: DatasetRow, row: TableRow, latest: dict[str, tuple[float, int]]) -> None:
-    if cut.cutting_min is None:
+def _check_order(row: DatasetRow, table_row: TableRow, latest: dict[str, tuple[float, int]]) -> None:
+    if row.cutting_min is None:
         return
-    before_min, line = latest.get(cut.tool, (0, 0))
-    latest[cut.tool] = cut.cutting_min, cut.line
-    if cut.cutting_min < before_min:
-        remedy = "It is the tool's total so far, and each tool's rows go in the order of cutting"
-        raise row.problem("cutting_min", f"is less than the same tool's on line {line}. {remedy}")
+    before_min, line = latest.get(row.tool, (0, 0))
+    latest[row.tool] = row.cutting_min, row.line
+    if row.cutting_min < before_min:
+        remedy = "Give the tool's total cutting time so far, and list its rows in the order of cutting"
+        raise table_row.problem("cutting_min", f"is less than this tool's value on line {line}. {remedy}")
 
 
-def _labelled(cut: DatasetRow, row: TableRow) -> DatasetRow:
+def _labelled(row: DatasetRow, table_row: TableRow) -> DatasetRow:
     return replace(
-        cut,
-        wear_um=row.number("wear_um", 0, MAX_WEAR_UM),
-        wear_class=row.choice("wear_class", WEAR_CLASSES),
-        chip=row.choice("chip", CHIP_FORMS),
+        row,
+        wear_um=table_row.number("wear_um", 0, MAX_WEAR_UM),
+        wear_class=table_row.choice("wear_class", WEAR_CLASSES),
+        chip=table_row.choice("chip", CHIP_FORMS),
     )
 
 
-def _name(row: TableRow, column: str, spellings: dict[tuple[str, str], str]) -> str:
-    """`t1` further down is the `T1` above it: taken for two tools, one could be tested on the other."""
-    if len(name := row.text(column)) > MAX_NAME_LENGTH:
-        raise row.problem(column, f"has over {MAX_NAME_LENGTH} characters")
+def _name(table_row: TableRow, column: str, spellings: dict[tuple[str, str], str]) -> str:
+    """`t1` and `T1` are one name. As two tools, one could be held out while the other is trained on."""
+    if len(name := table_row.text(column)) > MAX_NAME_LENGTH:
+        raise table_row.problem(column, f"has over {MAX_NAME_LENGTH} characters")
     return spellings.setdefault((column, name.casefold()), name)
 
 
-def _path(row: TableRow, column: str) -> str | None:
-    return None if (path := row.exact_text(column)).casefold() in BLANKS else path
+def _path(table_row: TableRow, column: str) -> str | None:
+    return None if (path := table_row.exact_text(column)).casefold() in BLANKS else path

@@ -15,7 +15,7 @@ from toolwear.datasets.dataset import Dataset, DatasetRow
 from toolwear.datasets.settings import MAX_WEAR_UM
 from toolwear.datasets.writing import write_dataset
 from toolwear.files.recordings import is_recording
-from toolwear.files.recordings.formats import AUDIO_SUFFIXES, reading
+from toolwear.files.recordings.formats import AUDIO_SUFFIXES, errors_naming
 from toolwear.files.recordings.packing import format_suffix
 from toolwear.files.tables import read_table
 from toolwear.files.tables.text import snake_case
@@ -55,12 +55,12 @@ def import_dataset(
     wear_limit_um: float | None = None,
     classes: dict[str, WearClass] | None = None,
 ) -> Dataset:
-    """Tells the layout from what `source` holds. `classes` maps folder names to wear classes."""
+    """Recognises the layout from what `source` holds. `classes` maps folder names to wear classes."""
     if not source.exists():
         raise ToolwearError(f"There is no {source}.")
     files = _files_in(source) if source.is_dir() else [source]
-    if cuts := [file for file in files if _PHM_FILE.fullmatch(file.name)]:
-        return _import_phm(cuts, files, folder, wear_limit_um or 150)
+    if recordings := [file for file in files if _PHM_FILE.fullmatch(file.name)]:
+        return _import_phm(recordings, files, folder, wear_limit_um or 150)
     if mills := [
         f for f in files if format_suffix(f) == ".mat" and (f == source or f.stem.lower() == "mill")
     ]:
@@ -68,8 +68,8 @@ def import_dataset(
     if source.is_dir() and (sounds := [file for file in files if format_suffix(file) in AUDIO_SUFFIXES]):
         return _import_sounds(source, sounds, folder, wear_limit_um, classes or {})
     raise ToolwearError(
-        f"{source} is none of NASA's mill.mat, PHM 2010's folders (c1/c_1_001.csv beside c1_wear.csv) "
-        "and sound files in a folder for each class. For others, write a dataset.toml and a cuts.csv."
+        f"{source} is not NASA's mill.mat, PHM 2010's folders (c1/c_1_001.csv beside c1_wear.csv) "
+        "or sound files in a folder for each class. For other data, write a dataset.toml and a cuts.csv."
     )
 
 
@@ -88,7 +88,7 @@ def _relative(file: Path, folder: Path) -> str:
 def _import_nasa(path: Path, folder: Path, wear_limit_um: float) -> Dataset:
     from toolwear.files.recordings.matlab import load_variables
 
-    with reading(path):
+    with errors_naming(path):
         runs = load_variables(path).get("mill")
         if runs is None:
             raise ToolwearError("It has no variable `mill`, so it is not NASA's milling data.")
@@ -98,7 +98,7 @@ def _import_nasa(path: Path, folder: Path, wear_limit_um: float) -> Dataset:
 
 
 def _nasa_row(run: dict[str, Any]) -> tuple[DatasetRow, list[Channel]]:
-    cut = DatasetRow(
+    row = DatasetRow(
         f"case{int(run['case'])}",
         cutting_min=float(run["time"]),
         wear_um=None if math.isnan(run["VB"]) else round(1000 * float(run["VB"]), 3),
@@ -106,7 +106,7 @@ def _nasa_row(run: dict[str, Any]) -> tuple[DatasetRow, list[Channel]]:
             826, float(run["feed"]), float(run["DOC"]), 6, 70, _NASA_MATERIALS[int(run["material"])]
         ),
     )
-    return cut, [
+    return row, [
         Channel(spec.name, spec.modality, _NASA_RATE_HZ, run[field].ravel(), spec.kind)
         for field, spec in _NASA_CHANNELS.items()
     ]
@@ -116,8 +116,8 @@ def _import_phm(recordings: list[Path], files: list[Path], folder: Path, wear_li
     numbered: dict[tuple[int, int], Path] = {}
     for file in recordings:
         cutter, number = map(int, file.name.partition(".")[0].split("_")[1:])
-        if (twin := numbered.setdefault((cutter, number), file)) != file:
-            raise ToolwearError(f"{twin} and {file} are the same cut. Import a folder with one of them.")
+        if (duplicate := numbered.setdefault((cutter, number), file)) != file:
+            raise ToolwearError(f"{duplicate} and {file} are the same cut. Import a folder with one of them.")
     tables = {file.name.lower(): file for file in files}
     wear_um = {
         (cutter, number): worst_um
@@ -125,7 +125,7 @@ def _import_phm(recordings: list[Path], files: list[Path], folder: Path, wear_li
         if (table := tables.get(f"c{cutter}_wear.csv"))
         for number, worst_um in _phm_wear(table)
     }
-    cuts = [
+    rows = [
         DatasetRow(
             f"c{cutter}",
             file=_relative(file, folder),
@@ -137,7 +137,7 @@ def _import_phm(recordings: list[Path], files: list[Path], folder: Path, wear_li
     ]
     return write_dataset(
         folder,
-        [(cut, ()) for cut in cuts],
+        [(row, ()) for row in rows],
         name="PHM 2010 milling",
         channels=_PHM_CHANNELS,
         wear_limit_um=wear_limit_um,
@@ -146,42 +146,42 @@ def _import_phm(recordings: list[Path], files: list[Path], folder: Path, wear_li
 
 
 def _phm_wear(path: Path) -> Iterator[tuple[int | None, float]]:
-    """The worst flute. With one unread, the worst is not known."""
+    """The worst flute. If one was not measured, the worst is not known."""
     flutes = ("flute_1", "flute_2", "flute_3")
     for row in read_table(path, ["cut", *flutes]):
-        readings = [wear for flute in flutes if (wear := row.number(flute, 0, MAX_WEAR_UM)) is not None]
-        if len(readings) == len(flutes):
-            yield row.integer("cut"), max(readings)
+        measurements = [wear for flute in flutes if (wear := row.number(flute, 0, MAX_WEAR_UM)) is not None]
+        if len(measurements) == len(flutes):
+            yield row.integer("cut"), max(measurements)
 
 
 def _import_sounds(
     source: Path, files: list[Path], folder: Path, wear_limit_um: float | None, classes: dict[str, WearClass]
 ) -> Dataset:
     named = {snake_case(name): wear_class for name, wear_class in classes.items()}
-    cuts = [_sound_cut(file.relative_to(source), _relative(file, folder), named) for file in files]
-    if len({cut.group for cut in cuts}) == 1:
-        cuts = [replace(cut, group="") for cut in cuts]
+    rows = [_sound_row(file.relative_to(source), _relative(file, folder), named) for file in files]
+    if len({row.group for row in rows}) == 1:
+        rows = [replace(row, group="") for row in rows]
     return write_dataset(
         folder,
-        [(cut, ()) for cut in cuts],
+        [(row, ()) for row in rows],
         name=source.resolve().name,
         channels=[ChannelSpec("microphone", "sound", column=1)],
         wear_limit_um=wear_limit_um,
     )
 
 
-def _sound_cut(place: Path, file: str, named: dict[str, WearClass]) -> DatasetRow:
+def _sound_row(place: Path, file: str, named: dict[str, WearClass]) -> DatasetRow:
     """Any folder beside the class's, such as a tool's or a speed's, is a group to hold out."""
     folders = place.parts[:-1]
     found = {name: wear_class for name in folders if (wear_class := _class_of(name, named))}
     if len(set(found.values())) != 1:
         raise ToolwearError(
-            f"The folders of {place} name no single class of idle, fresh, moderate and worn. "
-            "Say which a folder is with --class FOLDER=CLASS."
+            f"The folder names in {place} do not show whether it is idle, fresh, moderate or worn. "
+            "Give a folder's class with --class FOLDER=CLASS."
         )
     speed = re.search(r"(\d{2,6})[ _-]?rpm", str(place), re.IGNORECASE)
     return DatasetRow(
-        # Nothing says which files share a tool, and one's history must not colour the next one's estimate.
+        # It is not known which files share a tool, so no file may affect the next one's estimate.
         tool=place.as_posix()[-200:],
         group="/".join(name for name in folders if name not in found),
         file=file,

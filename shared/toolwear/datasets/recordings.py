@@ -12,24 +12,24 @@ from toolwear.signals.channels import Channel, ChannelSpec
 from toolwear.signals.windows import Excerpt
 
 
-def read_row_channels(dataset: Dataset, cut: DatasetRow) -> list[Channel]:
+def read_row_channels(dataset: Dataset, row: DatasetRow) -> list[Channel]:
     """The channels that the row has files for, in the data set's order."""
-    files = files_of(dataset, cut).items()
+    files = files_of(dataset, row).items()
     recordings = (
-        read_channels(path, specs, dataset.rate_hz, cut.start_s, cut.end_s) for path, specs in files
+        read_channels(path, specs, dataset.rate_hz, row.start_s, row.end_s) for path, specs in files
     )
     return _in_order(dataset, chain(*recordings))
 
 
-def row_excerpts(dataset: Dataset, cut: DatasetRow) -> Iterator[Excerpt]:
-    """The windows of `read_cut`, in bounded memory."""
-    return excerpts_of_blocks(stream_row(dataset, cut))
+def row_excerpts(dataset: Dataset, row: DatasetRow) -> Iterator[Excerpt]:
+    """The windows of `read_row_channels`, in bounded memory."""
+    return excerpts_of_blocks(stream_row(dataset, row))
 
 
-def stream_row(dataset: Dataset, cut: DatasetRow) -> Iterator[list[Channel]]:
+def stream_row(dataset: Dataset, row: DatasetRow) -> Iterator[list[Channel]]:
     streams = [
-        stream_channels(path, specs, dataset.rate_hz, cut.start_s, cut.end_s, block_s=BLOCK_S)
-        for path, specs in files_of(dataset, cut).items()
+        stream_channels(path, specs, dataset.rate_hz, row.start_s, row.end_s, block_s=BLOCK_S)
+        for path, specs in files_of(dataset, row).items()
     ]
     for blocks in zip_longest(*streams, fillvalue=()):
         yield _in_order(dataset, chain(*blocks))
@@ -40,14 +40,14 @@ def _in_order(dataset: Dataset, channels: Iterable[Channel]) -> list[Channel]:
     return [named[spec.name] for spec in dataset.channels if spec.name in named]
 
 
-def files_of(dataset: Dataset, cut: DatasetRow) -> dict[Path, list[ChannelSpec]]:
+def files_of(dataset: Dataset, row: DatasetRow) -> dict[Path, list[ChannelSpec]]:
     """Each of the row's files, with the channels that it holds."""
-    if cut.file and not dataset.channels:
-        raise ToolwearError(f"{dataset.folder}: dataset.toml names no [[channels]] to read from {cut.file}.")
-    elsewhere = {name.partition(".")[0] for name in cut.values}
+    if row.file and not dataset.channels:
+        raise ToolwearError(f"{dataset.folder}: dataset.toml names no [[channels]] to read from {row.file}.")
+    elsewhere = {name.partition(".")[0] for name in row.values}
     files: dict[Path, list[ChannelSpec]] = {}
     for spec in dataset.channels:
         in_shared_file = spec.column is not None or spec.name not in elsewhere
-        if file := cut.channel_files.get(spec.name, cut.file if in_shared_file else None):
+        if file := row.channel_files.get(spec.name, row.file if in_shared_file else None):
             files.setdefault(dataset.folder / file.replace("\\", "/"), []).append(spec)
     return files

@@ -39,7 +39,7 @@ class DatasetSettings(msgspec.Struct, frozen=True, omit_defaults=True, forbid_un
             if isinstance(channel.column, int) and channel.column < 1:
                 raise ValueError(f"{name}'s column is {channel.column}, but positions count from 1")
             if channel.rate_hz is not None and not MIN_RATE_HZ <= channel.rate_hz <= MAX_RATE_HZ:
-                raise ValueError(f"{name}'s rate_hz is outside {MIN_RATE_HZ} to {MAX_RATE_HZ:g}")
+                raise ValueError(f"{name}'s rate_hz is outside {MIN_RATE_HZ} to {MAX_RATE_HZ:g} Hz")
 
 
 def load_settings(folder: Path) -> DatasetSettings:
@@ -58,7 +58,7 @@ def load_settings(folder: Path) -> DatasetSettings:
         raise ToolwearError(f"Cannot read {path}: {error.strerror}. {remedy}.") from None
     except msgspec.ValidationError as error:
         choices = f" Use one of {', '.join(MODALITIES)}." if "modality`" in str(error) else ""
-        raise ToolwearError(f"{path} needs mending: {error}.{choices}") from None
+        raise ToolwearError(f"{path} has an invalid setting: {error}.{choices}") from None
     except (ValueError, RecursionError) as error:
         raise ToolwearError(f"{path} is not TOML: {error}.") from None
     except ToolwearError as error:

@@ -46,8 +46,8 @@ def write_dataset(
         if any(folder.iterdir()):
             raise ToolwearError(f"{folder} is not empty. Name a new folder.")
         try:
-            cuts = [_stored(folder, number, *row, channels) for number, row in enumerate(rows, 1)]
-            (folder / CUTS_FILE).write_bytes(_table_of(cuts))
+            stored = [_stored(folder, number, *pair, channels) for number, pair in enumerate(rows, 1)]
+            (folder / CUTS_FILE).write_bytes(_table_of(stored))
             if (folder / _RECORDINGS).exists():
                 by_name = tuple(msgspec.structs.replace(spec, column=None) for spec in channels)
                 settings = msgspec.structs.replace(settings, channels=by_name)
@@ -63,12 +63,12 @@ def write_dataset(
 
 
 def _stored(
-    folder: Path, number: int, cut: DatasetRow, channels: Sequence[Channel], specs: Sequence[ChannelSpec]
+    folder: Path, number: int, row: DatasetRow, channels: Sequence[Channel], specs: Sequence[ChannelSpec]
 ) -> DatasetRow:
     if not channels:
-        return cut
+        return row
     (folder / _RECORDINGS).mkdir(exist_ok=True)
-    stem = f"{_RECORDINGS}/{number:05}_{re.sub(r'[^A-Za-z0-9-]+', '_', cut.tool)[:40]}"
+    stem = f"{_RECORDINGS}/{number:05}_{re.sub(r'[^A-Za-z0-9-]+', '_', row.tool)[:40]}"
     groups: dict[object, list[Channel]] = {}
     for channel in channels:
         is_wav = channel.modality == "sound" and float(channel.rate_hz).is_integer()
@@ -81,9 +81,9 @@ def _stored(
         _write_recording(folder / file, group)
         files.update({channel.name: file for channel in group})
     # `file` stands for every channel without a file of its own, so it cannot serve a row that lacks one.
-    shared = next(iter(files.values())) if len(files) == len(specs) and not cut.values else None
+    shared = next(iter(files.values())) if len(files) == len(specs) and not row.values else None
     return replace(
-        cut, file=shared, channel_files={name: file for name, file in files.items() if file != shared}
+        row, file=shared, channel_files={name: file for name, file in files.items() if file != shared}
     )
 
 
@@ -104,21 +104,23 @@ def _write_recording(path: Path, channels: Sequence[Channel]) -> None:
         raise OSError(error.error_string) from error
 
 
-def _table_of(cuts: Sequence[DatasetRow]) -> bytes:
-    rows = [_cells_of(cut) for cut in cuts]
-    filled = dict.fromkeys(column for row in rows for column, cell in row.items() if cell not in (None, ""))
+def _table_of(rows: Sequence[DatasetRow]) -> bytes:
+    table = [_cells_of(row) for row in rows]
+    filled = dict.fromkeys(
+        column for cells in table for column, cell in cells.items() if cell not in (None, "")
+    )
     return write_table(
-        list({column: None for column in COLUMNS if column in filled or column == "tool"} | filled), rows
+        list({column: None for column in COLUMNS if column in filled or column == "tool"} | filled), table
     )
 
 
-def _cells_of(cut: DatasetRow) -> dict[str, object]:
+def _cells_of(row: DatasetRow) -> dict[str, object]:
     return {
-        **{column: getattr(cut, column, None) for column in COLUMNS},
-        "group": None if cut.group == cut.tool else cut.group,
-        **msgspec.structs.asdict(cut.conditions),
-        **{f"file.{name}": file for name, file in cut.channel_files.items()},
-        **cut.values,
+        **{column: getattr(row, column, None) for column in COLUMNS},
+        "group": None if row.group == row.tool else row.group,
+        **msgspec.structs.asdict(row.conditions),
+        **{f"file.{name}": file for name, file in row.channel_files.items()},
+        **row.values,
     }
 
 

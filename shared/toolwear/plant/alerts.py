@@ -14,5 +14,5 @@ class AlertSettings(Section):
     nearing_share: float = Field(default=0.85, gt=0, lt=1)  # of the wear limit, or of the expected life
     persist_segments: int = Field(default=3, ge=1, le=10)
     silent_min: float = Field(default=10, ge=1, le=1440)  # of the hours in which the machine should run
-    fresh_min: float = Field(default=30, gt=0, le=1440)  # older evidence is listed, but pages nobody
+    fresh_min: float = Field(default=30, gt=0, le=1440)  # older evidence is listed, but sends no notification
     page: tuple[AlertKind, ...] = ALERT_KINDS

@@ -23,7 +23,7 @@ class ArchiveSettings(Section):
 
     @field_validator("address")
     @classmethod
-    def _place_it(cls, address: str | None, info: ValidationInfo) -> str | None:
+    def _resolve_address(cls, address: str | None, info: ValidationInfo) -> str | None:
         if address is None:
             return None
         if "://" not in address:

@@ -1,4 +1,4 @@
-"""Shifts, breaks and unattended hours, and what the schedule weighs. Times are the plant's wall clock."""
+"""Shifts, breaks and unattended hours, and the schedule's costs. Times are the plant's wall clock."""
 
 from datetime import date, time
 from typing import Annotated, Literal, Self, get_args
@@ -69,7 +69,7 @@ class Unattended(Hours):
 
 
 class CalendarSettings(Section):
-    """Machines stand outside these hours. The default never stops, so no limit comes sooner than forecast."""
+    """Machines are idle outside these hours. By default they never are, so no forecast is too late."""
 
     shifts: tuple[Shift, ...] = Field(
         default=(
@@ -102,5 +102,5 @@ class ScheduleSettings(Section):
     @model_validator(mode="after")
     def _slots_are_few_enough(self) -> Self:
         if self.horizon_h * 60 / self.slot_min > 200:
-            raise ValueError("horizon_h holds more than 200 slots: shorten it, or lengthen slot_min")
+            raise ValueError("horizon_h covers more than 200 slots: shorten it, or lengthen slot_min")
         return self

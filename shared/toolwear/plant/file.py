@@ -72,11 +72,11 @@ def load_plant(path: Path) -> Plant:
         raise ToolwearError(f"Cannot read {path}: {error.strerror}. `toolwear init` writes one.") from error
     except ValidationError as error:
         # Values stay out of the message: a misplaced one may be a password.
-        problems = "".join(f"\n  {_place(e['loc'])}: {e['msg']}" for e in error.errors())
-        raise ToolwearError(f"{path} needs mending:{problems}") from None
+        problems = "".join(f"\n  {_setting_name(e['loc'])}: {e['msg']}" for e in error.errors())
+        raise ToolwearError(f"Correct these settings in {path}:{problems}") from None
     except (ValueError, RecursionError) as error:
         raise ToolwearError(f"{path} is not TOML in UTF-8: {error}") from error
 
 
-def _place(location: tuple[int | str, ...]) -> str:
+def _setting_name(location: tuple[int | str, ...]) -> str:
     return "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in location).lstrip(".") or "plant"

@@ -24,7 +24,7 @@ def server_url(*schemes: str) -> AfterValidator:
 
 def _one_topic(topic: str) -> str:
     if {"+", "#", "\0"} & set(topic):
-        raise ValueError("name one topic: a wildcard would mix machines")
+        raise ValueError("name one topic, because a wildcard would mix the data of several machines")
     return topic
 
 
@@ -49,7 +49,7 @@ class _Login(Section):
     @model_validator(mode="after")
     def _certificate_has_its_key(self) -> Self:
         if (self.certificate is None) != (self.private_key is None):
-            raise ValueError("certificate and private_key go together")
+            raise ValueError("set both certificate and private_key, or neither")
         return self
 
 

@@ -16,7 +16,7 @@ _Identifier = Annotated[Name, BeforeValidator(lambda value: str(value) if type(v
 
 
 class GatewaySettings(Section):
-    segment_s: float = Field(default=60, ge=5, le=3600)  # the most cutting in one stretch
+    segment_s: float = Field(default=60, ge=5, le=3600)  # the most cutting in one segment
     heartbeat_s: float = Field(default=10, ge=0.1, le=60)
     spool_cap_mb: float = Field(default=4000, ge=1)  # for each machine
     send: Literal["waveforms", "features"] = "waveforms"
@@ -24,7 +24,7 @@ class GatewaySettings(Section):
 
 
 class ConditionSettings(Section):
-    """Stands in for what no controller reports."""
+    """Cutting conditions to use where the controller reports none."""
 
     spindle_rpm: _Amount | None = None
     feed_mm_rev: _Amount | None = None
@@ -36,9 +36,9 @@ class ConditionSettings(Section):
 
 
 class CuttingSettings(Section):
-    """How cutting is told from idling. Without these, the gateway learns it from the signals."""
+    """How to distinguish cutting from idling. Without these, the gateway learns it from the signals."""
 
-    channel: Name | None = None  # the only channel to go by
+    channel: Name | None = None  # the only channel to use
     above: _Amount | None = None  # its RMS (a level channel's mean) above which the tool cuts
     load_above_percent: _Amount | None = None  # the controller's spindle load above which it cuts
     rapid_mm_min: _Amount = 15_000  # a faster feed is a rapid move
@@ -56,7 +56,7 @@ class Machine(Section):
     simulated: bool = False
     tool: _Identifier | None = None  # where no controller names it
     conditions: ConditionSettings = Field(default_factory=ConditionSettings)
-    tool_conditions: dict[str, ConditionSettings] = Field(default_factory=dict)  # before `conditions`
+    tool_conditions: dict[str, ConditionSettings] = Field(default_factory=dict)  # overrides `conditions`
     cutting: CuttingSettings = Field(default_factory=CuttingSettings)
     controller: ControllerSettings | None = None
     sources: tuple[SourceSettings, ...] = ()
@@ -81,7 +81,7 @@ class Machine(Section):
         }
 
     @model_validator(mode="after")
-    def _channels_are_sound(self) -> Self:
+    def _channels_are_valid(self) -> Self:
         names = Counter(channel.name for source in self.sources for channel in source.channels)
         if names.total() > MAX_CHANNELS:
             raise ValueError(f"a machine has at most {MAX_CHANNELS} channels")

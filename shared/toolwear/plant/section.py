@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, V
 
 
 class Section(BaseModel):
-    """Refuses unknown keys, so that a typing slip is never a silent default."""
+    """Refuses unknown keys, so that a mistyped setting does not fall back to its default unnoticed."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, validate_default=True, allow_inf_nan=False)
 

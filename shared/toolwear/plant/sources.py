@@ -9,7 +9,7 @@ from toolwear.plant.links import Address, MqttLink, OpcuaLink, Topic
 from toolwear.plant.section import Name, PlantPath, Section
 
 RateHz = Annotated[float, Field(ge=0.01, le=1e6)]
-HELD_UP_TO_HZ = 50.0  # a level that is no faster stands until its next value
+HELD_UP_TO_HZ = 50.0  # up to this rate, a level keeps its value until the next one arrives
 
 
 class ChannelSettings(Section):

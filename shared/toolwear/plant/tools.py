@@ -21,7 +21,7 @@ class ToolType(Section):
     cost: float | None = Field(default=None, ge=0, le=1e9)  # of one life, in the plant's currency
     change_min: float = Field(default=5, gt=0, le=1440)
     stock: int | None = Field(default=None, ge=0, le=10**9)  # None: not kept
-    counted_only: bool = False  # taps and probes: their signals say nothing of wear
+    counted_only: bool = False  # taps and probes: their signals do not show wear
     pockets: tuple[Name, ...] = ()  # a tool found in one of these is of this type; "*" is any pocket
     machines: tuple[Name, ...] = ()  # where `pockets` holds; everywhere if empty
 
@@ -29,12 +29,14 @@ class ToolType(Section):
     def _classes_are_in_order(self) -> Self:
         worn_um = self.worn_from_um or self.wear_limit_um
         if self.fresh_below_um and worn_um and self.fresh_below_um > worn_um:
-            raise ValueError("fresh_below_um lies above the wear at which a tool is worn")
+            raise ValueError(
+                "fresh_below_um must not be above worn_from_um, which is wear_limit_um unless it is set"
+            )
         return self
 
 
 class PlannerSettings(Section):
-    cycle_s: float = Field(default=5, ge=0.1, le=3600)  # between looks at new readings
+    cycle_s: float = Field(default=5, ge=0.1, le=3600)  # between checks for new inferences
     replan_s: float = Field(default=30, ge=0, le=3600)  # between schedules, unless the register changes
-    stale_min: float = Field(default=5, gt=0)  # a machine unheard for this long is stale
-    raw_retention_days: float = Field(default=5, ge=1, le=36_500)  # windows, readings and events
+    stale_min: float = Field(default=5, gt=0)  # a machine that has not reported for this long is stale
+    raw_retention_days: float = Field(default=5, ge=1, le=36_500)  # windows, inferences and events

@@ -1,1 +1,1 @@
-"""Sampled channels: reading them from files and cutting them into windows."""
+"""Sampled channels, and splitting them into windows."""

@@ -9,7 +9,7 @@ from toolwear.signals.channels import Channel
 
 SHORTEST_BLOCK_S = 0.1
 FEWEST_BLOCKS, MOST_BLOCKS = 10, 200
-SAMPLES_A_BLOCK = 500  # enough to judge a block's load, however long the recording
+SAMPLES_PER_BLOCK = 500  # enough to judge a block's load, however long the recording
 IDLE_SHARE, STEADY_SHARE = 0.55, 0.88  # of the load while cutting
 
 
@@ -40,9 +40,9 @@ def cutting_span_s(channels: Sequence[Channel]) -> tuple[float, float]:
 
 
 def _load(channel: Channel, blocks: int) -> NDArray[np.float64]:
-    """Each block's size for a level, or its swing for a waveform."""
+    """Each block's mean magnitude for a level, or its standard deviation for a waveform."""
     count = len(channel.samples)
-    stride = max(1, count // (blocks * SAMPLES_A_BLOCK))
+    stride = max(1, count // (blocks * SAMPLES_PER_BLOCK))
     starts = np.arange(blocks) * count // blocks
     picked = channel.samples[starts[:, None] + np.arange(0, count // blocks, stride)].astype(np.float64)
     picked = np.clip(np.nan_to_num(picked), -1e30, 1e30)

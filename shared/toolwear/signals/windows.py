@@ -1,4 +1,4 @@
-"""Cutting a finished recording into windows. Training, `predict` and `replay` all cut here."""
+"""Splitting a finished recording into windows, in the same way for training, `predict` and `replay`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Excerpt:
 
 
 def window_s(stream: Stream, fastest_rate_hz: float) -> float:
-    """A full window's length. Slow sensors get longer ones, so that each sub-frame has samples enough."""
+    """A full window's length. Slow sensors get longer ones, so that each sub-frame has enough samples."""
     return SOUND_WINDOW_S if stream == "sound" else min(max(2500 / fastest_rate_hz, 1.0), 10.0)
 
 

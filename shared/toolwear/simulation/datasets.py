@@ -21,13 +21,13 @@ def write_simulated(
 ) -> Dataset:
     """The folder must be new or empty. With more tools, the first ones stay the same."""
 
-    def takes() -> Iterator[Take]:
+    def recordings() -> Iterator[Take]:
         for number in progress(range(tools)):
             yield from WearTrial(number, seed).takes(kind)
 
     return write_dataset(
         folder,
-        takes(),
+        recordings(),
         name=f"Simulated {kind} (seed {seed})",
         channels=[ChannelSpec(s.name, s.modality, s.kind, None, s.unit, s.rate_hz) for s in sensors_of(kind)],
         wear_limit_um=WEAR_LIMIT_UM,

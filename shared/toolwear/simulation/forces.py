@@ -31,12 +31,12 @@ def revolution(
     """A broken tool has lost its worst flute, and the next one takes both chips."""
     cutter, material = operation.cutter, operation.material
     flutes = np.arange(cutter.teeth)
-    bite_mm = operation.feed_mm_tooth + tool.runout_mm - np.roll(tool.runout_mm, 1)
+    feed_mm = operation.feed_mm_tooth + tool.runout_mm - np.roll(tool.runout_mm, 1)
     land_um = _EDGE_RADIUS_UM + wear_um * tool.flute_shares * tool.friction
     if broken:
         lost = int(tool.flute_shares.argmax())
-        bite_mm[(lost + 1) % cutter.teeth] += bite_mm[lost]
-        bite_mm[lost], land_um[lost] = 0, 4 * land_um[lost]
+        feed_mm[(lost + 1) % cutter.teeth] += feed_mm[lost]
+        feed_mm[lost], land_um[lost] = 0, 4 * land_um[lost]
 
     slice_mm = operation.depth_mm / _SLICES
     lag = np.arange(_SLICES) * slice_mm * 2 * math.tan(math.radians(cutter.helix_deg)) / cutter.diameter_mm
@@ -45,7 +45,7 @@ def revolution(
     sine, cosine = np.sin(angles), np.cos(angles)
     engaged = (sine > 0) & (cosine < 2 * operation.immersion - 1)
 
-    chip_mm = np.maximum(bite_mm, 0).astype(np.float32)[:, None, None] * np.abs(sine)
+    chip_mm = np.maximum(feed_mm, 0).astype(np.float32)[:, None, None] * np.abs(sine)
     strength = material.specific_force_n_mm2 * hardness * tool.bluntness * (0.95 if operation.wet else 1.0)
     shearing = engaged * np.float32(strength * slice_mm) * chip_mm ** np.float32(1 - material.chip_exponent)
     rubbing_n = _RUBBING_N_MM_UM * strength / 1700 * slice_mm * land_um

@@ -1,4 +1,4 @@
-"""A simulated machine on the clock of the day, for its source and its controller to share."""
+"""A simulated machine in wall-clock time, for its source and its controller to share."""
 
 import itertools
 import math
@@ -10,7 +10,7 @@ from toolwear.signals.channels import Channel
 from toolwear.simulation.machine import TICK_S, Activity, SimulatedMachine
 from toolwear.simulation.sensors import STANDARD_SENSORS
 
-_LONGEST_TAKE_S = 5.0
+_LONGEST_BATCH_S = 5.0
 
 
 class LiveMachine:
@@ -22,18 +22,18 @@ class LiveMachine:
         self._epoch_s = (settings.started or midnight).timestamp()
 
     def visits(self, from_s: float) -> Iterator[tuple[float, Activity]]:
-        """Each visit with the time at which it begins, from the one under way at `from_s`."""
-        coming = itertools.dropwhile(lambda v: self._epoch_s + v.end_s <= from_s, self._machine.visits())
-        return ((self._epoch_s + visit.start_s, visit) for visit in coming)
+        """Each activity with the time at which it begins, from the one under way at `from_s`."""
+        coming = itertools.dropwhile(lambda one: self._epoch_s + one.end_s <= from_s, self._machine.visits())
+        return ((self._epoch_s + activity.start_s, activity) for activity in coming)
 
     def samples(self, from_s: float) -> Iterator[tuple[float, tuple[Channel, ...]]]:
         """Every sensor without a gap, a tick at a time, each with the time of its first sample."""
-        for began_s, visit in self.visits(from_s):
+        for began_s, activity in self.visits(from_s):
             offset_s = max(math.floor((from_s - began_s) / TICK_S) * TICK_S, 0.0)
             # Several ticks are made at once, which costs far less than each on its own.
-            while (take_s := min(visit.end_s - visit.start_s - offset_s, _LONGEST_TAKE_S)) > 0:
-                take = self._machine.record(visit, STANDARD_SENSORS, visit.start_s + offset_s, take_s)
-                for tick in range(round(take_s / TICK_S)):
-                    channels = tuple(channel.between(tick * TICK_S, (tick + 1) * TICK_S) for channel in take)
+            while (batch_s := min(activity.end_s - activity.start_s - offset_s, _LONGEST_BATCH_S)) > 0:
+                batch = self._machine.record(activity, STANDARD_SENSORS, activity.start_s + offset_s, batch_s)
+                for tick in range(round(batch_s / TICK_S)):
+                    channels = tuple(channel.between(tick * TICK_S, (tick + 1) * TICK_S) for channel in batch)
                     yield began_s + offset_s + tick * TICK_S, channels
-                offset_s += take_s
+                offset_s += batch_s

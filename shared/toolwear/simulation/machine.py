@@ -11,24 +11,24 @@ from toolwear.core.vocabulary import Context, Execution
 from toolwear.signals.channels import Channel
 from toolwear.simulation.cutting import MATERIALS
 from toolwear.simulation.programs import Pocket, Program, ProgramStep, draw_work
-from toolwear.simulation.recording import Scene, record
+from toolwear.simulation.recording import CuttingState, record
 from toolwear.simulation.sensors import Sensor, draw_rig
 from toolwear.simulation.wear import SimulatedTool, draw_tool, scatter
 
 TICK_S = 0.5
-"""Every visit lasts a whole number of these."""
+"""Every activity lasts a whole number of these."""
 _SWAP_S = 5.0
 _REPLACEMENT_S = 120.0
 _BREAKING_SHARE = 0.05  # of all tools
-_PULLED_AT_UM = (270, 330)
-_PULLED_HEALTHY_AT_UM = (160, 200)
+_REPLACED_AT_UM = (270, 330)
+_REPLACED_HEALTHY_AT_UM = (160, 200)
 
 
 @dataclass(frozen=True, slots=True)
 class TrueToolState:
     serial: str
     tool: SimulatedTool
-    pulled_at: float  # the share of its life after which the operator replaces it
+    replaced_at: float  # the share of its life after which the operator replaces it
     breaks_at: float
     life_used: float = 0.0
     cutting_min: float = 0.0
@@ -42,7 +42,7 @@ class TrueToolState:
         return self.life_used >= self.breaks_at
 
     def after(self, cutting_min: float, median_life_min: float) -> "TrueToolState":
-        life_used = self.life_used + cutting_min / (median_life_min * self.tool.endurance)
+        life_used = self.life_used + cutting_min / (median_life_min * self.tool.life_factor)
         return replace(self, life_used=life_used, cutting_min=self.cutting_min + cutting_min)
 
 
@@ -59,7 +59,7 @@ class Activity:
     tool: TrueToolState  # at the start
     hardness: float = 1.0
     median_life_min: float = math.inf  # in this operation, workpiece and machine
-    replaced: bool = False  # the tool is new from the start of this visit
+    replaced: bool = False  # the tool is new from the start of this activity
 
     @property
     def cuts(self) -> bool:
@@ -89,7 +89,7 @@ class SimulatedMachine:
         return np.random.default_rng([self.seed, self.number, index, *purpose.encode()])
 
     def visits(self) -> Iterator[Activity]:
-        """Without end, and without gaps."""
+        """The machine's activities in order, without end and without gaps."""
         rng, tools = self.random("timeline"), self._first_tools()
         serials = {pocket.number: itertools.count(2) for pocket in self.pockets}
         time_s = 0.0
@@ -104,10 +104,12 @@ class SimulatedMachine:
                     )
                 context = Context(step.pocket, program.name, step.operation.name, step.operation.conditions())
                 end_s = time_s + math.ceil(step.toolpath.duration_s / TICK_S) * TICK_S
-                life_min = step.operation.life_min * self.rig.gentleness / hardness**2
-                visit = Activity(time_s, end_s, context, "active", part_count, step, tool, hardness, life_min)
-                tools[step.pocket], time_s = visit.tool_at(end_s), end_s
-                yield visit
+                life_min = step.operation.life_min * self.rig.life_factor / hardness**2
+                activity = Activity(
+                    time_s, end_s, context, "active", part_count, step, tool, hardness, life_min
+                )
+                tools[step.pocket], time_s = activity.tool_at(end_s), end_s
+                yield activity
 
             context, end_s = Context(step.pocket, program.name), time_s + float(rng.integers(45, 240))
             yield Activity(
@@ -117,7 +119,7 @@ class SimulatedMachine:
                 own = [step for step in program.steps if step.pocket == pocket.number]
                 next_part_min = sum(step.toolpath.cutting_s for step in own) / 60
                 tool = tools[pocket.number]
-                if tool.broken or tool.after(next_part_min, pocket.life_min).life_used > tool.pulled_at:
+                if tool.broken or tool.after(next_part_min, pocket.life_min).life_used > tool.replaced_at:
                     tool = tools[pocket.number] = self._new_tool(pocket, next(serials[pocket.number]))
                     context, end_s = Context(pocket.number, program.name), time_s + _REPLACEMENT_S
                     yield Activity(
@@ -126,23 +128,23 @@ class SimulatedMachine:
                     time_s = end_s
 
     def tools_at(self, time_s: float) -> dict[str, TrueToolState]:
-        """The truth, by pocket."""
+        """The true state of each tool, by pocket."""
         tools = self._first_tools()
-        for visit in itertools.takewhile(lambda visit: visit.start_s <= time_s, self.visits()):
-            tools[visit.step.pocket] = visit.tool_at(time_s)
+        for activity in itertools.takewhile(lambda activity: activity.start_s <= time_s, self.visits()):
+            tools[activity.step.pocket] = activity.tool_at(time_s)
         return tools
 
     def record(
-        self, visit: Activity, sensors: Sequence[Sensor], start_s: float, duration_s: float
+        self, activity: Activity, sensors: Sequence[Sensor], start_s: float, duration_s: float
     ) -> list[Channel]:
-        """What the sensors pick up over a span inside a visit."""
-        state, step = visit.tool_at(start_s), visit.step
-        scene = Scene(
-            self.rig, step.operation, step.toolpath, state.tool, state.wear_um,
-            visit.hardness, state.broken, running=visit.cuts,
+        """What the sensors pick up over a span inside an activity."""
+        tool, step = activity.tool_at(start_s), activity.step
+        state = CuttingState(
+            self.rig, step.operation, step.toolpath, tool.tool, tool.wear_um,
+            activity.hardness, tool.broken, running=activity.cuts,
         )  # fmt: skip
         rng = self.random(sensors[0].name, round(start_s * 1000))
-        return record(rng, scene, sensors, start_s - visit.start_s, duration_s)
+        return record(rng, state, sensors, start_s - activity.start_s, duration_s)
 
     def _parts(self, rng: np.random.Generator) -> Iterator[tuple[Program, tuple[ProgramStep, ...]]]:
         """Batches of each program in turn. It starts in mid-part, so that machines are out of step."""
@@ -155,19 +157,19 @@ class SimulatedMachine:
         rng, tools = self.random("ages"), {}
         for pocket in self.pockets:
             tool = self._new_tool(pocket, 1)
-            life_used = 0 if self._fresh else 0.9 * rng.random() * min(tool.pulled_at, tool.breaks_at)
-            life_min = pocket.life_min * self.rig.gentleness
-            tools[pocket.number] = tool.after(life_used * life_min * tool.tool.endurance, life_min)
+            life_used = 0 if self._fresh else 0.9 * rng.random() * min(tool.replaced_at, tool.breaks_at)
+            life_min = pocket.life_min * self.rig.life_factor
+            tools[pocket.number] = tool.after(life_used * life_min * tool.tool.life_factor, life_min)
         return tools
 
     def _new_tool(self, pocket: Pocket, serial: int) -> TrueToolState:
         rng = self.random(f"pocket {pocket.number}", serial)
         tool = draw_tool(rng, pocket.setup.cutter)
-        pulled_um = rng.uniform(*(_PULLED_HEALTHY_AT_UM if self._healthy else _PULLED_AT_UM))
+        replaced_um = rng.uniform(*(_REPLACED_HEALTHY_AT_UM if self._healthy else _REPLACED_AT_UM))
         breaks = not self._healthy and rng.random() < _BREAKING_SHARE
         breaks_at = rng.beta(3, 1.5) if breaks else math.inf
         return TrueToolState(
-            f"{self.name}-T{pocket.number}-{serial}", tool, tool.life_used(pulled_um), breaks_at
+            f"{self.name}-T{pocket.number}-{serial}", tool, tool.life_used(replaced_um), breaks_at
         )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from toolwear.simulation.cutting import Material, Operation, Setup, draw_operations, draw_setup
 from toolwear.simulation.toolpath import Toolpath, draw_toolpath
 
-_TOOLS_A_PART = (9, 14)
+_TOOLS_PER_PART = (9, 14)
 _PROGRAMS = 2
 
 
@@ -41,15 +41,15 @@ def draw_work(
     rng: np.random.Generator, material: Material, wet: bool
 ) -> tuple[tuple[Pocket, ...], tuple[Program, ...]]:
     """A family of parts: every program uses every pocket, in its own order and with its own cuts."""
-    count = rng.integers(*_TOOLS_A_PART, endpoint=True)
+    count = rng.integers(*_TOOLS_PER_PART, endpoint=True)
     setups = {str(number + 1): draw_setup(rng, material, wet) for number in range(count)}
     first_name = rng.integers(100, 900) * 10
     programs = tuple(Program(f"O{first_name + n}", _draw_steps(rng, setups)) for n in range(_PROGRAMS))
     pockets = []
     for number, setup in setups.items():
         steps = [step for program in programs for step in program.steps if step.pocket == number]
-        wearing = sum(step.toolpath.cutting_s / step.operation.life_min for step in steps)
-        pockets.append(Pocket(number, setup, sum(step.toolpath.cutting_s for step in steps) / wearing))
+        life_share = sum(step.toolpath.cutting_s / step.operation.life_min for step in steps)
+        pockets.append(Pocket(number, setup, sum(step.toolpath.cutting_s for step in steps) / life_share))
     return tuple(pockets), programs
 
 

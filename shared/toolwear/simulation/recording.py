@@ -23,7 +23,7 @@ _FULL_COUNT = 32768
 
 
 @dataclass(frozen=True, slots=True)
-class Scene:
+class CuttingState:
     """A tool in an operation on a machine."""
 
     rig: Rig
@@ -37,66 +37,72 @@ class Scene:
 
 
 def record(
-    rng: np.random.Generator, scene: Scene, sensors: Sequence[Sensor], start_s: float, duration_s: float
+    rng: np.random.Generator,
+    state: CuttingState,
+    sensors: Sequence[Sensor],
+    start_s: float,
+    duration_s: float,
 ) -> list[Channel]:
     """16-bit channels, from `start_s` after the toolpath began."""
-    cut = _Cut(rng, scene, start_s, duration_s)
-    spindle_hz = scene.operation.spindle_rpm * scene.rig.speed_error / 60
+    cut = _Cut(rng, state, start_s, duration_s)
+    spindle_hz = state.operation.spindle_rpm * state.rig.speed_error / 60
     channels = []
     for sensor in sensors:
         synthesiser = Synthesiser(
             rng, sensor.rate_hz, start_s, round(duration_s * sensor.rate_hz), spindle_hz
         )
-        values = _PICKUPS[sensor.modality](cut, synthesiser, int(sensor.name.endswith("_y")))
+        values = _SIGNAL_MODELS[sensor.modality](cut, synthesiser, int(sensor.name.endswith("_y")))
         scale = sensor.full_scale / _FULL_COUNT
-        values *= np.float32(scene.rig.gains[sensor.modality] / scale)
+        values *= np.float32(state.rig.gains[sensor.modality] / scale)
         counts = np.rint(values, out=values).clip(-_FULL_COUNT, _FULL_COUNT - 1, out=values).astype(np.int16)
         channels.append(Channel(sensor.name, sensor.modality, sensor.rate_hz, counts, sensor.kind, scale))
     return channels
 
 
 class _Cut:
-    """What all sensors share over one span. Arrays in time are at the control rate."""
+    """The forces and loads that all sensors share over one span. Arrays in time are at the control rate."""
 
-    def __init__(self, rng: np.random.Generator, scene: Scene, start_s: float, duration_s: float) -> None:
-        self.scene, self.rig, operation = scene, scene.rig, scene.operation
-        self.forces = revolution(operation, scene.tool, scene.wear_um, scene.hardness, scene.broken)
+    def __init__(
+        self, rng: np.random.Generator, state: CuttingState, start_s: float, duration_s: float
+    ) -> None:
+        self.state, self.rig, operation = state, state.rig, state.operation
+        self.forces = revolution(operation, state.tool, state.wear_um, state.hardness, state.broken)
         self.shearing_n, self.rubbing_n = (
             float(self.forces.shearing.mean()),
             float(self.forces.rubbing.mean()),
         )
-        self.spinning = float(scene.running)
-        self.coolant = float(scene.running and operation.wet)
+        self.spinning = float(state.running)
+        self.coolant = float(state.running and operation.wet)
 
         steps = int(duration_s * CONTROL_RATE_HZ) + 2
         times_s = start_s + np.arange(1 - _ENTRY_STEPS, steps) / CONTROL_RATE_HZ
-        feed = scene.toolpath.feed_at(times_s) * self.spinning
+        feed = state.toolpath.feed_at(times_s) * self.spinning
         chip_share = self.shearing_n / (self.shearing_n + self.rubbing_n)
         load = chip_share * feed ** (1 - operation.material.chip_exponent) + (1 - chip_share) * (feed > 0)
         self.times_s = times_s[_ENTRY_STEPS - 1 :]
-        uneven_stock = 1 + _wander(rng, steps, 0.25, 0.035)
+        uneven_stock = 1 + _slow_variation(rng, steps, 0.25, 0.035)
         self.load = np.convolve(load, np.full(_ENTRY_STEPS, 1 / _ENTRY_STEPS), "valid") * uneven_stock
 
-        # The chip forms shade into each other, so cuts near a boundary are alike.
-        localisation = operation.localisation(scene.wear_um) * scatter(rng, 0.04)
+        # The chip forms change gradually into each other, so cuts near a boundary are alike.
+        localisation = operation.localisation(state.wear_um) * scatter(rng, 0.04)
         self.banding = 1 / (1 + np.exp((0.95 - localisation) / 0.08))
-        self.sawing = 1 / (1 + np.exp((1.45 - localisation) / 0.1))
+        self.serration = 1 / (1 + np.exp((1.45 - localisation) / 0.1))
         breaking = 1 / (1 + np.exp((1 - operation.fracture * scatter(rng, 0.04)) / 0.06))
         self.banding_hz = min(operation.speed_m_min / 60 / (operation.feed_mm_tooth * 12e-3), 6000)
         cracks = _bursts(rng, steps, 40, 2) * (0.15 + 2.5 * breaking)
-        self.unrest = self.load * (1 + cracks) * np.exp(_wander(rng, steps, 1.5, 0.1))
+        self.noise_load = self.load * (1 + cracks) * np.exp(_slow_variation(rng, steps, 1.5, 0.1))
 
     def chip_noise(self, frequencies_hz: NDArray[np.float64]) -> NDArray[np.float64]:
-        """The force's fluctuation as a share of itself: a shear band's rhythm sharpens as chips serrate."""
+        """The force's fluctuation as a share of itself: the shear bands' peak narrows as chips serrate."""
         segments = 0.10 * self.banding * band(frequencies_hz, self.banding_hz, 0.7)
-        teeth = 0.30 * self.sawing * band(frequencies_hz, self.banding_hz, 0.15)
+        teeth = 0.30 * self.serration * band(frequencies_hz, self.banding_hz, 0.15)
         spectrum: NDArray[np.float64] = 0.09 / np.sqrt(1 + frequencies_hz / 1500) + segments + teeth
         return spectrum
 
     def random_force(self, frequencies_hz: NDArray[np.float64]) -> NDArray[np.float64]:
         """In newtons: the chips' fluctuation, and stick-slip on the wear land, which squeals once wide."""
-        tool = self.scene.tool
-        land = self.scene.wear_um * tool.friction / WEAR_LIMIT_UM
+        tool = self.state.tool
+        land = self.state.wear_um * tool.friction / WEAR_LIMIT_UM
         squeal = 1.5 / (1 + np.exp((0.85 - land) / 0.08)) * band(frequencies_hz, tool.squeal_hz, 0.06)
         stick_slip = 0.08 + 0.7 * land * band(frequencies_hz, tool.squeal_hz, 0.6) + squeal
         chips_n = self.shearing_n * self.chip_noise(frequencies_hz)
@@ -108,16 +114,16 @@ class _Cut:
         total = np.zeros(len(frequencies_hz), dtype=np.complex128)
         for mode_hz, damping, per_kg in (
             (self.rig.spindle_mode_hz[axis], self.rig.damping, 0.012),
-            (self.scene.tool.mode_hz, 0.6 * self.rig.damping, 0.006),
+            (self.state.tool.mode_hz, 0.6 * self.rig.damping, 0.006),
         ):
             total -= per_kg * (frequencies_hz / mode_hz) ** 2 * resonance(frequencies_hz, mode_hz, damping)
         return total
 
-    def agitation(self, synthesiser: Synthesiser) -> Samples:
-        """How the random forces swell as each tooth passes; 1 on average in a full cut."""
+    def noise_envelope(self, synthesiser: Synthesiser) -> Samples:
+        """How the random forces rise as each tooth passes; 1 on average in a full cut."""
         tangential = self.forces.shearing + self.forces.rubbing
         return synthesiser.envelope(0.3 + 0.7 * tangential / tangential.mean()) * synthesiser.slow(
-            self.unrest
+            self.noise_load
         )
 
     def drive(self, synthesiser: Synthesiser, level: float) -> Samples:
@@ -125,7 +131,7 @@ class _Cut:
         angles = np.linspace(0, 2 * np.pi, 256, endpoint=False)
         orders = ((1, 0.5), (self.rig.gear_teeth, 1.0), (2 * self.rig.gear_teeth, 0.4))
         shape = np.sum([height * np.sin(order * angles) for order, height in orders], axis=0)
-        speed = self.spinning * np.sqrt(self.scene.operation.spindle_rpm / 2400)
+        speed = self.spinning * np.sqrt(self.state.operation.spindle_rpm / 2400)
         return synthesiser.periodic(shape * level * speed, np.ones_like)
 
 
@@ -135,38 +141,44 @@ def _force(cut: _Cut, synthesiser: Synthesiser, axis: int) -> Samples:
 
     steady = synthesiser.periodic((cut.forces.x, cut.forces.y)[axis], dynamometer)
     random = synthesiser.noise(lambda hz: cut.random_force(hz) * dynamometer(hz))
-    return steady * synthesiser.slow(cut.load) + random * cut.agitation(synthesiser) + synthesiser.hiss(1.5)
+    return (
+        steady * synthesiser.slow(cut.load)
+        + random * cut.noise_envelope(synthesiser)
+        + synthesiser.sensor_noise(1.5)
+    )
 
 
 def _vibration(cut: _Cut, synthesiser: Synthesiser, axis: int) -> Samples:
     steady = synthesiser.periodic((cut.forces.x, cut.forces.y)[axis], lambda hz: cut.accelerance(hz, axis))
     random = synthesiser.noise(lambda hz: cut.random_force(hz) * cut.accelerance(hz, axis))
-    background: Samples = cut.drive(synthesiser, 0.06) + synthesiser.hiss(0.03 + 0.02 * cut.coolant)
-    return steady * synthesiser.slow(cut.load) + random * cut.agitation(synthesiser) + background
+    background: Samples = cut.drive(synthesiser, 0.06) + synthesiser.sensor_noise(0.03 + 0.02 * cut.coolant)
+    return steady * synthesiser.slow(cut.load) + random * cut.noise_envelope(synthesiser) + background
 
 
 def _acoustic_emission(cut: _Cut, synthesiser: Synthesiser, axis: int) -> Samples:
     """Its power follows the power that shearing and rubbing dissipate."""
-    speed_m_s = cut.scene.operation.speed_m_min / 60
+    speed_m_s = cut.state.operation.speed_m_min / 60
     force_n = cut.shearing_n + 3 * cut.rubbing_n
     volts_per_n = 0.035 * np.sqrt(speed_m_s / force_n)
     random = synthesiser.noise(lambda hz: volts_per_n * cut.random_force(hz) * hz / (hz + 1500))
-    return 2 * random * cut.agitation(synthesiser) + synthesiser.hiss(0.004 + 0.008 * cut.coolant)
+    return 2 * random * cut.noise_envelope(synthesiser) + synthesiser.sensor_noise(
+        0.004 + 0.008 * cut.coolant
+    )
 
 
 def _current(cut: _Cut, synthesiser: Synthesiser, axis: int) -> Samples:
-    operation = cut.scene.operation
+    operation = cut.state.operation
     power_kw = (cut.forces.shearing + cut.forces.rubbing) * operation.speed_m_min / 60_000
     cutting = synthesiser.periodic(2.4 * power_kw, lambda hz: 1 / (1 + 1j * hz / 15))
     idle_a = cut.rig.idle_current_a * (0.1 + cut.spinning * (0.6 + operation.spindle_rpm / 8000))
-    return cutting * synthesiser.slow(cut.load) + np.float32(idle_a) + synthesiser.hiss(0.02)
+    return cutting * synthesiser.slow(cut.load) + np.float32(idle_a) + synthesiser.sensor_noise(0.02)
 
 
 def _temperature(cut: _Cut, synthesiser: Synthesiser, axis: int) -> Samples:
-    cutting_s = np.interp(cut.times_s, cut.scene.toolpath.edges_s, cut.scene.toolpath.clock_s)
+    cutting_s = np.interp(cut.times_s, cut.state.toolpath.edges_s, cut.state.toolpath.clock_s)
     warmth = cut.spinning * (1 - np.exp(-cutting_s / _WARMING_S)) * (0.85 + 0.15 * cut.load)
-    rise_k = cut.scene.operation.heating_k(cut.scene.wear_um * cut.scene.tool.friction) * cut.scene.hardness
-    return synthesiser.slow(_AMBIENT_C + rise_k * warmth) + synthesiser.hiss(0.4)
+    rise_k = cut.state.operation.heating_k(cut.state.wear_um * cut.state.tool.friction) * cut.state.hardness
+    return synthesiser.slow(_AMBIENT_C + rise_k * warmth) + synthesiser.sensor_noise(0.4)
 
 
 def _sound(cut: _Cut, synthesiser: Synthesiser, axis: int) -> Samples:
@@ -196,13 +208,13 @@ def _sound(cut: _Cut, synthesiser: Synthesiser, axis: int) -> Samples:
     sound += cut.drive(synthesiser, 0.0008)
     if cut.load.any():
         sound += synthesiser.periodic(cut.forces.x, radiation) * synthesiser.slow(cut.load)
-        sound += synthesiser.noise(lambda hz: cut.random_force(hz) * radiation(hz)) * cut.agitation(
+        sound += synthesiser.noise(lambda hz: cut.random_force(hz) * radiation(hz)) * cut.noise_envelope(
             synthesiser
         )
     return sound
 
 
-_PICKUPS: dict[Modality, Callable[[_Cut, Synthesiser, int], Samples]] = {
+_SIGNAL_MODELS: dict[Modality, Callable[[_Cut, Synthesiser, int], Samples]] = {
     "sound": _sound,
     "force": _force,
     "vibration": _vibration,
@@ -212,7 +224,9 @@ _PICKUPS: dict[Modality, Callable[[_Cut, Synthesiser, int], Samples]] = {
 }
 
 
-def _wander(rng: np.random.Generator, steps: int, period_s: float, sigma: float) -> NDArray[np.float64]:
+def _slow_variation(
+    rng: np.random.Generator, steps: int, period_s: float, sigma: float
+) -> NDArray[np.float64]:
     positions = rng.random() + np.arange(steps) / (period_s * CONTROL_RATE_HZ)
     knots = int(positions[-1]) + 2
     return np.interp(positions, np.arange(knots), rng.normal(0, sigma, knots))

@@ -46,10 +46,10 @@ class Rig:
     speed_error: float  # true spindle speed over commanded
     gear_teeth: int
     idle_current_a: float
-    room_db: NDArray[np.float64]  # the enclosure's colouring, at equal steps of log frequency
+    room_db: NDArray[np.float64]  # the enclosure's frequency response, at equal steps of log frequency
     shop_noise: float
     neighbour_hz: float  # the next machine's tooth passing
-    gentleness: float  # a factor on the life of its tools
+    life_factor: float  # a factor on the life of its tools
 
 
 def draw_rig(rng: np.random.Generator) -> Rig:
@@ -65,5 +65,5 @@ def draw_rig(rng: np.random.Generator) -> Rig:
         room_db=rng.normal(0, 2, 24),
         shop_noise=scatter(rng, 0.5),
         neighbour_hz=rng.uniform(70, 380),
-        gentleness=scatter(rng, 0.06),
+        life_factor=scatter(rng, 0.06),
     )

@@ -14,7 +14,7 @@ Response = Callable[[NDArray[np.float64]], NDArray[Any]]
 CONTROL_RATE_HZ = 1000
 _TABLE_STEPS = 8192
 _SPECTRUM_POINTS = 1024
-_SHORTEST_BANK = 2**19
+_SHORTEST_SPECTRUM = 2**19
 
 
 def resonance(frequencies_hz: NDArray[np.float64], mode_hz: float, damping: float) -> NDArray[Any]:
@@ -62,13 +62,13 @@ class Synthesiser:
         length = max(1 << (self.count - 1).bit_length(), 2 * _SPECTRUM_POINTS)
         frequencies_hz = (np.arange(_SPECTRUM_POINTS) + 0.5) * self.rate_hz / 2 / _SPECTRUM_POINTS
         gains = np.abs(response(frequencies_hz)) * np.sqrt(self.rate_hz / 40_000)
-        bank = _white_spectrum(max(length, _SHORTEST_BANK))
-        first = self.rng.integers(len(bank) - length // 2)
-        white = bank[first : first + length // 2].reshape(_SPECTRUM_POINTS, -1)
+        noise = _white_spectrum(max(length, _SHORTEST_SPECTRUM))
+        first = self.rng.integers(len(noise) - length // 2)
+        white = noise[first : first + length // 2].reshape(_SPECTRUM_POINTS, -1)
         spectrum = (white * gains.astype(np.float32)[:, None]).ravel()
         return np.fft.irfft(spectrum, length, norm="ortho")[: self.count].astype(np.float32, copy=False)
 
-    def hiss(self, rms: float) -> Samples:
+    def sensor_noise(self, rms: float) -> Samples:
         """A converter's own noise."""
         return (self.rng.random(self.count, dtype=np.float32) - np.float32(0.5)) * np.float32(3.46 * rms)
 

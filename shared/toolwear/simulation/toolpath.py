@@ -56,12 +56,12 @@ def draw_toolpath(rng: np.random.Generator, duration_s: float) -> Toolpath:
 def toolpath_of(rng: np.random.Generator, moves: list[tuple[float, bool]]) -> Toolpath:
     """From each move's length in seconds and whether it cuts."""
     lengths_s, feeds = [], []
-    for move_s, cuts in moves:
-        blocks = max(1, round(move_s / _MEAN_BLOCK_S)) if cuts else 1
+    for move_s, is_cutting in moves:
+        blocks = max(1, round(move_s / _MEAN_BLOCK_S)) if is_cutting else 1
         weights = rng.gamma(2, size=blocks)
         lengths_s.append(move_s * weights / weights.sum())
         levels = np.cumsum(rng.integers(1, len(_FEED_SHARES), blocks)) % len(_FEED_SHARES)
-        feeds.append(_FEED_SHARES[levels] / _FEED_SHARES.mean() * cuts)
+        feeds.append(_FEED_SHARES[levels] / _FEED_SHARES.mean() * is_cutting)
     length_s, feed_shares = np.concatenate(lengths_s), np.concatenate(feeds)
     edges_s, clock_s = (np.append(0, np.cumsum(s)) for s in (length_s, length_s * (feed_shares > 0)))
     return Toolpath(edges_s, feed_shares, clock_s)

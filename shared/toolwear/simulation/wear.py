@@ -28,7 +28,7 @@ def wear_class(wear_um: float) -> WearClass:
 class SimulatedTool:
     """Operations use up shares of its life, which add; at 1 its worst flute reaches the wear limit."""
 
-    endurance: float  # its life over a median tool's
+    life_factor: float  # its life over a median tool's
     curve_um: NDArray[np.float64]  # the worst flute's wear at each of _LIFE_USED
     flute_shares: NDArray[np.float64]  # each flute's wear over the worst one's
     runout_mm: NDArray[np.float64]  # how far each flute stands out
@@ -46,13 +46,13 @@ class SimulatedTool:
 
 def draw_tool(rng: np.random.Generator, cutter: Cutter) -> SimulatedTool:
     flute_angles = 2 * np.pi * np.arange(cutter.teeth) / cutter.teeth
-    standing_out = np.cos(flute_angles - rng.uniform(0, 2 * np.pi))
-    flute_wear = np.exp(0.1 * standing_out + rng.normal(0, 0.08, cutter.teeth))
+    protrusion = np.cos(flute_angles - rng.uniform(0, 2 * np.pi))
+    flute_wear = np.exp(0.1 * protrusion + rng.normal(0, 0.08, cutter.teeth))
     return SimulatedTool(
-        endurance=scatter(rng, 0.22),
+        life_factor=scatter(rng, 0.22),
         curve_um=_draw_curve(rng),
         flute_shares=flute_wear / flute_wear.max(),
-        runout_mm=0.004 * scatter(rng, 0.5) * standing_out,
+        runout_mm=0.004 * scatter(rng, 0.5) * protrusion,
         bluntness=scatter(rng, 0.06),
         friction=scatter(rng, 0.15),
         mode_hz=3300 * math.pow(cutter.diameter_mm / 10, -0.5) * scatter(rng, 0.12),
@@ -61,10 +61,10 @@ def draw_tool(rng: np.random.Generator, cutter: Cutter) -> SimulatedTool:
 
 
 def _draw_curve(rng: np.random.Generator) -> NDArray[np.float64]:
-    """Break-in, steady wear at a wandering rate with the odd chipped edge, then accelerating wear."""
+    """Break-in, steady wear at a varying rate with occasional chipping, then accelerating wear."""
     break_in = rng.uniform(35, 70) * (1 - np.exp(-_LIFE_USED / rng.uniform(0.03, 0.07)))
-    wandering = np.exp(np.interp(_LIFE_USED, np.linspace(0, 2, 17), rng.normal(0, 0.3, 17)))
-    steady = rng.uniform(120, 170) * _LIFE_USED[1] * (np.cumsum(wandering) - wandering[0])
+    rate_factor = np.exp(np.interp(_LIFE_USED, np.linspace(0, 2, 17), rng.normal(0, 0.3, 17)))
+    steady = rng.uniform(120, 170) * _LIFE_USED[1] * (np.cumsum(rate_factor) - rate_factor[0])
     chipping = np.cumsum((rng.random(len(_LIFE_USED)) < 0.004 * _LIFE_USED) * rng.uniform(10, 30))
     accelerating = rng.uniform(70, 120) * _LIFE_USED ** rng.uniform(4, 7)
     curve = break_in + steady + chipping + accelerating

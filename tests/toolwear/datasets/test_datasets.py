@@ -32,9 +32,9 @@ def noise(count, seed=0):
 
 @pytest.fixture
 def typed(tmp_path):
-    def write(cuts, settings=SETTINGS):
+    def write(table, settings=SETTINGS):
         (tmp_path / "dataset.toml").write_text(settings)
-        (tmp_path / "cuts.csv").write_text(cuts)
+        (tmp_path / "cuts.csv").write_text(table)
         for seed, name in enumerate("abc"):
             np.savetxt(tmp_path / f"{name}.csv", noise(300, seed), "%d", header="Fx", comments="")
         np.savetxt(tmp_path / "heat.csv", np.arange(30), "%d")
@@ -48,8 +48,8 @@ def test_a_row_joins_its_files_at_their_own_rates(typed):
     force, heat = read_row_channels(dataset, dataset.rows[0])
     assert (force.rate_hz, force.samples.tolist()) == (100, noise(300)[100:250].tolist())
     assert (heat.rate_hz, heat.samples.tolist()) == (10, list(range(10, 25)))
-    (excerpt,) = row_excerpts(dataset, dataset.rows[0])
-    assert [channel.name for channel in excerpt.channels] == ["Force", "heat"]
+    (window,) = row_excerpts(dataset, dataset.rows[0])
+    assert [channel.name for channel in window.channels] == ["Force", "heat"]
 
 
 def test_per_cut_values_stand_in_for_files(typed):
@@ -61,12 +61,12 @@ def test_per_cut_values_stand_in_for_files(typed):
 
 
 def test_labels_can_be_left_unread(typed):
-    (cut,) = load_dataset(typed("tool,wear_um,wear_class\nT1,secret,worn\n"), labels=False).rows
-    assert (cut.wear_um, cut.wear_class) == (None, None)
+    (row,) = load_dataset(typed("tool,wear_um,wear_class\nT1,secret,worn\n"), labels=False).rows
+    assert (row.wear_um, row.wear_class) == (None, None)
 
 
 @pytest.mark.parametrize(
-    ("cuts", "settings", "cause"),
+    ("table", "settings", "cause"),
     [
         ("tool,wear_um\n,3\n", SETTINGS, "line 2: tool is empty"),
         ("tool,wear_um\nT1,-3\n", SETTINGS, "line 2: wear_um '-3' is outside"),
@@ -82,9 +82,9 @@ def test_labels_can_be_left_unread(typed):
     ],
     ids=range(11),
 )
-def test_a_mistake_is_refused_with_its_place(typed, cuts, settings, cause):
+def test_a_mistake_is_refused_with_its_place(typed, table, settings, cause):
     with pytest.raises(ToolwearError, match=cause):
-        load_dataset(typed(cuts, settings))
+        load_dataset(typed(table, settings))
 
 
 def test_what_is_written_reads_back_in_its_native_width(tmp_path):
@@ -94,21 +94,21 @@ def test_what_is_written_reads_back_in_its_native_width(tmp_path):
         Channel("fy", "force", 1000, noise(1000, 2).astype(np.float32)),
         Channel("heat", "temperature", 2.5, np.array([20.0, 21.0]), "level"),
     ]
-    cut = DatasetRow(
+    row = DatasetRow(
         "=T/1", "batch", wear_um=1.234, chip="serrated", conditions=Conditions(teeth=4, coolant="wet")
     )
     specs = [ChannelSpec(one.name, one.modality, one.kind, column=9) for one in channels]
-    rows = [(cut, channels), (cut, channels[1:3])]
+    rows = [(row, channels), (row, channels[1:3])]
     dataset = write_dataset(tmp_path / "set", rows, name="set", channels=specs, simulated=True)
 
     def facts(channels):
         return [(c.name, c.kind, c.rate_hz, c.scale, c.samples.dtype, c.samples.tolist()) for c in channels]
 
     assert [facts(read_row_channels(dataset, read)) for read in dataset.rows] == [
-        facts(row[1]) for row in rows
+        facts(written) for _, written in rows
     ]
     for field in ("tool", "group", "wear_um", "chip", "conditions"):
-        assert getattr(dataset.rows[0], field) == getattr(cut, field)
+        assert getattr(dataset.rows[0], field) == getattr(row, field)
     assert dataset.simulated
     with pytest.raises(ToolwearError, match="not empty"):
         write_dataset(tmp_path / "set", [], name="other", channels=specs)
@@ -125,7 +125,7 @@ def test_a_failed_write_leaves_the_folder_empty(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_sound_set_has_no_findings(typed):
+def test_a_valid_set_has_no_errors_or_warnings(typed):
     rows = "".join(f"T{name},{name}.csv,5,210,40\n" for name in "abc")
     report = check_dataset(typed("tool,file,cutting_min,wear_um,heat.mean\n" + rows))
     assert (report.errors, report.warnings) == ([], [])
@@ -143,11 +143,11 @@ def test_check_names_every_problem_in_one_run(typed):
     causes = ["line 5: wear_um 'lots'", "line 4: ", "same samples are in several"]
     assert all(cause in error for cause, error in zip(causes, report.errors, strict=True))
     for cause in (
-        *("Is it feed_mm_rev?", "A class is one tool (fresh)", "No tool reaches", "no cutting_min"),
+        *("Is it feed_mm_rev?", "only one tool (fresh)", "No tool reaches", "no cutting_min"),
         *(
             "Wear falls by over 20 um on line 3",
             "this set has 2",
-            "span groups (T1)",
+            "more than one group (T1)",
             "Force is dead on line 6",
         ),
         "past the end of the recording on line 6",
@@ -179,7 +179,7 @@ def test_phm_2010s_folders_are_imported_with_the_worst_flute(tmp_path):
         (tmp_path / name).write_text("0.1,0.2,0.3,0.4,0.5,0.6,0.75\n" * 5)
     (tmp_path / "c1/c1_wear.csv").write_text("cut,flute_1,flute_2,flute_3\n2,30,48.5,37\n10,60,,61\n")
     dataset = import_dataset(tmp_path, tmp_path / "out")
-    rows = [(cut.tool, cut.cutting_min, cut.wear_um) for cut in dataset.rows]
+    rows = [(row.tool, row.cutting_min, row.wear_um) for row in dataset.rows]
     assert rows == [("c1", 0.14, 48.5), ("c1", 0.7, None), ("c2", 0.07, None)]
     last = read_row_channels(dataset, dataset.rows[0])[-1]
     assert (last.name, last.rate_hz, last.samples[0]) == ("ae_rms", 50_000, 0.75)

@@ -22,6 +22,6 @@ def test_sources_of_one_kind_get_names_of_their_own():
         ({"sources": [folder("x", pattern="/data/*.wav")]}, "relative to path"),
     ],
 )
-def test_a_slip_is_refused_with_its_cause(settings, cause):
+def test_a_mistake_is_refused_with_its_cause(settings, cause):
     with pytest.raises(ValidationError, match=cause):
         Machine(name="mill", **settings)

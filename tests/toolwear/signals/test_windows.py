@@ -21,8 +21,8 @@ def entry_and_exit(time_s):
 
 
 def span_s(channels):
-    excerpts = list(excerpts_of(channels))
-    return excerpts[0].start_s, excerpts[-1].start_s + excerpts[-1].duration_s
+    windows = list(excerpts_of(channels))
+    return windows[0].start_s, windows[-1].start_s + windows[-1].duration_s
 
 
 def test_idling_entry_and_exit_are_trimmed_from_sensors():

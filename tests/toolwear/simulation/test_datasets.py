@@ -22,10 +22,10 @@ def contents(folder):
 def test_each_tool_of_a_sound_set_passes_through_every_class(tmp_path):
     assert simulate(tmp_path, "--kind", "sound", "--tools", "2").exit_code == 0
     dataset = load_dataset(tmp_path)
-    assert dataset.simulated and len({cut.conditions.spindle_rpm for cut in dataset.rows}) == 2
-    for cuts in dataset.by_tool().values():
-        assert Counter(cut.wear_class for cut in cuts) == dict.fromkeys(WEAR_CLASSES, 4)
-        cutting = [WEAR_CLASSES.index(cut.wear_class) for cut in cuts if cut.wear_class != "idle"]
+    assert dataset.simulated and len({row.conditions.spindle_rpm for row in dataset.rows}) == 2
+    for rows in dataset.by_tool().values():
+        assert Counter(row.wear_class for row in rows) == dict.fromkeys(WEAR_CLASSES, 4)
+        cutting = [WEAR_CLASSES.index(row.wear_class) for row in rows if row.wear_class != "idle"]
         assert cutting == sorted(cutting)
     clip = soundfile.info(tmp_path / dataset.rows[0].file)
     assert (clip.samplerate, clip.duration, clip.subtype) == (48_000, 10, "PCM_16")
@@ -37,16 +37,16 @@ def test_a_sensor_set_has_five_modalities_and_tools_that_pass_their_limit(tmp_pa
     channels = read_row_channels(dataset, dataset.rows[0])
     assert {channel.modality for channel in channels} == set(MODALITIES) - {"sound"}
     assert len({channel.rate_hz for channel in channels}) == 5
-    assert {cut.conditions.coolant for cut in dataset.rows} == {"wet", "dry"}
-    assert all(cut.chip for cut in dataset.rows)
-    for cuts in dataset.by_tool().values():
-        assert cuts[0].wear_um < 30 and cuts[-1].wear_um > dataset.wear_limit_um
+    assert {row.conditions.coolant for row in dataset.rows} == {"wet", "dry"}
+    assert all(row.chip for row in dataset.rows)
+    for rows in dataset.by_tool().values():
+        assert rows[0].wear_um < 30 and rows[-1].wear_um > dataset.wear_limit_um
 
 
 def test_a_change_of_operation_moves_the_load_more_than_a_whole_life_of_wear():
     force_n = {}
-    for cut, channels in WearTrial(0, seed=0).takes("sensors"):
-        force_n.setdefault(cut.operation, []).append(channels[1].values().mean())
+    for row, channels in WearTrial(0, seed=0).takes("sensors"):
+        force_n.setdefault(row.operation, []).append(channels[1].values().mean())
     assert force_n["rough"][0] > 1.5 * force_n["finish"][-1]
 
 

@@ -16,8 +16,8 @@ START = datetime(2025, 3, 3, 6, tzinfo=UTC)
 DAY_S = 86_400
 
 
-def visits_of(machine, duration_s):
-    return list(itertools.takewhile(lambda visit: visit.start_s < duration_s, machine.visits()))
+def activities_of(machine, duration_s):
+    return list(itertools.takewhile(lambda activity: activity.start_s < duration_s, machine.visits()))
 
 
 def test_programs_are_timed_like_a_real_shops():
@@ -36,36 +36,40 @@ def test_programs_are_timed_like_a_real_shops():
 
 
 def test_the_timeline_has_no_gaps_and_is_the_same_each_time():
-    first, second = (visits_of(SimulatedMachine(2, seed=5), DAY_S) for _ in range(2))
+    first, second = (activities_of(SimulatedMachine(2, seed=5), DAY_S) for _ in range(2))
     assert all(earlier.end_s == later.start_s for earlier, later in itertools.pairwise(first))
-    assert [(v.start_s, v.tool.wear_um) for v in first] == [(v.start_s, v.tool.wear_um) for v in second]
-    assert len({visit.context.program for visit in first}) == 2
+    assert [(one.start_s, one.tool.wear_um) for one in first] == [
+        (one.start_s, one.tool.wear_um) for one in second
+    ]
+    assert len({activity.context.program for activity in first}) == 2
 
 
 def test_only_a_replacement_resets_a_tool():
     last, replaced = {}, 0
-    for visit in visits_of(SimulatedMachine(2), DAY_S):
-        before = last.get(visit.step.pocket, visit.tool)
-        if visit.replaced:
+    for activity in activities_of(SimulatedMachine(2), DAY_S):
+        before = last.get(activity.step.pocket, activity.tool)
+        if activity.replaced:
             replaced += 1
-            assert (visit.tool.wear_um, visit.tool.cutting_min) == (0, 0)
-            assert visit.tool.serial != before.serial
+            assert (activity.tool.wear_um, activity.tool.cutting_min) == (0, 0)
+            assert activity.tool.serial != before.serial
         else:
-            assert visit.tool == before
-        last[visit.step.pocket] = visit.tool_at(visit.end_s)
+            assert activity.tool == before
+        last[activity.step.pocket] = activity.tool_at(activity.end_s)
     assert replaced > 5
 
 
 def test_tools_break_and_overrun_unless_the_fleet_is_healthy():
     def ends(healthy):
-        return [v.tool_at(v.end_s) for v in visits_of(SimulatedMachine(2, healthy=healthy), 6 * DAY_S)]
+        return [
+            one.tool_at(one.end_s) for one in activities_of(SimulatedMachine(2, healthy=healthy), 6 * DAY_S)
+        ]
 
     usual, healthy = ends(False), ends(True)
     assert any(tool.broken for tool in usual) and any(tool.wear_um > WEAR_LIMIT_UM for tool in usual)
     assert not any(tool.broken or tool.wear_um > 0.8 * WEAR_LIMIT_UM for tool in healthy)
 
 
-def test_the_cutting_clocks_tell_the_truth_however_few_windows_are_sent():
+def test_the_cutting_clocks_are_exact_however_few_windows_are_sent():
     machine, duration_s = SimulatedMachine(3, fresh=True), 5432.1
     events = list(machine_messages(machine, START, duration_s, Sampling(None, None)))
     cutting_s = Counter()
@@ -78,15 +82,15 @@ def test_the_cutting_clocks_tell_the_truth_however_few_windows_are_sent():
     assert events[-1].time == START + timedelta(seconds=duration_s)
 
 
-def test_windows_are_valid_messages_inside_their_stretch():
+def test_windows_are_valid_messages_inside_their_segment():
     messages = [decode(encode(m).payload) for m in machine_messages(SimulatedMachine(), START, 1200)]
-    stretches = {m.stretch: m for m in messages if not isinstance(m, Window) and m.kind == "stretch"}
+    segments = {m.stretch: m for m in messages if not isinstance(m, Window) and m.kind == "stretch"}
     headers = [message.header for message in messages if isinstance(message, Window)]
     assert {header.stream for header in headers} == {"sound", "sensors"}
     for header in headers:
-        stretch = stretches[header.stretch]
-        assert header.simulated and header.context.tool == stretch.context.tool
-        assert stretch.stretch_time <= header.time <= stretch.time - timedelta(seconds=header.duration_s)
+        segment = segments[header.stretch]
+        assert header.simulated and header.context.tool == segment.context.tool
+        assert segment.stretch_time <= header.time <= segment.time - timedelta(seconds=header.duration_s)
 
 
 def test_load_windows_hold_a_microphone_and_seven_fast_channels():

@@ -6,7 +6,7 @@ import pytest
 from toolwear.core.vocabulary import CHIP_FORMS
 from toolwear.simulation.cutting import CUTTERS, MATERIALS, Operation, draw_operations, draw_setup
 from toolwear.simulation.forces import revolution
-from toolwear.simulation.recording import Scene, record
+from toolwear.simulation.recording import CuttingState, record
 from toolwear.simulation.sensors import STANDARD_SENSORS, draw_rig
 from toolwear.simulation.synthesis import Synthesiser
 from toolwear.simulation.toolpath import Toolpath
@@ -25,8 +25,8 @@ def even_tool():
 
 def signals(**changes):
     rig = replace(draw_rig(np.random.default_rng(0)), speed_error=1.0)
-    scene = replace(Scene(rig, SIDE, STEADY, even_tool(), wear_um=50), **changes)
-    return {c.name: c.values() for c in record(np.random.default_rng(1), scene, STANDARD_SENSORS, 30, 1)}
+    state = replace(CuttingState(rig, SIDE, STEADY, even_tool(), wear_um=50), **changes)
+    return {c.name: c.values() for c in record(np.random.default_rng(1), state, STANDARD_SENSORS, 30, 1)}
 
 
 def rms(samples):
@@ -39,7 +39,7 @@ def test_the_mean_force_of_a_slot_is_the_closed_form():
     assert forces.shearing.mean() == pytest.approx(1700 * 5 * 0.3 / np.pi, rel=0.01)
 
 
-def test_the_force_beats_at_tooth_passing_and_runout_adds_the_spindle_frequency():
+def test_the_force_peaks_at_tooth_passing_and_runout_adds_the_spindle_frequency():
     even = np.abs(np.fft.rfft(signals()["force_y"]))
     running_out = replace(even_tool(), runout_mm=np.array([0.01, 0, -0.01, 0]))
     uneven = np.abs(np.fft.rfft(signals(tool=running_out)["force_y"]))
@@ -83,7 +83,7 @@ def test_wear_runs_in_three_stages_to_the_limit(seed):
     assert tool.wear_um(1) == pytest.approx(WEAR_LIMIT_UM)
 
 
-def test_all_four_chip_forms_occur_and_material_alone_does_not_tell_them():
+def test_all_four_chip_forms_occur_and_material_alone_does_not_decide_them():
     rng = np.random.default_rng(0)
     forms = {
         material.name: {

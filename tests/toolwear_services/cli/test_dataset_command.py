@@ -20,8 +20,8 @@ def test_import_then_check_then_lose_a_file(tmp_path):
     assert dataset("import", tmp_path, tmp_path / "set", "--class", "B=blunt").exit_code == 2
     assert "2 rows" in dataset("import", tmp_path, tmp_path / "set", "--class", "B=Worn").stdout
     assert dataset("columns", path).stdout.split() == ["1", "8000", "Hz"]
-    sound = dataset("check", tmp_path / "set")
-    assert (sound.exit_code, sound.stdout.splitlines()[-1]) == (0, "No errors.")
+    valid = dataset("check", tmp_path / "set")
+    assert (valid.exit_code, valid.stdout.splitlines()[-1]) == (0, "No errors.")
 
     path.unlink()
     broken = dataset("check", tmp_path / "set", "--json")

@@ -48,7 +48,7 @@ def _classes(_context: click.Context, _option: click.Parameter, pairs: Sequence[
     multiple=True,
     metavar="FOLDER=CLASS",
     callback=_classes,
-    help="The wear class of a folder whose name does not say it. May be repeated.",
+    help="The wear class of a folder whose name does not show it. May be repeated.",
 )
 def import_(source: Path, out: Path, wear_limit_um: float | None, classes: dict[str, WearClass]) -> None:
     """Make a data set in OUT from a publisher's layout.
@@ -66,7 +66,7 @@ def import_(source: Path, out: Path, wear_limit_um: float | None, classes: dict[
 @click.argument("path", metavar="DATASET", type=click.Path(path_type=Path))
 @json_option
 def check(path: Path, as_json: bool) -> None:
-    """Name what is wrong with a data set. Exits with 1 if there are errors."""
+    """List what is wrong with a data set. Exits with 1 if there are errors."""
     from toolwear.core.progress import counted
     from toolwear.datasets.checking import check_dataset
 
@@ -97,7 +97,9 @@ def export(plant_file: Path, out: Path, machines: Sequence[str], tool_types: Seq
     exported = export_dataset(*open_register(plant_file), out, targets_of(machines, tool_types))
     click.echo("\n".join([summary_of(exported.dataset), *exported.notes]))
     if any(out.rglob("*.wav")):
-        click.echo("It holds raw sound, which can hold speech. This copy stays until you delete it.")
+        click.echo(
+            "The data set contains raw sound, which may include speech. This copy stays until you delete it."
+        )
 
 
 @command.command()

@@ -20,7 +20,7 @@ from toolwear.core.vocabulary import STREAMS, Stream
     type=click.IntRange(1, 10_000),
     default=12,
     show_default=True,
-    help="Tools to wear out, each on a machine of its own.",
+    help="The number of tools to simulate, each on a machine of its own.",
 )
 @click.option(
     "--seed", type=click.IntRange(0), default=0, show_default=True, help="The same seed gives the same files."
@@ -30,5 +30,5 @@ def command(out: Path, kind: Stream, tools: int, seed: int) -> None:
     from toolwear.core.progress import counted
     from toolwear.simulation.datasets import write_simulated
 
-    dataset = write_simulated(out, kind, tools, seed, partial(counted, "wearing out tools"))
+    dataset = write_simulated(out, kind, tools, seed, partial(counted, "simulating tools"))
     click.echo(f"Wrote {len(dataset.rows)} simulated recordings of {tools} tool{'s' * (tools > 1)} to {out}")

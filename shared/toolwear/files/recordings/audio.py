@@ -9,7 +9,7 @@ import soundfile
 
 from toolwear.core.errors import ToolwearError
 from toolwear.files.recordings import limits
-from toolwear.files.recordings.packing import is_packed, open_measured
+from toolwear.files.recordings.packing import is_packed, open_with_size
 from toolwear.files.recordings.source import Blocks, Column, OpenRecording
 
 _WIDTHS = {
@@ -22,7 +22,7 @@ _WIDTHS = {
 @contextmanager
 def open_source(path: Path) -> Iterator[OpenRecording]:
     with ExitStack() as stack:
-        opened = stack.enter_context(open_measured(path)) if is_packed(path) else path
+        opened = stack.enter_context(open_with_size(path)) if is_packed(path) else path
         try:
             yield _source_of(stack.enter_context(soundfile.SoundFile(opened)))
         except soundfile.LibsndfileError as error:

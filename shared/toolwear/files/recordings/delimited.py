@@ -46,7 +46,7 @@ def open_source(path: Path) -> Iterator[OpenRecording]:
 
         def blocks(positions: Sequence[int]) -> Blocks:
             parser = _Parser(layout, [layout.cell_positions[position] for position in positions])
-            return map(parser.parse, map(pauses.watch, chain([body], texts)))
+            return map(parser.parse, map(pauses.check, chain([body], texts)))
 
         pauses = _Pauses(layout)
         yield OpenRecording(layout.columns, blocks, row_timing=layout.timing, has_paused=lambda: pauses.found)
@@ -55,7 +55,7 @@ def open_source(path: Path) -> Iterator[OpenRecording]:
 def _check_lengths(lines: Sequence[str]) -> None:
     if max(map(len, lines), default=0) > limits.MAX_LINE_BYTES:
         raise ToolwearError(
-            f"It has a line of over {limits.MAX_LINE_BYTES:,} characters. Put samples in rows."
+            f"It has a line of over {limits.MAX_LINE_BYTES:,} characters. Put one sample on each line."
         )
 
 
@@ -78,14 +78,14 @@ def _whole_lines(pieces: Iterator[bytes]) -> Iterator[str]:
 
 
 class _Pauses:
-    """Holds each block's last time against the block before. Reading every time would slow every file."""
+    """Compares each block's last time with that of the block before. Parsing all times would be slow."""
 
     def __init__(self, layout: Layout) -> None:
         self.found = False
         self._times, self._rate_hz = layout.times, layout.timing.rate_hz
         self._before: list[str] = []
 
-    def watch(self, text: str) -> str:
+    def check(self, text: str) -> str:
         if self._times and self._rate_hz:
             first = self._before or text[: limits.MAX_LINE_BYTES].split("\n", 1)[:1]
             self._before = text[-limits.MAX_LINE_BYTES :].rstrip().rsplit("\n", _LAST_LINES)[-_LAST_LINES:]

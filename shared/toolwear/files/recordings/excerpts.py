@@ -28,13 +28,13 @@ def stream_excerpts(
 def excerpts_of_blocks(blocks: Iterable[Sequence[Channel]]) -> Iterator[Excerpt]:
     """What `excerpts_of` gives for blocks of BLOCK_S joined up.
 
-    Sensors are trimmed to the cutting part of all that is held, so past PART_BYTES, part by part.
+    Sensors are trimmed to the cutting part. A recording over PART_BYTES is trimmed part by part.
     """
     for offset_s, part in _parts(blocks):
-        for excerpt in excerpts_of(part):
-            full_s = window_s(excerpt.stream, max(channel.rate_hz for channel in excerpt.channels))
-            if not offset_s or excerpt.duration_s >= _SHORTEST_SHARE * full_s:
-                yield replace(excerpt, start_s=offset_s + excerpt.start_s)
+        for window in excerpts_of(part):
+            full_s = window_s(window.stream, max(channel.rate_hz for channel in window.channels))
+            if not offset_s or window.duration_s >= _SHORTEST_SHARE * full_s:
+                yield replace(window, start_s=offset_s + window.start_s)
 
 
 def _parts(blocks: Iterable[Sequence[Channel]]) -> Iterator[tuple[float, list[Channel]]]:

@@ -25,18 +25,20 @@ def is_recording(path: Path) -> bool:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def errors_naming(path: Path) -> Iterator[None]:
     """Turns whatever goes wrong into a ToolwearError that names the file."""
     try:
         yield
     except ToolwearError as error:
         raise ToolwearError(f"{path}: {error}") from None
-    # The formats' libraries meet damage with exceptions of every kind.
+    # The formats' libraries raise exceptions of every kind for a damaged file.
     except Exception as error:
         if isinstance(error, OSError) and error.strerror:
             raise ToolwearError(f"{path}: Cannot read it: {error.strerror}.") from error
         cause = f"{type(error).__name__}: {str(error)[:200]}"
-        raise ToolwearError(f"{path}: It is damaged, or not what its name says ({cause}).") from error
+        raise ToolwearError(
+            f"{path}: It is damaged, or not in the format that its name suggests ({cause})."
+        ) from error
 
 
 @contextmanager
@@ -47,7 +49,7 @@ def open_recording(path: Path) -> Iterator[OpenRecording]:
             "and then in .gz, .bz2, .xz or .zip if it is compressed."
         )
     module = importlib.import_module(f"{__package__}.{reader}")
-    with reading(path):
+    with errors_naming(path):
         if not path.stat().st_size:
             raise ToolwearError("It is empty.")
         if not path.is_file():

@@ -1,4 +1,4 @@
-"""How a text file holds its samples, told from its first lines: CSV, DynoWare's export, LabVIEW's LVM."""
+"""How a text file holds its samples, found from its first lines: CSV, DynoWare's export, LabVIEW's LVM."""
 
 import re
 from collections.abc import Sequence
@@ -76,7 +76,7 @@ class Layout:
     cell_positions: Sequence[int]
     timing: Timing
     times: TimeColumn | None
-    """Where the rate rests on one. LabVIEW's segments each have times of their own."""
+    """Set where the rate comes from it. Not for LVM, whose times restart in each section."""
 
 
 def split_line(line: str, separator: str) -> list[str]:
@@ -91,8 +91,8 @@ def parse_sample(cell: str, decimal_mark: str) -> float | None:
         return np.nan
     if cell.casefold().lstrip("+-") in ("inf", "infinity"):
         return float(cell)
-    readings = possible_numbers(cell)
-    return readings.get(decimal_mark, next(iter(readings.values()), None))
+    values = possible_numbers(cell)
+    return values.get(decimal_mark, next(iter(values.values()), None))
 
 
 def find_layout(lines: Sequence[str]) -> Layout:
@@ -280,7 +280,7 @@ def _lvm_columns(preamble: Sequence[list[str]], names: Sequence[str], has_times:
         cells if len(cells) == len(names) else [""] * len(names)
         for cells in (stated.get("Delta_X", []), stated.get("Y_Unit_Label", []))
     )
-    # The X column, where it is filled, is truer than the header's Delta_X.
+    # The X column, where it is filled, is more accurate than the header's Delta_X.
     use_steps = not has_times or len(set(steps)) > 1
     return [
         Column(name, timing.rate_of_step(step.replace(",", ".")) if use_steps and step else None, unit)

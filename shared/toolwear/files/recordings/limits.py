@@ -8,4 +8,4 @@ MAX_HELD_BYTES = 2**30
 """Whatever must be in memory at once."""
 BLOCK_BYTES = 4 * 2**20
 PART_BYTES = 96 * 2**20
-"""The samples that are cut into windows together."""
+"""The samples that are split into windows together."""

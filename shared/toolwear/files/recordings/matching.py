@@ -34,7 +34,7 @@ def _position_of(spec: ChannelSpec, columns: Sequence[Column]) -> int:
         wanted = int(wanted)
     if isinstance(wanted, int):
         if not 1 <= wanted <= len(columns):
-            raise ToolwearError(f"{spec.name} is in column {wanted}, but the file has {len(columns)}.")
+            raise ToolwearError(f"{spec.name} is in column {wanted}, but the file has only {len(columns)}.")
         return wanted - 1
     found = _named(wanted, columns)
     if len(found) == 1:
@@ -63,7 +63,7 @@ def _named(wanted: str, columns: Sequence[Column]) -> list[int]:
 
 
 def rate_of(spec: ChannelSpec, column: Column, source: OpenRecording, default_hz: float | None) -> float:
-    """The file's word goes before a setting, unless the channel has its own rate among shared rows."""
+    """The file's rate overrides a setting, unless the channel has its own rate among shared rows."""
     rows = source.row_timing or Timing()
     set_hz = spec.rate_hz or default_hz
     stated_hz = column.rate_hz or (rows.rate_hz if rows.is_certain and not spec.rate_hz else None)
@@ -75,6 +75,6 @@ def rate_of(spec: ChannelSpec, column: Column, source: OpenRecording, default_hz
         raise ToolwearError(f"{rows.why_none}. Set `rate_hz` for {spec.name}.")
     if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
         raise ToolwearError(
-            f"{spec.name}'s rate, {rate_hz:g} Hz, is outside {MIN_RATE_HZ} to {MAX_RATE_HZ:g}."
+            f"{spec.name}'s rate, {rate_hz:g} Hz, is outside {MIN_RATE_HZ} to {MAX_RATE_HZ:g} Hz."
         )
     return float(rate_hz)

@@ -1,4 +1,4 @@
-"""Unpacking and checking a MAT-file. scipy believes each size and type code, and crashes on false ones."""
+"""Unpacking and checking a MAT-file. scipy does not check sizes and type codes, and crashes on wrong ones."""
 
 import io
 import math

@@ -55,7 +55,7 @@ def _only_member(file: IO[bytes]) -> str:
 
 
 def pieces_of(path: Path, limit_bytes: int) -> Generator[bytes, None, None]:
-    """The unpacked bytes. The limit holds for a compressed file alone: any other has already been stored."""
+    """The unpacked bytes. Only a compressed file is limited: any other is no larger than it is on disk."""
     total = 0
     with open_unpacked(path) as file:
         while piece := file.read(limits.BLOCK_BYTES):
@@ -76,25 +76,25 @@ def open_seekable(path: Path) -> IO[bytes]:
 
 
 @contextmanager
-def open_measured(path: Path) -> Iterator[IO[bytes]]:
-    """For formats that are read in order but ask for their length. Any damage is met before they start."""
+def open_with_size(path: Path) -> Iterator[IO[bytes]]:
+    """For formats that are read in order but ask for their length. Damage raises before they start."""
     status = path.stat()
     size, tail = _size_and_tail(path, (status.st_ino, status.st_size, status.st_mtime_ns))
     with open_unpacked(path) as file:
-        yield cast(IO[bytes], _Measured(file, size, tail))
+        yield cast(IO[bytes], _SizedFile(file, size, tail))
 
 
 @lru_cache(maxsize=1)
 def _size_and_tail(path: Path, _version: object) -> tuple[int, bytes]:
-    """Remembered, because a file is often described and then read. A WAV's last chunks lie in the tail."""
+    """Cached, because a file is often described and then read. A WAV's last chunks lie in the tail."""
     size, tail = 0, b""
     for piece in pieces_of(path, limits.MAX_UNPACKED_BYTES):
         size, tail = size + len(piece), (tail + piece[-_TAIL_BYTES:])[-_TAIL_BYTES:]
     return size, tail
 
 
-class _Measured(io.RawIOBase):
-    """Puts a seek off until the next read: in a compressed file, each one costs a pass."""
+class _SizedFile(io.RawIOBase):
+    """Defers a seek until the next read, because in a compressed file each seek unpacks it again."""
 
     def __init__(self, file: IO[bytes], size: int, tail: bytes) -> None:
         self._file, self._size, self._tail, self._position = file, size, tail, 0

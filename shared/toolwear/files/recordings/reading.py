@@ -32,7 +32,7 @@ def read_channels(
     start_s: float | None = None,
     end_s: float | None = None,
 ) -> list[Channel]:
-    """A channel for each spec. `rate_hz` serves where neither the file nor the spec has one."""
+    """A channel for each spec. `rate_hz` is used where neither the file nor the spec has one."""
     (channels,) = stream_channels(path, specs, rate_hz, start_s, end_s, block_s=math.inf)
     return channels
 
@@ -52,35 +52,35 @@ def stream_channels(
     """
     with open_recording(path) as source:
         positions = positions_of(specs, source.columns)
-        tracks = _tracks(
+        buffers = _buffers(
             specs, positions, source, rate_hz, start_s or 0.0, math.inf if end_s is None else end_s
         )
         runs = source.blocks(positions)
-        rests_on_times = not rate_hz and not all(spec.rate_hz for spec in specs)
+        rate_is_from_times = not rate_hz and not all(spec.rate_hz for spec in specs)
         for number in count(1):
             until_s = number * block_s
-            while not all(track.reaches(until_s) for track in tracks) and (run := next(runs, None)):
-                if rests_on_times and source.has_paused():
+            while not all(buffer.reaches(until_s) for buffer in buffers) and (run := next(runs, None)):
+                if rate_is_from_times and source.has_paused():
                     raise ToolwearError(
                         f"{UNEVEN.why_none}. Set `rate_hz` to read its rows without the pauses."
                     )
-                for track, samples in zip(tracks, run, strict=True):
-                    track.add(samples)
-                if sum(track.held_bytes for track in tracks) > limits.MAX_HELD_BYTES:
+                for buffer, samples in zip(buffers, run, strict=True):
+                    buffer.add(samples)
+                if sum(buffer.held_bytes for buffer in buffers) > limits.MAX_HELD_BYTES:
                     raise ToolwearError(
                         f"Over {limits.MAX_HELD_BYTES >> 20:,} MiB of samples would be in memory at once. "
                         "Use a part of it, with start_s and end_s."
                     )
-            if not any(track.held_bytes for track in tracks):
+            if not any(buffer.held_bytes for buffer in buffers):
                 if number == 1:
                     raise ToolwearError(
                         "It holds no samples" + (f" from {start_s:g} s on." if start_s else ".")
                     )
                 return
-            yield [track.take(until_s) for track in tracks]
+            yield [buffer.take(until_s) for buffer in buffers]
 
 
-class _Track:
+class _ChannelBuffer:
     """One channel's samples between the file and the caller."""
 
     def __init__(self, empty: Channel, start_s: float, end_s: float, skips_blanks: bool) -> None:
@@ -123,14 +123,14 @@ class _Track:
         return round(min(time_s * self.rate_hz, 2.0**62))
 
 
-def _tracks(
+def _buffers(
     specs: Sequence[ChannelSpec],
     positions: Sequence[int],
     source: OpenRecording,
     default_hz: float | None,
     start_s: float,
     end_s: float,
-) -> list[_Track]:
+) -> list[_ChannelBuffer]:
     if not 0 <= start_s < end_s:
         raise ToolwearError(f"The part from {start_s:g} s to {end_s:g} s is empty, or starts before 0.")
     columns = [source.columns[position] for position in positions]
@@ -138,12 +138,12 @@ def _tracks(
         rate_of(spec, column, source, default_hz) for spec, column in zip(specs, columns, strict=True)
     ]
     rows_hz = max(source.row_timing.rate_hz or 0, *rates_hz) if source.row_timing else 0
-    tracks = []
+    buffers = []
     for spec, column, rate_hz in zip(specs, columns, rates_hz, strict=True):
         empty = Channel(spec.name, spec.modality, rate_hz, np.empty(0, np.float32), spec.kind, column.scale)
-        tracks.append(_Track(empty, start_s, end_s, skips_blanks=rate_hz < 0.99 * rows_hz))
+        buffers.append(_ChannelBuffer(empty, start_s, end_s, skips_blanks=rate_hz < 0.99 * rows_hz))
     if source.seek and start_s:
-        skipped = source.seek(min(track.to_skip for track in tracks))
-        for track in tracks:
-            track.to_skip -= skipped
-    return tracks
+        skipped = source.seek(min(buffer.to_skip for buffer in buffers))
+        for buffer in buffers:
+            buffer.to_skip -= skipped
+    return buffers

@@ -39,8 +39,8 @@ class OpenRecording:
     blocks: Callable[[Sequence[int]], Blocks]
     """Runs of samples of the columns at these positions, from 0. Runs may differ in length, or be empty."""
     seek: Callable[[int], int] | None = None
-    """Skips at most this many samples of every column, and says how many it skipped."""
+    """Skips at most this many samples of every column, and returns how many it skipped."""
     row_timing: Timing | None = None
     """Set where the columns share rows, so that a slower channel has blanks."""
     has_paused: Callable[[], bool] = lambda: False
-    """Whether the time column, as far as it has been read, has left the rate of its first rows."""
+    """Whether the time column, as far as it has been read, departs from the rate of its first rows."""

@@ -24,7 +24,7 @@ def open_source(path: Path) -> Iterator[OpenRecording]:
 
         def blocks(positions: Sequence[int]) -> Blocks:
             chosen = [channels[position] for position in positions]
-            # Each channel advances by the same share, so that unlike rates stay in step.
+            # Each channel advances by the same share, so that different rates stay in step.
             steps = 1 + 8 * sum(map(len, chosen)) // limits.BLOCK_BYTES
             for step in range(steps):
                 yield [one[len(one) * step // steps : len(one) * (step + 1) // steps] for one in chosen]

@@ -43,14 +43,14 @@ def timing_of(times: NDArray[np.float64], unit_s: float | None) -> Timing:
     if len(times) < 2 or not np.isfinite(times).all() or times[-1] <= times[0]:
         return UNEVEN
     span = float(times[-1] - times[0])
-    stray = float(np.abs(times - np.linspace(times[0], times[-1], len(times))).max())
-    if stray > max(0.02 * span, 0.1 * span / (len(times) - 1)):
+    deviation = float(np.abs(times - np.linspace(times[0], times[-1], len(times))).max())
+    if deviation > max(0.02 * span, 0.1 * span / (len(times) - 1)):
         return UNEVEN
-    doubt = 2 * stray / span
-    rate_hz = _roundest((len(times) - 1) / span / (unit_s or 1), doubt)
+    relative_error = 2 * deviation / span
+    rate_hz = _roundest((len(times) - 1) / span / (unit_s or 1), relative_error)
     if unit_s is None and rate_hz <= 1:
         return Timing(why_none="Its time column has no unit, and does not look like seconds")
-    return Timing(rate_hz, is_certain=unit_s is not None and doubt < 1e-3)
+    return Timing(rate_hz, is_certain=unit_s is not None and relative_error < 1e-3)
 
 
 def rate_of_step(step_s: str) -> float | None:
@@ -62,8 +62,10 @@ def rate_of_step(step_s: str) -> float | None:
     return _roundest(1 / float(step), min(last_digit / 2 / float(step), 0.01))
 
 
-def _roundest(rate_hz: float, doubt: float) -> float:
-    """The likeliest setting of a converter within this share of the rate."""
+def _roundest(rate_hz: float, relative_error: float) -> float:
+    """The likeliest setting of a converter within this relative error of the rate."""
     roundings = [float(f"{rate_hz:.{digits}g}") for digits in range(1, 12)]
     likeliest_first = (*roundings[:2], 2.0 ** round(math.log2(rate_hz)), *roundings[2:])
-    return next(rate for rate in likeliest_first if abs(rate - rate_hz) <= max(doubt, 1e-9) * rate_hz)
+    return next(
+        rate for rate in likeliest_first if abs(rate - rate_hz) <= max(relative_error, 1e-9) * rate_hz
+    )

@@ -9,7 +9,7 @@ from toolwear.core.errors import ToolwearError
 from toolwear.files.tables.numbers import possible_numbers
 
 if TYPE_CHECKING:
-    from _csv import _reader as CsvReader
+    from _csv import Reader
 
 Score = tuple[float, ...]
 
@@ -42,7 +42,7 @@ def require_text(text: str) -> None:
         raise ToolwearError(f"It is not text, or is UTF-16 without a byte order mark. {_SAVE_AS}")
 
 
-def csv_reader(lines: Iterable[str], separator: str) -> "CsvReader":
+def csv_reader(lines: Iterable[str], separator: str) -> "Reader":
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 

@@ -133,15 +133,15 @@ class TableRow:
         return ToolwearError(f"{self.table.name}, line {self.line}: {subject} {why.rstrip('.')}.")
 
     def _spelled_number(self, column: str, cell: str) -> float:
-        readings = possible_numbers(cell)
-        if not readings:
+        values = possible_numbers(cell)
+        if not values:
             raise self.problem(column, "is not a number. Write the number alone, or leave the cell empty")
-        if len(set(readings.values())) == 1:
-            return readings.popitem()[1]
+        if len(set(values.values())) == 1:
+            return values.popitem()[1]
         if (mark := self.table.decimal_mark(column, cell)) is None:
-            remedy = "Drop the thousands mark, or add a 0 to the decimals"
-            raise self.problem(column, f"could mean {readings['.']:g} or {readings[',']:g}. {remedy}")
-        return readings[mark]
+            remedy = "Remove the thousands separator, or add a 0 to the decimals"
+            raise self.problem(column, f"could mean {values['.']:g} or {values[',']:g}. {remedy}")
+        return values[mark]
 
     def _filled(self, column: str) -> str | None:
         cell = self.text(column)
@@ -162,7 +162,7 @@ def read_table(source: Path | bytes, required: Sequence[str], *, name: str = "")
         if cells == header or not "".join(cells).strip() or _is_remark(cells):
             continue
         if "".join(cells[len(header) :]).strip():
-            remedy = f"Put quotes round a value that holds {separator!r}"
+            remedy = f"Put quotes around a value that contains {separator!r}"
             raise ToolwearError(f"{name}, line {line}: there are more cells than headers. {remedy}.")
         table.rows.append(TableRow(table, line, cells))
         cell_count += len(cells)
@@ -217,13 +217,13 @@ def _find_header(text: str, required: Sequence[str]) -> tuple[str, int, list[str
         )
     for key, count in Counter(filter(None, map(name_key, header))).items():
         if count > 1:
-            twin = next(cell for cell in header if name_key(cell) == key)
-            raise ToolwearError(f"Line {number} has {count} columns named {twin.strip()!r}. Keep one.")
+            repeated = next(cell for cell in header if name_key(cell) == key)
+            raise ToolwearError(f"Line {number} has {count} columns named {repeated.strip()!r}. Keep one.")
     return separator, number, header
 
 
 def _records(text: str, separator: str, header_line: int, name: str) -> Iterator[tuple[int, list[str]]]:
-    # A quote left open swallows the rows after it, and then this last line too.
+    # An unclosed quote takes in all later rows. The added last line shows when that has happened.
     lines = chain(islice(io.StringIO(text, newline=""), header_line, None), ["\0"])
     reader = dialect.csv_reader(lines, separator)
     line = header_line + 1

@@ -9,7 +9,7 @@ _REMEDY = "Write it like 2027-01-31 14:30"
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d{1,2})([./-]) ?(\d{1,2})\2 ?(?:\d{4}|\d{2})(?!\d)")
 _SPREADSHEET_DAY = re.compile(r"[3-6]\d{4}([.,]\d+)?")
 _SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")
-_UNLIKE_DEFAULTS = (datetime.fromisoformat("2000-01-01"), datetime.fromisoformat("2004-03-03"))
+_DIFFERING_DEFAULTS = (datetime.fromisoformat("2000-01-01"), datetime.fromisoformat("2004-03-03"))
 
 
 def day_orders_shown(cells: Iterable[str]) -> set[bool]:
@@ -25,7 +25,7 @@ def parse_time(cell: str, zone: tzinfo, day_orders: set[bool]) -> datetime:
         if time.tzinfo is None:
             time = time.replace(tzinfo=zone)
             if time.utcoffset() != time.replace(fold=1).utcoffset():
-                raise ValueError("falls in a change of the clocks. Add its UTC offset, such as +01:00")
+                raise ValueError("falls in a daylight-saving change. Add its UTC offset, such as +01:00")
         return time.astimezone(UTC)
     except OverflowError:
         raise ValueError(f"is not a date. {_REMEDY}") from None
@@ -49,10 +49,10 @@ def _as_written(cell: str, day_orders: set[bool]) -> datetime:
     try:
         one, other = (
             parser.parse(text, default=default, dayfirst=day_first, tzinfos=_offset_s)
-            for default in _UNLIKE_DEFAULTS
+            for default in _DIFFERING_DEFAULTS
         )
     except (ValueError, ArithmeticError):
-        raise ValueError(f"is not a date, or names a zone by letters. {_REMEDY}") from None
+        raise ValueError(f"is not a date, or gives its time zone as an abbreviation. {_REMEDY}") from None
     if one != other:
         raise ValueError(f"lacks its day, month or year. {_REMEDY}")
     return cast(datetime, one)

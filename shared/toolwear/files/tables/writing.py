@@ -24,7 +24,7 @@ def write_table(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) ->
     writer.writerow(map(_cell, columns))
     writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
     text = buffer.getvalue()
-    # Excel needs the byte order mark for anything beyond ASCII; simpler readers trip over it.
+    # Excel needs the byte order mark for anything beyond ASCII; simpler programs misread it.
     return text.encode("ascii" if text.isascii() else "utf-8-sig", errors="replace")
 
 

@@ -72,8 +72,8 @@ def test_streamed_windows_are_those_of_the_whole_recording(tmp_path, modality, s
     path = write_recording(tmp_path / "cut.wav", np.resize(SAMPLES, (seconds * 700, 1)), 700)
     specs = [ChannelSpec("one", modality)]
 
-    def listed(excerpts):
-        return [(one.start_s, one.duration_s, one.channels[0].samples.tobytes()) for one in excerpts]
+    def listed(windows):
+        return [(one.start_s, one.duration_s, one.channels[0].samples.tobytes()) for one in windows]
 
     assert listed(stream_excerpts(path, specs)) == listed(excerpts_of(read_channels(path, specs)))
 
@@ -87,7 +87,7 @@ def test_a_recording_too_large_to_hold_still_streams(tmp_path, monkeypatch, moda
     with pytest.raises(ToolwearError, match="in memory at once"):
         read_channels(path, specs)
     tracemalloc.start()
-    total_s = sum(excerpt.duration_s for excerpt in stream_excerpts(path, specs))
+    total_s = sum(window.duration_s for window in stream_excerpts(path, specs))
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert total_s == pytest.approx(800, rel=0.05)

@@ -103,9 +103,9 @@ def test_dates_are_read_in_any_spelling(cells):
     ("cell", "cause"),
     [
         ("03/02/2027", "day or its month first"),
-        ("2027-10-31 02:30", "change of the clocks"),
+        ("2027-10-31 02:30", "daylight-saving change"),
         ("14:30", "lacks its day"),
-        ("2027-02-03 14:30 CST", "zone by letters"),
+        ("2027-02-03 14:30 CST", "zone as an abbreviation"),
         ("2027-02-30", "not a date"),
     ],
 )
