@@ -52,8 +52,8 @@ def measure(client):
     )
     for address in (*pages, *more):
         timed(address, lambda address=address: client.get(address))
-    reading = {"machine": "mill-1", "pocket": "1", "wear_um": "120", "back": tool}
-    timed("a gauge reading, and its page", lambda: client.post("/do/measure", data=reading))
+    measurement = {"machine": "mill-1", "pocket": "1", "wear_um": "120", "back": tool}
+    timed("a measurement, and its page", lambda: client.post("/do/measure", data=measurement))
 
 
 def main():

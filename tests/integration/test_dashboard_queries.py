@@ -24,10 +24,16 @@ from toolwear.store.partitions import Progress
 from toolwear.store.tool_states import read_curve
 from toolwear_services.cli.demo import BUNDLES
 from toolwear_services.cli.embedded import make_processor, open_database
-from toolwear_services.console.states import DOUBTS, STATE_NAMES, tool_state
+from toolwear_services.console.states import STATE_NAMES, UNCERTAIN_FLAGS, tool_state
 from toolwear_services.planner.service import Planner
 
-QUOTED, ODD, SOUND, SILENT, NEVER = "O'Neil", '5" mill -- $__timeFrom(), ü', "sound", "silent", "never heard"
+QUOTED, ODD, SOUND, SILENT, NEVER = (
+    "O'Neil",
+    '5" mill -- $__timeFrom(), ü',
+    "sound",
+    "silent",
+    "never reported",
+)
 (SIMULATED,) = simulated_fleet(1, healthy=True)
 ALL = (QUOTED, ODD, SOUND, SILENT, NEVER, SIMULATED.name)
 ODD_POCKET = "1/4\" o'ring"
@@ -70,16 +76,16 @@ def play(plant, database, now):
         processor.process(feed.cuts(range(100, 150, 2), pocket=pocket))
         register.change(machine, pocket, reason="worn", wear_um=290, time=feed.time)
         register.undo(register.measure(machine, pocket, 999, time=feed.time + timedelta(minutes=1)).id)
-        troubles = {"sources": {"force": "ok", "mic": "unplugged"}, "spool_bytes": 50, "dropped_messages": 7}
-        feed = feed_ending(machine, now, 21, "after an outage", **(troubles if machine == ODD else {}))
+        faults = {"sources": {"force": "ok", "mic": "unplugged"}, "spool_bytes": 50, "dropped_messages": 7}
+        feed = feed_ending(machine, now, 21, "after an outage", **(faults if machine == ODD else {}))
         processor.process(feed.cuts(range(100, 120), pocket=pocket))
         register.measure(machine, pocket, 130, time=feed.time - timedelta(minutes=1))
     processor.process(feed_ending(SOUND, now, 4).cuts([100] * 3, pocket="9"))
     sampling = Sampling(sensors_every_s=60, sound_every_s=60)
     processor.process(list(machine_messages(SIMULATED, now - timedelta(minutes=6), 360, sampling)))
-    spoilt = [Envelope("sensors", key, b"not a message") for key in (QUOTED, "nobody")]
+    invalid = [Envelope("sensors", key, b"not a message") for key in (QUOTED, "nobody")]
     processor.deliver(
-        spoilt, [Progress("toolwear.sensors", 0, 12, 2, 5), Progress("toolwear.sound", 0, 2, 2, 0)]
+        invalid, [Progress("toolwear.sensors", 0, 12, 2, 5), Progress("toolwear.sound", 0, 2, 2, 0)]
     )
     Planner(plant, database).cycle(replan=True)
 
@@ -218,7 +224,7 @@ def altered(shop):
         LEFT_OUT_FOR_STOCK,
         "INSERT INTO alerts (kind, machine, subject, label, message, status, time, raised_at)"
         " SELECT 'breakage', machine, id, '', '', 'open', now(), now() FROM lives",
-        *(f"UPDATE conditions SET flags = '[\"{flag}\"]'" for flag in (*sorted(DOUBTS), "gap")),
+        *(f"UPDATE conditions SET flags = '[\"{flag}\"]'" for flag in (*sorted(UNCERTAIN_FLAGS), "gap")),
     ],
 )
 def test_a_tool_has_the_state_that_the_console_gives_it(shop, altered, change):
@@ -243,7 +249,7 @@ def test_the_wear_panel_shows_the_planners_curve_and_forecast(shop):
     assert show(shop, "tool", "Wear", [ODD], days=90)[-1] == rows[-1]
     forecast = pairs(show(shop, "tool", "Wear", [ODD], ref_id="B"), "Forecast", "time")
     assert forecast[tool.condition.wear_um] < forecast[300] == tool.forecast.limit_at
-    assert [row["Gauged"] for row in show(shop, "tool", "Wear", [ODD], ref_id="C")] == [290, 130]
+    assert [row["Measured"] for row in show(shop, "tool", "Wear", [ODD], ref_id="C")] == [290, 130]
 
 
 def test_a_strip_ends_with_the_last_cut(shop):
@@ -267,10 +273,10 @@ def test_the_schedule_and_the_savings_are_the_planners(shop):
     assert sum(row["Tools"] for row in show(shop, "schedule", "Pick list by shift")) == len(listed) > 0
     assert figure(shop, "schedule", "Tool cost saved") == pytest.approx(saving.saved_cost) == 25
     assert figure(shop, "schedule", "Tool cost saved", [ODD]) == pytest.approx(12.5)
-    assert sum(row["Gained"] for row in show(shop, "schedule", "Cutting gained over the counter")) == 10
+    assert sum(row["Gained"] for row in show(shop, "schedule", "Cutting time gained over the counter")) == 10
 
 
-def test_a_change_left_out_for_want_of_stock_makes_its_type_short(shop, altered):
+def test_a_change_left_out_for_lack_of_stock_makes_its_type_short(shop, altered):
     name = TYPES[0]["name"]
     emptied = altered("DELETE FROM schedule; DELETE FROM unmet; UPDATE stock SET needed = 0, in_stock = 1")
     assert pairs(show(emptied, "schedule", "Stock"), "Type", "State")[name] == "OK"
@@ -278,7 +284,14 @@ def test_a_change_left_out_for_want_of_stock_makes_its_type_short(shop, altered)
 
 
 def test_the_pipeline_shows_what_was_lost(shop):
-    titles = ("Lag", "Expired unread", "Dropped by spools", "Set aside", "Gateways and agents", "Planner")
+    titles = (
+        "Lag",
+        "Expired unread",
+        "Dropped by spools",
+        "Set aside",
+        "Gateways and agents",
+        "Planner service",
+    )
     assert [figure(shop, "pipeline", title) for title in titles] == [5, 10, 7, 2, "OK", "OK"]
     assert figure(shop, "pipeline", "Set aside", [ODD]) == 1
     assert pairs(show(shop, "pipeline", "Sensors", [ODD]), "Source", "State") == {
@@ -287,7 +300,9 @@ def test_the_pipeline_shows_what_was_lost(shop):
     }
     spools = pairs(show(shop, "pipeline", "Spools"), "Machine", "State")
     assert [spools[name] for name in (ODD, QUOTED, SILENT, NEVER)] == ["Lost data", "OK", "Stale", "Stale"]
-    assert pairs(show(shop, "pipeline", "Model versions", [QUOTED]), "Model", "Tools on it") == {"force": 1}
+    assert pairs(show(shop, "pipeline", "Model versions", [QUOTED]), "Model", "Tools using it") == {
+        "force": 1
+    }
     assert pairs(show(shop, "alert", "toolwear-silent"), "stage", "silent") == {
         "Gateways and agents": 0,
         "Planner": 0,
@@ -309,7 +324,7 @@ def words_shown(shop):
         ),
     ],
 )
-def test_either_silence_raises_the_alert_and_leaves_no_machine_ok(altered, change, silent):
+def test_either_stopped_stage_raises_the_alert_and_leaves_no_machine_ok(altered, change, silent):
     changed = altered(change)
     assert [row["stage"] for row in show(changed, "alert", "toolwear-silent") if row["silent"]] == [silent]
     assert "OK" not in pairs(show(changed, "fleet", "Machines"), "Machine", "State").values()

@@ -46,11 +46,13 @@ def words(response):
 
 
 def busy_shop(database, **settings):
-    """Planned just now. On `mill`, T1 has cut 36 of its 40 minutes and T2 five. `mill-2` was never heard."""
+    """Planned just now. On `mill`, T1 has cut 36 of its 40 minutes and T2 five. `mill-2` never reported."""
     shop = Shop(database, **{"planner": {"stale_min": 10_000}, "schedule": {"horizon_h": 1}, **settings})
     for pocket, minutes in (("1", 36), ("2", 5)):
-        cuts = shop.feed.event("replacement", pocket)
-        shop.send(cuts + shop.feed.cuts([100 + 1.4 * minute for minute in range(minutes)], pocket=pocket))
+        replacement = shop.feed.event("replacement", pocket)
+        shop.send(
+            replacement + shop.feed.cuts([100 + 1.4 * minute for minute in range(minutes)], pocket=pocket)
+        )
     replan(shop)
     return shop
 

@@ -21,7 +21,7 @@ from toolwear_services.console.receipts import Receipt
 from toolwear_services.console.request_context import RequestContext
 
 Id = Annotated[int, Field(ge=1, lt=2**63)]
-When = Annotated[datetime | None, Field(description="Default: now. Without an offset, in the plant's zone.")]
+When = Annotated[datetime | None, Field(description="Default: now. Without an offset, it is plant time.")]
 
 
 class Action(BaseModel):
@@ -34,7 +34,7 @@ class Action(BaseModel):
     )
 
     @abstractmethod
-    def apply(self, visit: RequestContext) -> Receipt:
+    def apply(self, context: RequestContext) -> Receipt:
         """Raises ToolwearError, with the remedy, if it cannot be done."""
 
     @field_validator("*")
@@ -47,56 +47,59 @@ class Action(BaseModel):
         return value
 
 
-class _Entering(Action):
+class _RegisterAction(Action):
     """Makes one entry in the register. Its fields are named as the register's arguments."""
 
     @abstractmethod
-    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry: ...
+    def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry: ...
 
-    def apply(self, visit: RequestContext) -> Receipt:
-        fields = {name: visit.moment(value) if isinstance(value, datetime) else value for name, value in self}
-        entry = self.enter(visit, **fields)
-        return Receipt(entry_in_words(entry, visit.plant.timezone), entry)
+    def apply(self, context: RequestContext) -> Receipt:
+        fields = {
+            name: context.in_plant_zone(value) if isinstance(value, datetime) else value
+            for name, value in self
+        }
+        entry = self.enter(context, **fields)
+        return Receipt(entry_in_words(entry, context.plant.timezone), entry)
 
 
-class _AtPocket(_Entering):
+class _AtPocket(_RegisterAction):
     machine: str
     pocket: str = Field(description="The tool's number or identifier in the controller.")
     time: When = None
-    expected_life: Id | None = Field(None, description="Refuses, if another life is in the pocket by then.")
+    expected_life: Id | None = Field(None, description="Refuses if the pocket holds another life.")
 
-    def checked(self, visit: RequestContext, fields: dict[str, Any]) -> dict[str, Any]:
+    def checked(self, context: RequestContext, fields: dict[str, Any]) -> dict[str, Any]:
         """A page may be older than the last tool change."""
         if expected := fields.pop("expected_life"):
-            with visit.read() as connection:
-                drafts = EntryBuilder(connection, visit.plant, visit.person.name)
-                there = drafts.at("describe", self.machine, self.pocket, fields["time"]).life_id
+            with context.read() as connection:
+                builder = EntryBuilder(connection, context.plant, context.person.name)
+                there = builder.at("describe", self.machine, self.pocket, fields["time"]).life_id
             if there != expected:
-                raise ToolwearError("That tool was not in its pocket at that time. Look at the page again.")
+                raise ToolwearError("That tool was not in its pocket at that time. Reload the page.")
         return fields
 
 
 class Change(_AtPocket):
-    """Record a change: another tool, the same one reground, or its insert turned."""
+    """Record a change: another tool, the same one reground, or its insert indexed."""
 
     kind: ChangeKind = "replace"
     reason: Reason | None = Field(None, description="Why the old edge came out.")
-    wear_um: float | None = Field(None, description="Of the old edge, if it was measured.")
+    wear_um: float | None = Field(None, description="The old edge's flank wear, if it was measured.")
     tool: str | None = Field(None, description="The new tool's name or serial number.")
     note: str = ""
 
-    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
-        return visit.register.change(**fields)
+    def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
+        return context.register.change(**fields)
 
 
 class Measure(_AtPocket):
-    """Enter a gauge reading of flank wear."""
+    """Enter a measurement of flank wear."""
 
     wear_um: float
     note: str = ""
 
-    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
-        return visit.register.measure(**self.checked(visit, fields))
+    def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
+        return context.register.measure(**self.checked(context, fields))
 
 
 class Label(_AtPocket):
@@ -105,40 +108,40 @@ class Label(_AtPocket):
     chip: ChipForm | None = None
     wear_class: WearClass | None = None
 
-    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
-        return visit.register.label(**self.checked(visit, fields))
+    def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
+        return context.register.label(**self.checked(context, fields))
 
 
-class _Describing(_AtPocket):
+class _ToolDescription(_AtPocket):
     tool: str | None = Field(None, description="Its name or serial number.")
     tool_type: str | None = None
     sister_group: str | None = None
     age_min: float | None = Field(None, description="Minutes of cutting so far; 0 for a new tool.")
 
 
-class Mount(_Describing):
-    """Put a tool in a pocket. What was there goes to the shelf and keeps its wear."""
+class Mount(_ToolDescription):
+    """Put a tool in a pocket. The previous tool goes to the shelf and keeps its wear."""
 
-    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
-        return visit.register.mount(**self.checked(visit, fields))
+    def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
+        return context.register.mount(**self.checked(context, fields))
 
 
-class Describe(_Describing):
-    """Say what the tool in a pocket is. What is left out stays as it was."""
+class Describe(_ToolDescription):
+    """Set a tool's name, type, sister group or age. Fields that are left out keep their values."""
 
     leave_group: bool = Field(False, description="Takes it out of its sister group.")
 
-    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
+    def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
         if fields.pop("leave_group"):
             fields["sister_group"] = ""
-        return visit.register.describe(**self.checked(visit, fields))
+        return context.register.describe(**self.checked(context, fields))
 
 
 class Unmount(_AtPocket):
     """Take a tool to the shelf. It keeps its wear."""
 
-    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
-        return visit.register.unmount(**self.checked(visit, fields))
+    def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
+        return context.register.unmount(**self.checked(context, fields))
 
 
 class Move(_AtPocket):
@@ -147,54 +150,54 @@ class Move(_AtPocket):
     to_machine: str
     to_pocket: str
 
-    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
-        return visit.register.move(**self.checked(visit, fields))
+    def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
+        return context.register.move(**self.checked(context, fields))
 
 
-class Rebaseline(_Entering):
-    """Say that a machine's sensor was remounted. Its tools start new baselines and keep their wear."""
+class Rebaseline(_RegisterAction):
+    """Record that a machine's sensor was remounted. Its tools start new baselines and keep their wear."""
 
     machine: str
     time: When = None
 
-    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
-        return visit.register.rebaseline(**fields)
+    def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
+        return context.register.rebaseline(**fields)
 
 
-class ConfirmChange(_Entering):
+class ConfirmChange(_RegisterAction):
     """Enter the change that a tool's signals suggested, at the time that they suggested."""
 
     life_id: Id
     reason: Reason | None = None
 
-    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
-        return visit.register.confirm_change(**fields)
+    def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
+        return context.register.confirm_change(**fields)
 
 
-class RejectChange(_Entering):
-    """Say that a tool was not changed, although its signals suggested it."""
+class RejectChange(_RegisterAction):
+    """Record that a tool was not changed, although its signals suggested it."""
 
     life_id: Id
 
-    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
-        return visit.register.reject_change(**fields)
+    def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
+        return context.register.reject_change(**fields)
 
 
-class OverrideChange(_Entering):
+class OverrideChange(_RegisterAction):
     """Pin a tool's change to a time, postpone it, dismiss it from the list, or release it again."""
 
     life_id: Id
     kind: OverrideKind
-    until: datetime | None = Field(None, description="A pin without it keeps the planned time.")
+    until: datetime | None = Field(None, description="A pin without it keeps the scheduled time.")
 
-    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
+    def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
         if self.kind in ("dismiss", "release"):
             fields["until"] = None
-        return visit.register.override(**fields)
+        return context.register.override(**fields)
 
 
-class SaveType(_Entering):
-    """Add or redefine a tool type. What is left out gets its default, but the stock stays."""
+class SaveType(_RegisterAction):
+    """Add or redefine a tool type. Fields that are left out get their defaults, except the stock."""
 
     name: str
     wear_limit_um: float | None = None
@@ -206,58 +209,58 @@ class SaveType(_Entering):
     stock: int | None = None
     counted_only: bool = False
     pockets: list[str] | str = Field("", description="A tool found in one of these is of this type.")
-    machines: list[str] | str = Field("", description="Where `pockets` holds; everywhere if empty.")
-    new: bool = Field(False, description="Refuses, if there is a type of that name already.")
+    machines: list[str] | str = Field("", description="Where `pockets` applies; everywhere if empty.")
+    new: bool = Field(False, description="Refuses if a type of that name already exists.")
 
-    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
-        with visit.read() as connection:
+    def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
+        with context.read() as connection:
             known = {name.casefold(): old for name, old in read_types(connection).items()}
         old = known.get(self.name.casefold())
         if fields.pop("new") and old:
-            raise ToolwearError(f"There is a tool type {old.name} already. Edit that one.")
+            raise ToolwearError(f"The tool type {old.name} already exists. Edit it instead.")
         if old:
             fields |= {"name": old.name, "stock": old.stock if self.stock is None else self.stock}
-        return visit.register.save_type(tool_type_from(fields))
+        return context.register.save_type(tool_type_from(fields))
 
 
-class CountStock(_Entering):
+class CountStock(_RegisterAction):
     """Enter a count of the spare tools of a type."""
 
     tool_type: str
-    count: int | None = Field(None, description="Null stops keeping this type's stock.")
+    count: int | None = Field(None, description="Null stops tracking this type's stock.")
 
-    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
-        return visit.register.count_stock(**fields)
+    def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
+        return context.register.count_stock(**fields)
 
 
-class ClearQueue(_Entering):
+class ClearQueue(_RegisterAction):
     """Empty the job queue."""
 
-    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
-        return load_queue(visit.register, None)
+    def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
+        return load_queue(context.register, None)
 
 
-class Undo(_Entering):
-    """Take an entry back. The register becomes what it would have been without it."""
+class Undo(_RegisterAction):
+    """Undo an entry. The register becomes what it would have been without it."""
 
     entry_id: Id
 
-    def enter(self, visit: RequestContext, **fields: Any) -> RegisterEntry:
-        return visit.register.undo(**fields)
+    def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
+        return context.register.undo(**fields)
 
 
 class AnswerAlert(Action):
-    """Acknowledge an alert, shelve it, mark it false, or take an answer back."""
+    """Acknowledge an alert, shelve it, mark it false, or reopen it."""
 
     alert_id: Id
     answer: alerts.AnswerAction
     hours: float = Field(8, gt=0, le=720, description="How long to shelve it.")
     note: str = ""
 
-    def apply(self, visit: RequestContext) -> Receipt:
-        until = visit.now + timedelta(hours=self.hours)
-        with visit.database.write() as connection:
+    def apply(self, context: RequestContext) -> Receipt:
+        until = context.now + timedelta(hours=self.hours)
+        with context.database.write() as connection:
             alert = answer_alert(
-                connection, self.alert_id, self.answer, visit.person.name, visit.now, until, self.note
+                connection, self.alert_id, self.answer, context.person.name, context.now, until, self.note
             )
         return Receipt(f"{alert.title} on {alert.machine} is now {alert.status}", alert=alert)

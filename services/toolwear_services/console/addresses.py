@@ -18,7 +18,7 @@ def is_loopback(host: str) -> bool:
 
 
 def own_address(asked: str) -> str:
-    """Where to go on to: never another site, whatever a link says."""
+    """The address to redirect to. One that is not the console's own becomes "/"."""
     return asked if re.fullmatch(r"/(?![/\\])[!-~]{0,2000}", asked) else "/"
 
 

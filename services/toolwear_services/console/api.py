@@ -13,12 +13,14 @@ from toolwear_services.console.actions import Action
 from toolwear_services.console.addresses import API
 from toolwear_services.console.files import MAX_UPLOAD_BYTES, downloads
 from toolwear_services.console.receipts import Receipt
-from toolwear_services.console.request_context import Visiting
+from toolwear_services.console.request_context import CurrentContext
 from toolwear_services.console.sections import ConsoleSection, Read, Upload
 
-RepeatKey = Annotated[
+IdempotencyKey = Annotated[
     str | None, Header(description="A repeat of the same request with the same key does nothing more.")
 ]
+# Operation ids are published. These two were released under earlier names of their function and class.
+_RELEASED_IDS = {"model_scores": "standings", "OverrideChange": "Override"}
 _CSV_BODY = {"requestBody": {"required": True, "content": {"text/csv": {"schema": {"type": "string"}}}}}
 
 
@@ -36,19 +38,19 @@ def add_api(app: FastAPI, sections: Iterable[ConsoleSection]) -> None:
     def add(
         method: str, path: str, endpoint: Callable[..., Any], source: Any, answer: Any, **more: Any
     ) -> None:
-        named = {"name": source.__name__, "description": source.__doc__}
+        named = {"name": _RELEASED_IDS.get(source.__name__, source.__name__), "description": source.__doc__}
         router.add_api_route(path, endpoint, methods=[method], response_model=None, **named, **more)
         answers.append((API + path, method.lower(), answer))
 
     for section in sections:
         tags = [section.title]
         for path, read in section.reads.items():
-            add("GET", path, _reading(read), read, get_type_hints(read)["return"], tags=tags)
+            add("GET", path, _read_endpoint(read), read, get_type_hints(read)["return"], tags=tags)
         for path, action in section.actions.items():
-            add("POST", path, _acting(action), action, Receipt, tags=tags)
+            add("POST", path, _action_endpoint(action), action, Receipt, tags=tags)
         for path, upload in section.uploads.items():
             limits = {"max_body_size": MAX_UPLOAD_BYTES, "openapi_extra": _CSV_BODY}
-            add("POST", path, _uploading(upload), upload, Receipt, tags=tags, **limits)
+            add("POST", path, _upload_endpoint(upload), upload, Receipt, tags=tags, **limits)
     router.include_router(downloads, tags=["Files"])
     app.include_router(router)
     _describe(app, answers)
@@ -58,7 +60,7 @@ def _json(answer: object) -> Response:
     return Response(msgspec.json.encode(answer), media_type="application/json")
 
 
-def _reading(read: Read) -> Callable[..., Response]:
+def _read_endpoint(read: Read) -> Callable[..., Response]:
     @wraps(read)
     def endpoint(**given: Any) -> Response:
         return _json(read(**given))
@@ -66,10 +68,10 @@ def _reading(read: Read) -> Callable[..., Response]:
     return endpoint
 
 
-def _acting(kind: type[Action]) -> Callable[..., Response]:
-    def endpoint(visit: Visiting, action: Action, idempotency_key: RepeatKey = None) -> Response:
-        _, receipt = visit.site.receipts.once(
-            idempotency_key, (visit.person, action), lambda: action.apply(visit)
+def _action_endpoint(kind: type[Action]) -> Callable[..., Response]:
+    def endpoint(context: CurrentContext, action: Action, idempotency_key: IdempotencyKey = None) -> Response:
+        _, receipt = context.console.receipts.once(
+            idempotency_key, (context.person, action), lambda: action.apply(context)
         )
         return _json(receipt)
 
@@ -77,9 +79,9 @@ def _acting(kind: type[Action]) -> Callable[..., Response]:
     return endpoint
 
 
-def _uploading(upload: Upload) -> Callable[..., Any]:
-    async def endpoint(visit: Visiting, request: Request) -> Response:
-        return _json(await run_in_threadpool(upload, visit, await request.body()))
+def _upload_endpoint(upload: Upload) -> Callable[..., Any]:
+    async def endpoint(context: CurrentContext, request: Request) -> Response:
+        return _json(await run_in_threadpool(upload, context, await request.body()))
 
     return endpoint
 
@@ -105,7 +107,7 @@ def _describe(app: FastAPI, answers: list[tuple[str, str, Any]]) -> None:
         for operation in (operation for path in document["paths"].values() for operation in path.values()):
             operation["responses"].pop("422", None)
             operation["responses"]["default"] = {
-                "description": "Refused (4xx), or the database is away (503)",
+                "description": "Refused (4xx), or the database is unavailable (503)",
                 "content": {"application/json": {"schema": problem}},
             }
         return document

@@ -9,7 +9,7 @@ from fastapi.staticfiles import StaticFiles
 
 from toolwear.plant.file import Plant
 from toolwear.store.database import Database
-from toolwear_services.console.access.guard import HEADERS, admit
+from toolwear_services.console.access.guard import HEADERS, authorize
 from toolwear_services.console.addresses import API, STATIC
 from toolwear_services.console.api import add_api
 from toolwear_services.console.forms import form_router
@@ -34,7 +34,7 @@ def create_app(plant: Plant, database: Database, *, needs_login: bool) -> FastAP
     for kind in EXPECTED:
         app.add_exception_handler(kind, answer_problem)
     navigation = [(section.title, section.address) for section in SECTIONS]
-    app.state.site = ConsoleState(plant, database, needs_login, navigation)
+    app.state.console = ConsoleState(plant, database, needs_login, navigation)
     for router in (login.router, reference.router, form_router(SECTIONS), *(s.pages for s in SECTIONS)):
         app.include_router(router, include_in_schema=False)
     add_api(app, SECTIONS)
@@ -45,7 +45,7 @@ def create_app(plant: Plant, database: Database, *, needs_login: bool) -> FastAP
 
 async def _guarded(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
     try:
-        request.state.person = await run_in_threadpool(admit, request, request.app.state.site)
+        request.state.person = await run_in_threadpool(authorize, request, request.app.state.console)
         response = await answer(request)
     except Exception as error:
         response = answer_problem(request, error)

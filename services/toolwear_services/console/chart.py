@@ -52,7 +52,7 @@ class Chart:
     y: Axis
     line: list[Point]
     band: list[Point]  # the outline of the 90% interval
-    gauged: list[Point]
+    measurements: list[Point]
     limit_um: float | None
     ends_min: tuple[float, ...]  # when its life ends: soonest, median, latest. Empty without a forecast
 
@@ -63,7 +63,7 @@ class Chart:
 def chart_of(
     condition: ToolCondition, curve: Sequence[CurvePoint], entries: Iterable[RegisterEntry], *, forecast: bool
 ) -> Chart | None:
-    """None where there is nothing to draw. It ends on the condition, which knows of later gauge readings."""
+    """None where there is nothing to draw. It ends on the condition, which includes later measurements."""
     states: list[CurvePoint | ToolCondition] = [*curve[:: 1 + len(curve) // _MOST_POINTS], condition]
     calibrated = condition.wear_um is not None
     if calibrated:
@@ -74,19 +74,19 @@ def chart_of(
         return None
     band = [(s.cutting_min, s.wear_high_um) for s in states if s.wear_high_um is not None]
     band += [(s.cutting_min, s.wear_low_um) for s in states[::-1] if s.wear_low_um is not None]
-    band, gauged = (band, _gauged(curve, entries)) if calibrated else ([], [])
+    band, measurements = (band, _measurements(curve, entries)) if calibrated else ([], [])
     limit_um = condition.wear_limit_um if calibrated else None
     left = (condition.remaining_low_min, condition.remaining_min, condition.remaining_high_min)
     ends_min = tuple(condition.cutting_min + m for m in left if m is not None and forecast and left[2])
     # A long tail would squeeze the curve into a corner.
     last_min = min(ends_min[2], 1.6 * ends_min[1]) if ends_min else condition.cutting_min
-    values = [0.0, 1.1 * (limit_um or _LEAST_SPAN), *(value for _, value in (*line, *band, *gauged))]
+    values = [0.0, 1.1 * (limit_um or _LEAST_SPAN), *(value for _, value in (*line, *band, *measurements))]
     x, y = Axis.around(0, 1.02 * last_min, LEFT, RIGHT), Axis.around(min(values), max(values), BOTTOM, TOP)
-    return Chart(calibrated, x, y, line, band, gauged, limit_um, ends_min)
+    return Chart(calibrated, x, y, line, band, measurements, limit_um, ends_min)
 
 
-def _gauged(curve: Sequence[CurvePoint], entries: Iterable[RegisterEntry]) -> list[Point]:
-    """A change's reading is of the edge that came out."""
+def _measurements(curve: Sequence[CurvePoint], entries: Iterable[RegisterEntry]) -> list[Point]:
+    """A measurement entered with a change belongs to the edge that came out."""
     times, life_id = [point.time for point in curve], curve[0].life_id
     return [
         (curve[max(bisect_right(times, entry.time) - 1, 0)].cutting_min, entry.wear_um)

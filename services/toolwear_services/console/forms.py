@@ -14,7 +14,7 @@ from toolwear_services.console.actions import Action
 from toolwear_services.console.addresses import FORMS, own_address
 from toolwear_services.console.files import MAX_UPLOAD_BYTES
 from toolwear_services.console.receipts import Receipt
-from toolwear_services.console.request_context import RequestContext, Visiting
+from toolwear_services.console.request_context import CurrentContext, RequestContext
 from toolwear_services.console.sections import ConsoleSection, Upload
 
 Hidden = Annotated[str, Form()]
@@ -24,14 +24,14 @@ def form_router(sections: Iterable[ConsoleSection]) -> APIRouter:
     router = APIRouter(prefix=FORMS)
     for section in sections:
         for path, action in section.actions.items():
-            router.post(path)(_acting(action))
+            router.post(path)(_action_endpoint(action))
         for path, upload in section.uploads.items():
-            router.post(path, max_body_size=MAX_UPLOAD_BYTES)(_uploading(upload))
+            router.post(path, max_body_size=MAX_UPLOAD_BYTES)(_upload_endpoint(upload))
     return router
 
 
-def _acting(kind: type[Action]) -> Callable[..., Any]:
-    async def endpoint(visit: Visiting, request: Request) -> Response:
+def _action_endpoint(kind: type[Action]) -> Callable[..., Any]:
+    async def endpoint(context: CurrentContext, request: Request) -> Response:
         async with request.form(max_files=0) as form:
             filled = {name: text for name, value in form.items() if (text := str(value).strip())}
         once, back = filled.pop("once", ""), filled.pop("back", "")
@@ -39,19 +39,23 @@ def _acting(kind: type[Action]) -> Callable[..., Any]:
             action = kind.model_validate(filled)
         except ValidationError as error:
             raise RequestValidationError(error.errors()) from None
-        return await run_in_threadpool(_done, visit, once, back, action, lambda: action.apply(visit))
+        return await run_in_threadpool(
+            _apply_and_redirect, context, once, back, action, lambda: action.apply(context)
+        )
 
     return endpoint
 
 
-def _uploading(upload: Upload) -> Callable[..., Response]:
-    def endpoint(visit: Visiting, file: UploadFile, once: Hidden = "", back: Hidden = "") -> Response:
+def _upload_endpoint(upload: Upload) -> Callable[..., Response]:
+    def endpoint(context: CurrentContext, file: UploadFile, once: Hidden = "", back: Hidden = "") -> Response:
         data = file.file.read()
-        return _done(visit, once, back, (upload, data), lambda: upload(visit, data))
+        return _apply_and_redirect(context, once, back, (upload, data), lambda: upload(context, data))
 
     return endpoint
 
 
-def _done(visit: RequestContext, once: str, back: str, asked: object, act: Callable[[], Receipt]) -> Response:
-    number, _ = visit.site.receipts.once(once, (visit.person, asked), act)
+def _apply_and_redirect(
+    context: RequestContext, once: str, back: str, asked: object, act: Callable[[], Receipt]
+) -> Response:
+    number, _ = context.console.receipts.once(once, (context.person, asked), act)
     return RedirectResponse(URL(own_address(back)).include_query_params(done=number), 303)

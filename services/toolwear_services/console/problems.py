@@ -17,10 +17,10 @@ from toolwear_services.console.request_context import RequestContext
 
 EXPECTED = (ToolwearError, HTTPException, RequestValidationError)
 _log = logging.getLogger(__name__)
-_HEADINGS = {404: "Not found", 500: "Something went wrong", 503: "The database is away"}
-_PLAINER = {
+_HEADINGS = {404: "Not found", 500: "Something went wrong", 503: "The database is unavailable"}
+_PLAIN_MESSAGES = {
     "Not Found": "There is nothing at this address.",
-    "Content Too Large": f"That is too large. A file may have {MAX_UPLOAD_BYTES // 2**20} MiB.",
+    "Content Too Large": f"That is too large. A file may be up to {MAX_UPLOAD_BYTES // 2**20} MiB.",
 }
 
 
@@ -47,16 +47,16 @@ def _explained(error: Exception) -> tuple[int, str, Mapping[str, str]]:
         case UnavailableError():
             # The cause names hosts and roles, and whoever is asking may not have logged in.
             _log.warning("%s", error)
-            message = "The console cannot reach its database, so it can show and record nothing just now."
+            message = "The console cannot reach its database, so nothing can be shown or recorded now."
             return 503, message, {"Retry-After": "10"}
         case ToolwearError():
             return 400, str(error), {}
         case RequestValidationError():
             return 400, " ".join(_in_words(problem) for problem in error.errors()[:5]), {}
         case HTTPException():
-            return error.status_code, _PLAINER.get(error.detail, error.detail), error.headers or {}
+            return error.status_code, _PLAIN_MESSAGES.get(error.detail, error.detail), error.headers or {}
     _log.error("A request failed.", exc_info=error)
-    return 500, "That is a fault in toolwear. The console's log has the details.", {}
+    return 500, "This is a fault in toolwear. The console's log has the details.", {}
 
 
 def _in_words(problem: Mapping[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""What an action answers, kept for a while so that a repeat gets the same answer and does nothing."""
+"""The results of actions, kept so that a repeated request gets the same answer and changes nothing."""
 
 import hashlib
 import secrets

@@ -1,4 +1,4 @@
-"""Templates, and how they spell times and figures."""
+"""Templates, and how they format times and figures."""
 
 import re
 from datetime import UTC, datetime, tzinfo
@@ -28,9 +28,9 @@ def templates_for(plant: Plant) -> Environment:
     zone = plant.timezone
     templates.filters.update(
         clock=partial(clock, zone=zone),
-        local=lambda time, spelling: time.astimezone(zone).strftime(spelling),
+        local=lambda time, pattern: time.astimezone(zone).strftime(pattern),
         in_words=lambda entry: with_micro(entry_in_words(entry, zone)),
-        grounds=lambda condition: with_micro(basis_in_words(condition)),
+        basis=lambda condition: with_micro(basis_in_words(condition)),
         micro=with_micro,
         ago=ago,
         whole=whole,
@@ -45,7 +45,7 @@ def templates_for(plant: Plant) -> Environment:
 
 
 def clock(time: datetime | None, zone: tzinfo) -> str:
-    """With as much of the date as it takes."""
+    """The time of day, with the date unless it is today."""
     if time is None:
         return UNKNOWN
     local, today = time.astimezone(zone), datetime.now(zone).date()
@@ -74,7 +74,7 @@ def plain(value: float | None, blank: str = UNKNOWN) -> str:
 
 
 def percent(share: float | None) -> str:
-    """Rounding never makes a certainty."""
+    """Never rounds to 0% or 100%."""
     if share is None:
         return UNKNOWN
     return ">99%" if share > 0.99 else "<1%" if share < 0.01 else f"{share:.0%}"
@@ -85,5 +85,5 @@ def counted(count: float, noun: str) -> str:
 
 
 def with_micro(text: str) -> str:
-    """The library writes for terminals."""
+    """Replaces the library's ASCII "um" by the proper symbol."""
     return re.sub(r"(?<=\d) um\b", "\N{NO-BREAK SPACE}\N{MICRO SIGN}m", text)

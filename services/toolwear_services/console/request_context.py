@@ -40,8 +40,8 @@ class ConsoleState:
 class RequestContext:
     def __init__(self, request: Request) -> None:
         self.request = request
-        self.site: ConsoleState = request.app.state.site
-        self.plant, self.database = self.site.plant, self.site.database
+        self.console: ConsoleState = request.app.state.console
+        self.plant, self.database = self.console.plant, self.console.database
         self.now = datetime.now(UTC)
         self._connection: Connection | None = None
 
@@ -67,7 +67,7 @@ class RequestContext:
             self._connection = None
 
     @cached_property
-    def pulse(self) -> PlannerStatus:
+    def planner_status(self) -> PlannerStatus:
         with self.read() as connection:
             return read_planner_status(connection, self.now, self.plant.planner.stale_min)
 
@@ -78,7 +78,7 @@ class RequestContext:
 
     @cached_property
     def statuses(self) -> dict[str, MachineStatus | None]:
-        """Of every machine that the plant file names or that has been heard."""
+        """Of every machine that the plant file names or that has sent an event."""
         with self.read() as connection:
             return {machine.name: None for machine in self.plant.machines} | latest_events(connection)
 
@@ -92,41 +92,41 @@ class RequestContext:
             raise HTTPException(404, f"There is no machine {name[:100]!r}.")
         return name
 
-    def only(self, machine: str) -> str | None:
+    def machine_filter(self, machine: str) -> str | None:
         """A filter by machine, as the store takes it. Blank is every machine."""
         return self.machine(machine) if machine else None
 
-    def moment(self, time: datetime | None) -> datetime | None:
+    def in_plant_zone(self, time: datetime | None) -> datetime | None:
         """A time without an offset is in the plant's zone."""
         try:
             return parse_time(time.isoformat(), self.plant.timezone, set()) if time else None
         except ValueError as error:
             raise ToolwearError(f"That time {error}.") from None
 
-    def page(self, template: str, **context: object) -> HTMLResponse:
-        """With the navigation, and whatever every page must say of the plant's state."""
+    def page(self, template: str, **values: object) -> HTMLResponse:
+        """Renders a page with the navigation and the plant's state."""
         url = self.request.url.remove_query_params("done")
         return self.bare_page(
             template,
             200,
             here=f"{self.request.scope['raw_path'].decode()}?{url.query}".rstrip("?"),
-            receipt=self.site.receipts.get(self.request.query_params.get("done", "")),
+            receipt=self.console.receipts.get(self.request.query_params.get("done", "")),
             person=self.person,
             once=secrets.token_hex(12),
-            pulse=self.pulse,
+            planner_status=self.planner_status,
             simulated=self.simulated,
             open_alerts=sum(self.open_alerts.values()),
-            **context,
+            **values,
         )
 
-    def bare_page(self, template: str, status: int = 200, /, **context: object) -> HTMLResponse:
+    def bare_page(self, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
         """Needs neither the database nor a login."""
-        html = self.site.templates.get_template(template).render(visit=self, now=self.now, **context)
+        html = self.console.templates.get_template(template).render(context=self, now=self.now, **values)
         return HTMLResponse(html, status)
 
 
-async def _visit(request: Request) -> RequestContext:
+async def _current_context(request: Request) -> RequestContext:
     return RequestContext(request)
 
 
-Visiting = Annotated[RequestContext, Depends(_visit)]
+CurrentContext = Annotated[RequestContext, Depends(_current_context)]

@@ -1,4 +1,4 @@
-"""Serving the console until it is told to stop."""
+"""Serving the console until `stop` is set."""
 
 import errno
 import logging
@@ -31,7 +31,7 @@ class Console(uvicorn.Server):
         family, place = _resolved(settings.host, settings.port)
         exposed = not is_loopback(place[0])
         if needs_login := exposed or settings.login:
-            Accounts(database).admit_first_user()
+            Accounts(database).ensure_first_user()
         config = uvicorn.Config(
             create_app(plant, database, needs_login=needs_login),
             ssl_certfile=settings.certificate,
@@ -57,7 +57,7 @@ class Console(uvicorn.Server):
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         self.address = f"{'https' if config.ssl else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
         if exposed and not config.ssl:
-            _log.warning("The console has no certificate: passwords that cross a network can be read there.")
+            _log.warning("The console has no certificate, so passwords can be read on the network.")
 
     def serve_until_stopped(self) -> None:
         with self._listener, liveness.watched("console"):
@@ -76,7 +76,9 @@ def _resolved(host: str, port: int) -> tuple[socket.AddressFamily, tuple[str, in
         # IPv4 first, which is what most clients try for localhost.
         family, *_, place = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
     except (OSError, UnicodeError) as error:
-        raise ToolwearError(f"The console's host {host!r} is no address of this computer: {error}") from error
+        raise ToolwearError(
+            f"The console's host {host!r} is not an address of this computer: {error}"
+        ) from error
     return family, (str(place[0]), port)
 
 
@@ -85,7 +87,7 @@ def _listen(family: socket.AddressFamily, place: tuple[str, int], any_port: bool
         listener = socket.create_server(place, family=family)
     except OSError as error:
         if any_port and error.errno == errno.EADDRINUSE:
-            _log.warning("Port %d is taken, so the console takes another.", place[1])
+            _log.warning("Port %d is taken, so the console uses another port.", place[1])
             return _listen(family, (place[0], 0), any_port=False)
         raise ToolwearError(
             f"The console cannot listen on {place[0]}, port {place[1]}: {error.strerror}. "

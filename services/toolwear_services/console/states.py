@@ -1,4 +1,4 @@
-"""One word for a tool or a machine. Only what is fresh, known and undoubted is "ok"."""
+"""One word for a tool or a machine. It is "ok" only if its data is current, complete and reliable."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -26,7 +26,7 @@ STATE_NAMES: dict[State, str] = {
     "out": "Taken out",
 }
 URGENCY = {state: rank for rank, state in enumerate(STATE_NAMES)}
-DOUBTS = frozenset({MODEL_REFUSED, NO_SIGNALS, OUTAGE, SENSOR_FAULT, UNFAMILIAR, UNKNOWN_AGE})
+UNCERTAIN_FLAGS = frozenset({MODEL_REFUSED, NO_SIGNALS, OUTAGE, SENSOR_FAULT, UNFAMILIAR, UNKNOWN_AGE})
 
 
 def tool_state(
@@ -48,19 +48,19 @@ def tool_state(
             "stale": view.stale,
             "near": (condition.life_used or 0) >= nearing_share or str(view.life.id) in at_risk,
             "unknown": condition.remaining_min is None,
-            "doubtful": bool(condition.suspected_change_at or DOUBTS.intersection(condition.flags)),
+            "doubtful": bool(condition.suspected_change_at or UNCERTAIN_FLAGS.intersection(condition.flags)),
         }
     )
 
 
-def machine_state(most_urgent: State | None, tally: ToolCounts, *, stale: bool, troubled: bool) -> State:
-    """`troubled`: it has an open alert, or a source that does not work."""
+def machine_state(most_urgent: State | None, counts: ToolCounts, *, stale: bool, has_faults: bool) -> State:
+    """`has_faults`: it has an open alert, or a source that does not work."""
     of_machine = _most_urgent(
         {
             "stale": stale,
-            "near": tally.near > 0,
-            "unknown": tally.unknown > 0 or not tally.tools,
-            "doubtful": tally.doubtful > 0 or troubled,
+            "near": counts.near > 0,
+            "unknown": counts.unknown > 0 or not counts.tools,
+            "doubtful": counts.doubtful > 0 or has_faults,
         }
     )
     return min(most_urgent or "ok", of_machine, key=URGENCY.__getitem__)

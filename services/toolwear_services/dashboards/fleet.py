@@ -3,7 +3,7 @@
 from grafana_foundation_sdk.builders import stat
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
-from toolwear_services.dashboards.frame import frame, leading_to_tool
+from toolwear_services.dashboards.frame import frame, link_to_tool
 from toolwear_services.dashboards.panels import AGO, AMBER, CLOCK, LIFE_USED, MINUTES, PROSE, figure, rows
 from toolwear_services.dashboards.pipeline import stage
 from toolwear_services.dashboards.queries import OF_MACHINES
@@ -13,12 +13,12 @@ def fleet() -> Dashboard:
     return frame(
         "fleet",
         "Every machine, most urgent first.",
-        _tools("Change now", "Worn, perhaps broken, or past their time in the schedule.", _NOW, "red"),
-        _tools("Due", "In the schedule, with time left.", "state = 'Due'", AMBER),
-        _tools("Unknown or uncertain", "With no estimate, or with one in doubt.", _DOUBTED, "purple"),
+        _tools("Change now", "are worn, may be broken, or are overdue for a change", _NOW, "red"),
+        _tools("Due", "are scheduled for a later change", "state = 'Due'", AMBER),
+        _tools("Unknown or uncertain", "have no estimate, or an uncertain one", _UNCERTAIN, "purple"),
         figure(
             "Stale machines",
-            "Not heard from lately. All are stale while the planner is silent.",
+            "Machines that have stopped reporting. All are stale while the planner service is stopped.",
             f"SELECT sum(stale::int) FROM dashboards.machines WHERE {OF_MACHINES}",
             AMBER,
         ),
@@ -26,24 +26,24 @@ def fleet() -> Dashboard:
         stage("Planner"),
         rows(
             "Machines",
-            "Each with its most urgent tool. A machine's name opens that tool's wear.",
+            "Each machine with its most urgent tool. Click a machine's name to see that tool's wear.",
             f"""SELECT state AS "State", machine AS "Machine", label AS "Tool", tool_type AS "Type",
-                life_used AS "Life used", remaining_min AS "Cutting left", change_by AS "Change by",
+                life_used AS "Life used", remaining_min AS "Remaining life", change_by AS "Change by",
                 due AS "Tools due", alerts AS "Alerts", execution AS "Running", program AS "Program",
-                heard_at AS "Heard", signals AS "Signals", machine_key, pocket_key
+                heard_at AS "Last report", signals AS "Signals", machine_key, pocket_key
                 FROM dashboards.fleet WHERE {OF_MACHINES}
                 ORDER BY urgency, change_by, limit_at, remaining_min, machine""",
             {
-                **leading_to_tool("Machine"),
+                **link_to_tool("Machine"),
                 "Life used": LIFE_USED,
-                "Cutting left": MINUTES,
+                "Remaining life": MINUTES,
                 "Change by": CLOCK,
-                "Heard": AGO,
+                "Last report": AGO,
             },
         ).height(16),
         rows(
             "Alerts",
-            "Those that still stand, unanswered first. Answer them in the console.",
+            "Unresolved alerts, unanswered ones first. Answer them in the console.",
             f"""SELECT time AS "Since", machine AS "Machine", label AS "About", status AS "Status",
                 message AS "Message" FROM dashboards.alerts WHERE {OF_MACHINES}
                 ORDER BY status <> 'open', time DESC""",
@@ -53,7 +53,7 @@ def fleet() -> Dashboard:
 
 
 _NOW = "state IN ('Breakage?', 'Worn', 'Change now')"
-_DOUBTED = "state IN ('Unknown', 'Uncertain')"
+_UNCERTAIN = "state IN ('Unknown', 'Uncertain')"
 
 
 def _tools(title: str, about: str, condition: str, warning: str) -> stat.Panel:
@@ -61,4 +61,4 @@ def _tools(title: str, about: str, condition: str, warning: str) -> stat.Panel:
     count = f"count(*) FILTER (WHERE {condition})"
     sql = f"""SELECT CASE WHEN {count} > 0 OR bool_or(NOT stale) THEN {count} END
               FROM dashboards.tools WHERE {OF_MACHINES}"""
-    return figure(title, f"Tools: {about.lower()}", sql, warning)
+    return figure(title, f"Tools that {about}.", sql, warning)

@@ -41,7 +41,7 @@ def variable(name: str, sql: str) -> dashboard.QueryVariable:
     )
 
 
-def leading_to_tool(column: str) -> dict[str, Style]:
+def link_to_tool(column: str) -> dict[str, Style]:
     """For a table that also selects machine_key and pocket_key."""
     choice = "var-machine=${__data.fields.machine_key}&var-tool=${__data.fields.pocket_key}"
     link = {"title": _TITLES["tool"], "url": f"/d/{UID}-tool?{choice}"}

@@ -1,4 +1,4 @@
-"""The panels' look. Grafana paints whatever it is not told about green, so each panel sets its colours."""
+"""The panels' look. Grafana's default colour is green, so each panel sets its colours."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar

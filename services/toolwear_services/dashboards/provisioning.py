@@ -61,10 +61,12 @@ def write_files(folder: Path) -> list[Path]:
 
 
 def _plain(builder: Builder[Any]) -> dict[str, Any]:
-    plain: dict[str, Any] = json.loads(JSONEncoder().encode(builder.build()), object_hook=_in_sight)
+    plain: dict[str, Any] = json.loads(
+        JSONEncoder().encode(builder.build()), object_hook=_without_menu_placement
+    )
     return plain
 
 
-def _in_sight(part: dict[str, Any]) -> dict[str, Any]:
-    """The SDK tucks every link and annotation switch away in a menu, and has no setting against it."""
+def _without_menu_placement(part: dict[str, Any]) -> dict[str, Any]:
+    """The SDK hides every link and annotation switch in a menu, and has no setting to show them."""
     return {key: value for key, value in part.items() if (key, value) != ("placement", "inControlsMenu")}

@@ -61,7 +61,7 @@ def _api(url: str) -> Any:  # the client's methods have no types
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     if not re.fullmatch(r"[!-~]+", token):
         raise ToolwearError(f"Set {TOKEN_VARIABLE} to the token of a service account with the Admin role.")
-    # The client appends "api" to the path as it stands.
+    # The client appends "api" to the path as it is given.
     return GrafanaApi.from_url(url.rstrip("/") + "/", token, timeout=_TIMEOUT_S)
 
 

@@ -3,7 +3,7 @@
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 from grafana_foundation_sdk.models.common import GraphDrawStyle
 
-from toolwear_services.dashboards.frame import frame, leading_to_tool
+from toolwear_services.dashboards.frame import frame, link_to_tool
 from toolwear_services.dashboards.panels import (
     BLUE,
     CLOCK,
@@ -21,7 +21,7 @@ from toolwear_services.dashboards.queries import OF_MACHINES
 
 _UNMET = f"dashboards.unmet WHERE ({OF_MACHINES} OR machine = '')"
 _SAVINGS = f"dashboards.ended_lives WHERE {OF_MACHINES} AND $__timeFilter(ended_at) AND saved_min IS NOT NULL"
-_AGAINST = "Lives that ended in the range, against their nominal lives. An early change is a loss."
+_ABOUT_SAVINGS = "Compares lives that ended in the time range with nominal life. An early change is a loss."
 _IF_PLANNED = "FROM dashboards.pulse WHERE planned_at IS NOT NULL"
 
 
@@ -31,33 +31,33 @@ def schedule() -> Dashboard:
         "What to change in the coming shifts. The time range applies to the savings alone.",
         stage("Planner").span(6),
         figure(
-            "Changes planned",
-            "Within the schedule's horizon.",
+            "Changes scheduled",
+            "The tool changes within the schedule's horizon.",
             f"SELECT (SELECT count(*) FROM dashboards.changes WHERE {OF_MACHINES}) {_IF_PLANNED}",
         ).span(6),
         figure(
             "Problems",
-            "What the schedule cannot do: see the list below.",
+            "What the schedule cannot meet. They are listed below.",
             f"SELECT (SELECT count(*) FROM {_UNMET}) {_IF_PLANNED}",
             "red",
         ).span(6),
         figure(
             "Tool cost saved",
-            f"In the plant's currency. {_AGAINST}",
+            f"In the plant's currency. {_ABOUT_SAVINGS}",
             f"SELECT sum(saved_cost) FROM {_SAVINGS}",
         ).span(6),
         rows(
             "Changes",
-            "In order of time. A machine's changes with one start are one stop.",
+            "In order of time. Changes on one machine with the same start are made in one stop.",
             f"""SELECT state AS "State", shift AS "Shift", start_time AS "Start", machine AS "Machine",
-                label AS "Tool", tool_type AS "Type", change_min AS "Takes",
-                late_probability AS "Risk of too late", reason AS "Why", machine_key, pocket_key
+                label AS "Tool", tool_type AS "Type", change_min AS "Change time",
+                late_probability AS "Risk of a late change", reason AS "Why", machine_key, pocket_key
                 FROM dashboards.changes WHERE {OF_MACHINES} ORDER BY position""",
             {
-                **leading_to_tool("Tool"),
+                **link_to_tool("Tool"),
                 "Start": CLOCK,
-                "Takes": MINUTES,
-                "Risk of too late": SHARE,
+                "Change time": MINUTES,
+                "Risk of a late change": SHARE,
                 "Why": PROSE,
             },
         ).height(12),
@@ -71,28 +71,29 @@ def schedule() -> Dashboard:
         ).span(12),
         rows(
             "Stock",
-            "Of the whole plant, against the whole schedule. Unknown: this type's stock is not kept.",
+            "The plant's stock against the whole schedule. Unknown means that stock is not tracked.",
             """SELECT state AS "State", tool_type AS "Type", in_stock AS "In stock", needed AS "Needed"
                FROM dashboards.stock ORDER BY in_stock - needed, tool_type""",
         ).span(12),
         rows(
-            "What the schedule cannot do",
-            "Missing stock, too few technicians, tools that cannot be planned.",
+            "What the schedule cannot meet",
+            "Problems such as missing stock, too few technicians, or tools that cannot be scheduled.",
             f'SELECT machine AS "Machine", message AS "Problem" FROM {_UNMET} ORDER BY position',
             {"Problem": PROSE},
         ).span(12),
         rows(
             "Unattended runs",
-            "The chance that every tool lasts. At risk: below 90% even with the planned changes.",
+            "The chance that every tool lasts. At risk means below 90% even with the scheduled changes.",
             f"""SELECT state AS "State", machine AS "Machine", start_time AS "Start",
-                probability AS "As planned", probability_unchanged AS "With no change", weakest AS "Weakest",
-                left_out AS "Not known" FROM dashboards.nights WHERE {OF_MACHINES}
+                probability AS "As planned", probability_unchanged AS "With no change",
+                weakest AS "Weakest tool", left_out AS "Life unknown"
+                FROM dashboards.nights WHERE {OF_MACHINES}
                 ORDER BY state = 'OK', probability, machine""",
             {"Start": CLOCK, "As planned": SHARE, "With no change": SHARE},
         ).span(12),
         graph(
-            "Cutting gained over the counter",
-            _AGAINST,
+            "Cutting time gained over the counter",
+            _ABOUT_SAVINGS,
             f"""SELECT $__timeGroupAlias(ended_at, $__interval), sum(saved_min) AS "Gained"
                 FROM {_SAVINGS} GROUP BY 1 ORDER BY 1""",
             styles={"Gained": {**coloured(BLUE), **MINUTES}},
@@ -102,10 +103,11 @@ def schedule() -> Dashboard:
         .max_data_points(90),
         rows(
             "Savings by type",
-            _AGAINST,
-            f"""SELECT tool_type AS "Type", count(*) AS "Lives", sum(saved_min) AS "Cutting gained",
-                sum(saved_cost) AS "Cost saved" FROM {_SAVINGS} GROUP BY 1 ORDER BY 1""",
-            {"Cutting gained": MINUTES, "Cost saved": WHOLE},
+            _ABOUT_SAVINGS,
+            f"""SELECT tool_type AS "Type", count(*) AS "Lives",
+                sum(saved_min) AS "Cutting time gained", sum(saved_cost) AS "Cost saved"
+                FROM {_SAVINGS} GROUP BY 1 ORDER BY 1""",
+            {"Cutting time gained": MINUTES, "Cost saved": WHOLE},
         )
         .span(12)
         .height(8),

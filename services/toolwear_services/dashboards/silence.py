@@ -1,4 +1,4 @@
-"""The alert for a silent pipeline, which the planner cannot raise about itself."""
+"""The alert for a pipeline that has stopped reporting. A stopped planner service cannot raise it."""
 
 from grafana_foundation_sdk.builders import alerting, expr
 from grafana_foundation_sdk.models.alerting import RelativeTimeRange
@@ -14,7 +14,7 @@ def silence_rule() -> alerting.Rule:
     above_zero = expr.ExprTypeThresholdConditionsEvaluator().type("gt").params([0])
     silent = expr.TypeThreshold().ref_id("B").expression("A")
     silent.conditions([expr.ExprTypeThresholdConditions().evaluator(above_zero)])
-    summary = "No new data is reaching toolwear's schedule. The label `stage` says which part is silent."
+    summary = "No new data is reaching toolwear's schedule. The label `stage` names the part that stopped."
     return (
         alerting.Rule("toolwear's pipeline is silent")
         .uid(f"{UID}-silent")

@@ -4,7 +4,7 @@ from grafana_foundation_sdk.builders import table, timeseries
 from grafana_foundation_sdk.builders.dashboard import AnnotationQuery, Dashboard
 
 from toolwear.core.vocabulary import CHIP_FORMS, WEAR_CLASSES
-from toolwear_services.dashboards.frame import frame, leading_to_tool, variable
+from toolwear_services.dashboards.frame import frame, link_to_tool, variable
 from toolwear_services.dashboards.panels import (
     AGO,
     AMBER,
@@ -37,31 +37,31 @@ _BY_URGENCY = "ORDER BY urgency, change_by, limit_at, remaining_min, life_id"
 def tool() -> Dashboard:
     board = frame(
         "tool",
-        "A tool's wear, what it rests on, and where it is heading.",
+        "A tool's wear, the signals behind it, and its forecast.",
         _now(),
         _wear(),
         strip(
             "Sound class",
-            "What the microphone's model heard. Empty where the tool did not cut or no model listened.",
+            "The wear class estimated from sound. Empty where the tool did not cut or no sound model ran.",
             f'SELECT time, sound_class AS "Sound" FROM {_HISTORY} ORDER BY time',
             dict(zip(WEAR_CLASSES, (GREY, BLUE, "yellow", "red"), strict=True)),
         ),
         strip(
             "Chip form",
-            "As the sensors' model reads it. Empty where the tool did not cut or no model reads chips.",
+            "Estimated from the sensors. Empty where the tool did not cut or no model gives chip forms.",
             f'SELECT time, chip AS "Chip" FROM {_HISTORY} ORDER BY time',
             dict(zip(CHIP_FORMS, (BLUE, "purple", "yellow", AMBER), strict=True)),
         ),
         graph(
             "Signal trends",
-            "Each channel over its level in the tool's first cuts of the same operation: 120% is a fifth up.",
+            "Each channel as a share of its baseline, the level in the tool's first cuts of that operation.",
             f"""SELECT time, key AS metric, value::float8
                 FROM {_HISTORY}, jsonb_each_text(trends) ORDER BY time""",
         )
         .unit("percentunit")
         .span_nulls(True),
         graph(
-            "Cutting age",
+            "Cutting time",
             "What a tool-life counter shows. For a tool of unknown age, the cutting seen so far.",
             f'SELECT time, cutting_min AS "Age" FROM {_HISTORY} WHERE cutting_min IS NOT NULL ORDER BY time',
             styles={"Age": {**coloured(BLUE), **MINUTES}},
@@ -69,14 +69,14 @@ def tool() -> Dashboard:
         _machine(),
         rows(
             "Earlier lives in this pocket",
-            "Those that ended in the range, newest first.",
+            "Lives that ended in the time range, newest first.",
             f"""SELECT ended_at AS "Ended", tool AS "Tool", tool_type AS "Type", end_reason AS "Reason",
-                cutting_min AS "Cut for", wear_um AS "Estimated wear", end_wear_um AS "Gauged wear",
+                cutting_min AS "Cutting time", wear_um AS "Estimated wear", end_wear_um AS "Measured wear",
                 saved_min AS "Beyond the counter" FROM dashboards.ended_lives
                 WHERE {OF_TOOL} AND $__timeFilter(ended_at) ORDER BY ended_at DESC""",
             {
-                **dict.fromkeys(("Cut for", "Beyond the counter"), MINUTES),
-                **dict.fromkeys(("Estimated wear", "Gauged wear"), MICROMETRES),
+                **dict.fromkeys(("Cutting time", "Beyond the counter"), MINUTES),
+                **dict.fromkeys(("Estimated wear", "Measured wear"), MICROMETRES),
             },
         ),
         several=False,
@@ -95,14 +95,14 @@ def tool() -> Dashboard:
 def _now() -> table.Panel:
     return rows(
         "Now",
-        "The chosen tool. Low and high bound a 90% interval.",
+        "The chosen tool. Low and High are the ends of the remaining life's 90% interval.",
         f"""SELECT state AS "State", tool_type AS "Type", wear_um AS "Wear", wear_limit_um AS "Limit",
-            remaining_min AS "Cutting left", remaining_low_min AS "Low", remaining_high_min AS "High",
+            remaining_min AS "Remaining life", remaining_low_min AS "Low", remaining_high_min AS "High",
             parts AS "Parts left", last_cut AS "Last cut", basis AS "Basis"
             FROM dashboards.tools WHERE {OF_TOOL}""",
         {
             **dict.fromkeys(("Wear", "Limit"), MICROMETRES),
-            **dict.fromkeys(("Cutting left", "Low", "High"), MINUTES),
+            **dict.fromkeys(("Remaining life", "Low", "High"), MINUTES),
             "Parts left": WHOLE,
             "Last cut": AGO,
             "Basis": PROSE,
@@ -115,12 +115,12 @@ def _wear() -> timeseries.Panel:
     ahead = {**coloured(BLUE), "custom.spanNulls": True, "custom.lineStyle": {"fill": "dash", "dash": [8, 8]}}
     panel = graph(
         "Wear",
-        "Flank wear with its 90% interval. Empty without a calibrated model: see the trends and the age.",
+        "Flank wear with its 90% interval. Without a calibrated model, see the trends and the cutting time.",
         f"""SELECT time, wear_um AS "Wear", wear_low_um AS "Low", wear_high_um AS "High",
             wear_limit_um AS "Limit" FROM {_HISTORY} WHERE cutting_min IS NOT NULL ORDER BY time""",
         f"""SELECT time, expected_um AS "Forecast", earliest_um AS "Earliest", latest_um AS "Latest"
             FROM dashboards.forecast WHERE {OF_TOOL} ORDER BY time""",
-        f"""SELECT time, wear_um AS "Gauged" FROM dashboards.notes
+        f"""SELECT time, wear_um AS "Measured" FROM dashboards.notes
             WHERE {OF_TOOL} AND wear_um IS NOT NULL AND $__timeFilter(time) ORDER BY time""",
         styles={
             "Wear": coloured(BLUE),
@@ -129,7 +129,7 @@ def _wear() -> timeseries.Panel:
             "Limit": {**coloured("red"), "custom.showPoints": "never"},
             "Forecast": ahead,
             **{name: {**ahead, "custom.lineWidth": 1} for name in ("Earliest", "Latest")},
-            "Gauged": {**coloured("purple"), "custom.drawStyle": "points", "custom.pointSize": 9},
+            "Measured": {**coloured("purple"), "custom.drawStyle": "points", "custom.pointSize": 9},
         },
     )
     return panel.unit(MICROMETRES["unit"]).min(0).span(24).height(11)
@@ -138,15 +138,15 @@ def _wear() -> timeseries.Panel:
 def _machine() -> table.Panel:
     return rows(
         "The machine's tools",
-        "Most urgent first. A tool's number opens it.",
+        "Most urgent first. Click a tool's number to see its wear.",
         f"""SELECT state AS "State", label AS "Tool", tool_type AS "Type", life_used AS "Life used",
-            cutting_min AS "Age", remaining_min AS "Cutting left", limit_at AS "Reaches its limit",
+            cutting_min AS "Age", remaining_min AS "Remaining life", limit_at AS "Reaches its limit",
             change_by AS "Change by", machine_key, pocket_key
             FROM dashboards.tools WHERE {OF_MACHINES} {_BY_URGENCY}""",
         {
-            **leading_to_tool("Tool"),
+            **link_to_tool("Tool"),
             "Life used": LIFE_USED,
-            **dict.fromkeys(("Age", "Cutting left"), MINUTES),
+            **dict.fromkeys(("Age", "Remaining life"), MINUTES),
             **dict.fromkeys(("Reaches its limit", "Change by"), CLOCK),
         },
     )

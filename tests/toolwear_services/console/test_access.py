@@ -15,7 +15,7 @@ from toolwear_services.console.access.accounts import PASSWORD_VARIABLE, Account
 from toolwear_services.console.sections import SECTIONS
 from toolwear_services.console.server import Console
 
-READING = {"machine": "mill", "pocket": "1", "wear_um": 200}
+MEASUREMENT = {"machine": "mill", "pocket": "1", "wear_um": 200}
 ANN, BOB = (
     {"name": "ann", "password": "ann's long password"},
     {"name": "bob", "password": "bob's long password"},
@@ -59,9 +59,11 @@ def test_no_other_site_can_post(shop, client):
     foreign += [{"Sec-Fetch-Site": "cross-site"}, {"Sec-Fetch-Site": "same-site"}]
     for headers in foreign:
         assert {client.post(address, headers=headers).status_code for address in (*POSTS, "/login")} == {403}
-    assert client.post("/do/measure", data=READING).status_code == 403
+    assert client.post("/do/measure", data=MEASUREMENT).status_code == 403
     assert shop.entries("measure") == []
-    assert client.post("/api/v1/measure", json=READING).status_code == 200  # a program sends neither header
+    assert (
+        client.post("/api/v1/measure", json=MEASUREMENT).status_code == 200
+    )  # a program sends neither header
 
 
 def test_any_other_address_needs_a_login_and_a_first_user(shop, monkeypatch):
@@ -78,11 +80,11 @@ def test_any_other_address_needs_a_login_and_a_first_user(shop, monkeypatch):
         )
     monkeypatch.setenv(PASSWORD_VARIABLE, "a later password")
     accounts = Accounts(shop.database)
-    accounts.admit_first_user()
+    accounts.ensure_first_user()
     assert accounts.log_in("planner", "a later password", timedelta(hours=1)) is None
 
 
-def test_a_stranger_gets_nothing_but_the_login_page(guarded):
+def test_an_unknown_user_gets_nothing_but_the_login_page(guarded):
     guarded.cookies.set("toolwear_name", "ann")
     guarded.cookies.set("toolwear_session", "made-up")
     reads = [f"/api/v1{re.sub('{.*}', '1', path)}" for section in SECTIONS for path in section.reads]
@@ -100,12 +102,12 @@ def test_a_planner_acts_under_their_name_until_they_log_out(shop, guarded):
     answer = guarded.post("/login", data=ANN | {"name": " Ann", "back": "/changes?hours=8"})
     assert answer.url.raw_path == b"/changes?hours=8"
     assert re.search("HttpOnly.*SameSite=lax", answer.history[0].headers["set-cookie"])
-    guarded.post("/do/measure", data=READING)
+    guarded.post("/do/measure", data=MEASUREMENT)
     assert [entry.author for entry in shop.entries("measure")] == ["ann"]
     cookie = guarded.cookies["toolwear_session"]
     with client_of(str(guarded.base_url), headers={"Cookie": f"toolwear_session={cookie}"}) as copy:
         assert copy.get("/api/v1/fleet").status_code == 200
-        assert copy.post("/api/v1/measure", json=READING).status_code == 403  # a cookie needs an origin
+        assert copy.post("/api/v1/measure", json=MEASUREMENT).status_code == 403  # a cookie needs an origin
         guarded.post("/logout")
         assert copy.get("/api/v1/fleet").status_code == 401
 
@@ -138,8 +140,11 @@ def test_tokens_carry_their_role_and_name_until_revoked(shop, accounts, guarded)
         {"Authorization": f"Bearer {accounts.add_token(*given)}"}
         for given in (("erp", "planner"), ("wall", "viewer"))
     )
-    assert guarded.post("/api/v1/measure", json=READING, headers=erp).json()["entry"]["author"] == "token erp"
-    assert guarded.post("/api/v1/measure", json=READING, headers=wall).status_code == 403
+    assert (
+        guarded.post("/api/v1/measure", json=MEASUREMENT, headers=erp).json()["entry"]["author"]
+        == "token erp"
+    )
+    assert guarded.post("/api/v1/measure", json=MEASUREMENT, headers=wall).status_code == 403
     accounts.revoke_token("erp")
     assert [guarded.get("/api/v1/fleet", headers=each).status_code for each in (erp, wall)] == [401, 200]
 
@@ -185,7 +190,7 @@ def test_the_throttle_lifts_spares_the_owner_elsewhere_and_stops_spread_guessing
     assert guard.wait_s("ann", "a") == 0
 
 
-def test_with_a_certificate_it_speaks_only_https_and_its_cookie_is_secure(shop, accounts, tmp_path):
+def test_with_a_certificate_it_serves_only_https_and_its_cookie_is_secure(shop, accounts, tmp_path):
     certificate = loopback_certificate(tmp_path)
     trust = ssl.create_default_context(cafile=certificate.public)
     settings = {"login": True, "certificate": certificate.with_key}

@@ -74,7 +74,7 @@ def test_its_least_privileged_role_is_enough(timescale_database, timescale_url, 
             assert client.post("/logout").url.path == "/login"
 
 
-def test_a_double_tap_is_one_change_and_both_taps_are_told_so(shop, client):
+def test_a_double_tap_is_one_change_and_both_taps_get_its_receipt(shop, client):
     form = T1 | {"expected_life": shop.tool().life.id, "once": "a", "back": "/changes"}
     before = len(shop.entries())
     with ThreadPoolExecutor(2) as taps:
@@ -96,7 +96,7 @@ def test_a_program_may_repeat_a_request_under_its_key(shop, client):
     assert len(shop.entries("measure")) == 3
 
 
-def test_an_old_page_cannot_put_its_reading_on_the_next_tool(shop, client):
+def test_an_old_page_cannot_put_its_measurement_on_the_next_tool(shop, client):
     old = shop.tool().life.id
     shop.register.change(**T1)
     refused = client.post("/do/measure", data=T1 | {"wear_um": "290", "expected_life": old})

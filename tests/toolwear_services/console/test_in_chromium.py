@@ -48,14 +48,14 @@ def test_a_planner_logs_in_confirms_a_change_in_two_taps_and_undoes_it(shop, pag
     assert shop.tool().life.id == life
 
 
-def test_a_refused_reading_stays_in_its_form_and_a_pulled_tool_can_still_be_measured(shop, page):
+def test_a_refused_measurement_stays_in_its_form_and_a_pulled_tool_can_still_be_measured(shop, page):
     life = shop.tool().life.id
     shop.register.change("mill", "1")
     with serving(shop.plant, shop.database) as address:
         page.goto(f"{address}/tools/{life}")
         page.get_by_label("Note").last.fill("at the presetter")
         page.get_by_label("Flank wear").fill("0.28")
-        page.get_by_role("button", name="Save the reading").tap()
+        page.get_by_role("button", name="Save the measurement").tap()
         expect(page.locator("form .refusal")).to_contain_text("0.25 mm is 250")
         page.get_by_label("Flank wear").fill("280")
         page.keyboard.press("Enter")

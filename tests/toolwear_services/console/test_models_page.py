@@ -11,7 +11,7 @@ def test_a_shadow_is_scored_promoted_and_rolled_back_under_the_console_s_role(
     shop.wear_out(8.0)
     with as_console(timescale_database, timescale_url) as database, browsing(shop.plant, database) as client:
         page = words(client.get("/models"))
-        assert "<b>new" in page and "over 3 readings of 1 life" in page and "1 of 8" in page
+        assert "<b>new" in page and "over 3 measurements of 1 life" in page and "1 of 8" in page
         assert (
             "is live on tool type End mill"
             in client.post("/api/v1/models/promote", json={"version": version}).text

@@ -43,7 +43,7 @@ def test_every_link_leads_to_a_page_of_its_own_and_odd_names_stay_text(database)
     for page in (page for page in pages.values() if "html" in page.headers["content-type"]):
         assert "<b>O" not in page.text and " style=" not in page.text
         assert page.headers["content-security-policy"].startswith("default-src 'none'")
-    assert f"{ODD} Never heard from" in words(
+    assert f"{ODD} No data received yet" in words(
         next(p for a, p in pages.items() if a.startswith("/machines/%3C"))
     )
 
@@ -53,8 +53,8 @@ def test_an_empty_plant_says_what_is_missing(sqlite_database):
     with browsing(shop.plant, sqlite_database) as client:
         pages = crawl(client)
     assert not any(page.is_error for page in pages.values())
-    assert "There is no plan yet" in words(pages["/"]) and "No machines yet" in words(pages["/"])
-    assert "No current plan" in words(pages["/changes"])
+    assert "There is no schedule yet" in words(pages["/"]) and "No machines yet" in words(pages["/"])
+    assert "No current schedule" in words(pages["/changes"])
 
 
 def test_the_board_puts_the_urgent_first_and_the_lists_say_what_to_change_and_pick(shop, client):
@@ -74,7 +74,7 @@ def test_only_a_fresh_machine_with_known_tools_and_working_sensors_is_ok(sqlite_
     shop.send(shop.feed.event("replacement") + shop.feed.cuts([100] * 3))
     replan(shop)
     with browsing(shop.plant, sqlite_database) as client:
-        for alert in client.get("/api/v1/alerts").json():  # it last spoke two days ago
+        for alert in client.get("/api/v1/alerts").json():  # it last reported two days ago
             client.post("/api/v1/answer-alert", json={"alert_id": alert["id"], "answer": "false"})
         assert states(client)["mill"] == "ok"
         shop.feed.book.health = GatewayHealth({"microphone": "unplugged"})
@@ -95,10 +95,10 @@ def test_a_tool_that_was_dismissed_from_the_list_does_not_turn_healthy(sqlite_da
         assert "1 near limit" in words(client.get("/"))
 
 
-@pytest.mark.parametrize("silent", ["machine", "planner"])
-def test_nothing_looks_healthy_once_the_machine_or_the_planner_falls_silent(sqlite_database, silent):
+@pytest.mark.parametrize("stopped", ["machine", "planner"])
+def test_nothing_looks_healthy_once_the_machine_or_the_planner_service_stops(sqlite_database, stopped):
     shop = busy_shop(sqlite_database, planner={"stale_min": 5})
-    if silent == "planner":
+    if stopped == "planner":
         shop.planner.cycle(datetime.now(UTC) - timedelta(minutes=6), replan=True)
         shop.feed.time_s += (datetime.now(UTC) - shop.feed.time).total_seconds()
         shop.send(shop.feed.event("heartbeat"))
@@ -106,7 +106,7 @@ def test_nothing_looks_healthy_once_the_machine_or_the_planner_falls_silent(sqli
         for address in ("/", "/machines/mill", "/changes", f"/tools/{shop.tool('2').life.id}"):
             page = client.get(address)
             assert "badge stale" in page.text and not re.search(r'class="[^"]*\bok\b', page.text)
-            assert ("The planner last ran 6 min ago" in words(page)) == (silent == "planner")
+            assert ("The planner service last ran 6 min ago" in words(page)) == (stopped == "planner")
 
 
 def test_simulated_machines_say_so_on_pages_and_in_files(shop, client):
@@ -121,9 +121,9 @@ def test_simulated_machines_say_so_on_pages_and_in_files(shop, client):
 def test_times_are_shown_and_read_in_the_plants_zone(sqlite_database):
     shop, zone = busy_shop(sqlite_database, timezone="Asia/Kathmandu"), ZoneInfo("Asia/Kathmandu")
     then = (datetime.now(zone) - timedelta(hours=1)).replace(second=0, microsecond=0)
-    reading = {"machine": "mill", "pocket": "1", "wear_um": "200", "time": f"{then:%Y-%m-%dT%H:%M}"}
+    measurement = {"machine": "mill", "pocket": "1", "wear_um": "200", "time": f"{then:%Y-%m-%dT%H:%M}"}
     with browsing(shop.plant, sqlite_database) as client:
-        page = words(client.post("/do/measure", data=reading))
+        page = words(client.post("/do/measure", data=measurement))
     assert shop.entries("measure")[0].time == then
     assert f"measured on {then:%d %b %H:%M}" in page and "(Asia/Kathmandu)" in page
 
@@ -141,7 +141,7 @@ def test_the_night_is_answered_but_never_with_yes_while_a_tool_is_unknown(sqlite
         assert "Uncertain Leaves out T9" in words(client.get("/night"))
 
 
-def test_the_curve_has_its_interval_limit_forecast_and_gauge_readings(sqlite_database, tmp_path):
+def test_the_curve_has_its_interval_limit_forecast_and_measurements(sqlite_database, tmp_path):
     shop = busy_shop(sqlite_database, model=tracker_bundle(tmp_path / "model.toolwear"))
     shop.register.undo(shop.register.measure("mill", "2", 900).id)
     shop.register.measure("mill", "2", 70)
@@ -150,14 +150,14 @@ def test_the_curve_has_its_interval_limit_forecast_and_gauge_readings(sqlite_dat
     chart = chart_of(condition, shop.curve("2"), shop.entries(), forecast=True)
     assert chart.line[-1] == (pytest.approx(5), condition.wear_um)
     assert {condition.wear_low_um, condition.wear_high_um} < {wear_um for _, wear_um in chart.band}
-    assert chart.gauged == [(pytest.approx(5), 70)]
+    assert chart.measurements == [(pytest.approx(5), 70)]
     assert chart.ends_min[1] == pytest.approx(5 + condition.remaining_min)
     assert (
         chart.y.end < chart.y(300) < chart.y(70) < chart.y.start and chart.x(chart.ends_min[1]) < chart.x.end
     )
     with browsing(shop.plant, sqlite_database) as client:
         page = words(client.get(f"/tools/{condition.life_id}"))
-    assert "Limit 300 µm" in page and "90% interval Forecast end of life Gauge reading" in page
+    assert "Limit 300 µm" in page and "90% interval Forecast end of life Measurement" in page
 
 
 def test_a_long_list_comes_in_pages_that_miss_nothing(shop, client, monkeypatch):
@@ -182,10 +182,10 @@ def test_wrong_addresses_get_a_sentence(client):
     )
     pages = [client.get(address) for address in wrong]
     assert [page.status_code for page in pages] == [404, 404, 404, 400, 400, 400]
-    assert all("To the fleet board" in words(page) for page in pages)
+    assert all("Go to the Fleet page" in words(page) for page in pages)
 
 
-def test_a_database_that_is_away_gives_a_clear_page_that_recovers(shop, tmp_path):
+def test_a_database_that_is_unavailable_gives_a_clear_page_that_recovers(shop, tmp_path):
     file = tmp_path / "elsewhere.db"
     file.mkdir()
     database = Database(f"sqlite:///{file}")
@@ -193,7 +193,8 @@ def test_a_database_that_is_away_gives_a_clear_page_that_recovers(shop, tmp_path
         page, answer = client.get("/"), client.post("/api/v1/undo", json={"entry_id": 1})
         assert page.status_code == answer.status_code == 503
         assert (
-            "The database is away" in words(page) and "cannot reach its database" in answer.json()["detail"]
+            "The database is unavailable" in words(page)
+            and "cannot reach its database" in answer.json()["detail"]
         )
         file.rmdir()
         database.migrate()

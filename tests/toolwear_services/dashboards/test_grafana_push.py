@@ -118,7 +118,7 @@ def test_a_push_installs_what_compose_provisions(grafana):
     assert (source["jsonData"]["database"], source["jsonData"]["sslmode"]) == ("toolwear", "require")
 
 
-def test_pushing_again_replaces_and_keeps_the_data_source_unless_told(grafana):
+def test_pushing_again_replaces_and_keeps_the_data_source_unless_one_is_given(grafana):
     push(grafana.url, *DATABASE)
     grafana.held["dashboards"]["toolwear-fleet"] = grafana.held["rules"]["toolwear-silent"] = {"title": "old"}
     assert push(grafana.url + "/", password=None).exit_code == 0

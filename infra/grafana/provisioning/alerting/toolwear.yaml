@@ -6,8 +6,8 @@ groups:
   name: toolwear
   rules:
   - annotations:
-      summary: No new data is reaching toolwear's schedule. The label `stage` says
-        which part is silent.
+      summary: No new data is reaching toolwear's schedule. The label `stage` names
+        the part that stopped.
     condition: B
     data:
     - datasourceUid: toolwear

@@ -40,7 +40,7 @@ class Accounts:
         user = User(_checked_name(name), role, _checked_hash(password), datetime.now(UTC))
         with self._database.write(lock=ACCESS_LOCK) as connection:
             if store.read_user(connection, user.name):
-                raise ToolwearError(f"There is a user {user.name} already.")
+                raise ToolwearError(f"The user {user.name} already exists.")
             store.save_user(connection, user)
 
     def change_user(self, name: str, role: UserRole | None = None, password: str | None = None) -> None:
@@ -55,7 +55,7 @@ class Accounts:
         with self._database.write(lock=ACCESS_LOCK) as connection:
             store.drop_user(connection, _existing(connection, name).name)
 
-    def admit_first_user(self) -> None:
+    def ensure_first_user(self) -> None:
         """Makes the first login from the environment. Raises ToolwearError if nobody could get in."""
         with self._database.read() as connection:
             if store.list_users(connection):
@@ -100,7 +100,7 @@ class Accounts:
         name, secret, now = _checked_name(name), f"tw_{new_secret()}", datetime.now(UTC)
         with self._database.write(lock=ACCESS_LOCK) as connection:
             if store.valid_tokens(connection, now, name=name):
-                raise ToolwearError(f"There is a token {name} already. Revoke it, or choose another name.")
+                raise ToolwearError(f"The token {name} already exists. Revoke it, or choose another name.")
             store.save_token(
                 connection, Token(digest_of(secret), name, role, now, now + lasts if lasts else None)
             )
@@ -126,13 +126,13 @@ def plain_name(typed: str) -> str:
 
 def _checked_name(typed: str) -> str:
     if not _NAME.fullmatch(name := plain_name(typed)):
-        raise ToolwearError("A name is one word of at most 64 letters, digits and . @ ' - _")
+        raise ToolwearError("A name must be one word of at most 64 letters, digits and . @ ' - _")
     return checked_author(name)
 
 
 def _checked_hash(password: str) -> str:
     if not SHORTEST_PASSWORD <= len(password) <= LONGEST_PASSWORD:
-        raise ToolwearError(f"A password has {SHORTEST_PASSWORD} to {LONGEST_PASSWORD} characters.")
+        raise ToolwearError(f"A password must have {SHORTEST_PASSWORD} to {LONGEST_PASSWORD} characters.")
     return hash_password(password)
 
 

@@ -1,4 +1,4 @@
-"""What every request must pass before its body is read. A new page is guarded without asking."""
+"""The checks on every request, before its body is read. They cover a new page automatically."""
 
 import getpass
 from urllib.parse import unquote, urlsplit
@@ -10,7 +10,7 @@ from toolwear_services.console.addresses import API, LOGIN, LOGOUT, STATIC, is_l
 from toolwear_services.console.request_context import ConsoleState
 
 SESSION_COOKIE = "toolwear_session"
-NAME_COOKIE = "toolwear_name"  # where there is no login: who says that they are at the screen
+NAME_COOKIE = "toolwear_name"  # where there is no login: the name that the user gave
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
@@ -19,27 +19,27 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
 }
-_READING = ("GET", "HEAD")
+_READ_METHODS = ("GET", "HEAD")
 _SET_BY_PROXIES = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip", "via")
 
 
-def admit(request: Request, site: ConsoleState) -> Person | None:
-    """Who is asking; None on the pages that anybody may see. Raises HTTPException."""
+def authorize(request: Request, console: ConsoleState) -> Person | None:
+    """The person who made the request; None on the pages that anybody may see. Raises HTTPException."""
     path = request.scope["path"]
-    if not site.needs_login and not _is_from_this_computer(request):
+    if not console.needs_login and not _is_from_this_computer(request):
         raise HTTPException(
             400,
             "Without a login the console answers only at localhost or 127.0.0.1. "
             "To reach it by a name or through a proxy, set login = true under [console].",
         )
-    if request.method not in _READING and not _is_from_our_pages(request):
+    if request.method not in _READ_METHODS and not _is_from_our_pages(request):
         raise HTTPException(403, "That request did not come from the console's own pages, and was ignored.")
     if path in (LOGIN, LOGOUT) or path.startswith(f"{STATIC}/"):
         return None
-    person = _identify(request, site)
+    person = _identify(request, console)
     if person is None:
         raise HTTPException(401, "Log in, or send a valid API token.", {"WWW-Authenticate": "Bearer"})
-    if request.method not in _READING and not person.may_plan:
+    if request.method not in _READ_METHODS and not person.may_plan:
         raise HTTPException(403, f"{person.name} is a viewer. Only a planner can change anything.")
     return person
 
@@ -63,13 +63,13 @@ def _is_from_our_pages(request: Request) -> bool:
     return request.scope["path"].startswith(f"{API}/") and SESSION_COOKIE not in request.cookies
 
 
-def _identify(request: Request, site: ConsoleState) -> Person | None:
+def _identify(request: Request, console: ConsoleState) -> Person | None:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
-        return site.accounts.of_token(token.strip())
-    if site.needs_login:
+        return console.accounts.of_token(token.strip())
+    if console.needs_login:
         secret = request.cookies.get(SESSION_COOKIE)
-        return site.accounts.of_session(secret) if secret else None
+        return console.accounts.of_session(secret) if secret else None
     return Person(unquote(request.cookies.get(NAME_COOKIE, "")) or _running_as(), "planner")
 
 

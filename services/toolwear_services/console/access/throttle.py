@@ -1,4 +1,4 @@
-"""Slowing down whoever guesses passwords."""
+"""Limits how fast passwords can be tried."""
 
 import threading
 import time
@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 
 WINDOW_S = 15 * 60
-# The first limit is for one name from one address, so that a guesser does not lock its owner out.
+# The first limit is for one name from one address, so that an attacker cannot lock that user out.
 TRIES_FOR_BOTH, TRIES_FOR_AN_ADDRESS, TRIES_FOR_A_NAME = 5, 50, 100
 _MOST_REMEMBERED = 10_000
 
@@ -18,7 +18,7 @@ class Throttle:
         self._lock = threading.Lock()
 
     def wait_s(self, name: str, address: str) -> float:
-        """0 admits a try. It counts as failed from now, so that tries side by side gain nothing."""
+        """0 allows a try. It counts as failed until `reset`, so that parallel tries gain nothing."""
         now_s = self._clock_s()
         with self._lock:
             while self._tries and self._tries[0][0] <= now_s - WINDOW_S:
@@ -33,7 +33,7 @@ class Throttle:
             self._tries.append((now_s, name, address))
             return 0.0
 
-    def forgive(self, name: str, address: str) -> None:
+    def reset(self, name: str, address: str) -> None:
         with self._lock:
             kept = (each for each in self._tries if each[1:] != (name, address))
             self._tries = deque(kept, maxlen=_MOST_REMEMBERED)

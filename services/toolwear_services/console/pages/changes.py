@@ -4,26 +4,28 @@ from fastapi import APIRouter, Response
 
 from toolwear_services.console import reads
 from toolwear_services.console.pages.paging import Paged, PageNumber, window
-from toolwear_services.console.request_context import Visiting
+from toolwear_services.console.request_context import CurrentContext
 
 router = APIRouter()
 
 
 @router.get("/changes")
-def changes(visit: Visiting, machine: str = "", hours: reads.Hours = 0, page: PageNumber = 1) -> Response:
-    schedule = reads.schedule(visit, machine, hours, *window(page))
-    return visit.page(
+def changes(
+    context: CurrentContext, machine: str = "", hours: reads.Hours = 0, page: PageNumber = 1
+) -> Response:
+    schedule = reads.schedule(context, machine, hours, *window(page))
+    return context.page(
         "changes.html",
         schedule=schedule,
         paged=Paged(schedule.changes, schedule.total, page),
-        suspected=[tool for tool in reads.suspected_changes(visit) if machine in ("", tool.life.machine)],
+        suspected=[tool for tool in reads.suspected_changes(context) if machine in ("", tool.life.machine)],
         machine=machine,
         hours=hours,
     )
 
 
 @router.get("/pick-list")
-def pick_list(visit: Visiting, machine: str = "", hours: reads.Hours = 0) -> Response:
-    return visit.page(
-        "pick_list.html", wanted=reads.pick_list(visit, machine, hours), machine=machine, hours=hours
+def pick_list(context: CurrentContext, machine: str = "", hours: reads.Hours = 0) -> Response:
+    return context.page(
+        "pick_list.html", wanted=reads.pick_list(context, machine, hours), machine=machine, hours=hours
     )

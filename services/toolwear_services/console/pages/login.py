@@ -14,33 +14,33 @@ from toolwear.shop.register.checks import checked_author
 from toolwear_services.console.access.accounts import LONGEST_PASSWORD, plain_name
 from toolwear_services.console.access.guard import NAME_COOKIE, SESSION_COOKIE
 from toolwear_services.console.addresses import LOGIN, LOGOUT, own_address
-from toolwear_services.console.request_context import RequestContext, Visiting
+from toolwear_services.console.request_context import CurrentContext, RequestContext
 
 router = APIRouter()
 _log = logging.getLogger(__name__)
 
 
 @router.get(LOGIN)
-def login_page(visit: Visiting, back: str = "/") -> Response:
-    return visit.bare_page("login.html", back=own_address(back))
+def login_page(context: CurrentContext, back: str = "/") -> Response:
+    return context.bare_page("login.html", back=own_address(back))
 
 
 @router.post(LOGIN)
 def log_in(
-    visit: Visiting,
+    context: CurrentContext,
     name: Annotated[str, Form(max_length=100)],
     password: Annotated[str, Form(max_length=LONGEST_PASSWORD)] = "",
     back: Annotated[str, Form()] = "/",
 ) -> Response:
-    lasts = timedelta(hours=visit.plant.console.session_h)
-    if visit.site.needs_login:
-        cookie = SESSION_COOKIE, _session(visit, plain_name(name), password, lasts)
+    lasts = timedelta(hours=context.plant.console.session_h)
+    if context.console.needs_login:
+        cookie = SESSION_COOKIE, _session(context, plain_name(name), password, lasts)
     elif name.isprintable():
         cookie = NAME_COOKIE, quote(checked_author(name))
     else:
-        raise ToolwearError("A name is plain text.")
+        raise ToolwearError("A name must be plain text.")
     response = RedirectResponse(own_address(back), 303)
-    secure = visit.request.scope["scheme"] == "https"
+    secure = context.request.scope["scheme"] == "https"
     response.set_cookie(
         *cookie, math.ceil(lasts.total_seconds()), secure=secure, httponly=True, samesite="lax"
     )
@@ -48,25 +48,25 @@ def log_in(
 
 
 @router.post(LOGOUT)
-def log_out(visit: Visiting) -> Response:
-    if secret := visit.request.cookies.get(SESSION_COOKIE):
-        visit.site.accounts.log_out(secret)
+def log_out(context: CurrentContext) -> Response:
+    if secret := context.request.cookies.get(SESSION_COOKIE):
+        context.console.accounts.log_out(secret)
     response = RedirectResponse(LOGIN, 303)
     response.delete_cookie(SESSION_COOKIE)
     return response
 
 
-def _session(visit: RequestContext, name: str, password: str, lasts: timedelta) -> str:
-    site, address = visit.site, visit.request.client.host if visit.request.client else ""
-    with visit.read():
-        pass  # while the database is away, a try must not count as a wrong one
-    if wait_s := math.ceil(site.throttle.wait_s(name, address)):
+def _session(context: RequestContext, name: str, password: str, lasts: timedelta) -> str:
+    console, address = context.console, context.request.client.host if context.request.client else ""
+    with context.read():
+        pass  # fails if the database is unavailable, before the try counts as a wrong one
+    if wait_s := math.ceil(console.throttle.wait_s(name, address)):
         message = f"Too many wrong passwords. Try again in {math.ceil(wait_s / 60)} min."
         raise HTTPException(429, message, {"Retry-After": str(wait_s)})
-    secret = site.accounts.log_in(name, password, lasts)
+    secret = console.accounts.log_in(name, password, lasts)
     if secret is None:
         # Without the name, which may be a misplaced password.
         _log.warning("A login from %s failed.", address)
         raise HTTPException(403, "That name and password do not match.")
-    site.throttle.forgive(name, address)
+    console.throttle.reset(name, address)
     return secret

@@ -3,11 +3,11 @@
 from fastapi import APIRouter, Response
 
 from toolwear_services.console import reads
-from toolwear_services.console.request_context import Visiting
+from toolwear_services.console.request_context import CurrentContext
 
 router = APIRouter()
 
 
 @router.get("/night")
-def night(visit: Visiting) -> Response:
-    return visit.page("night.html", nights=reads.nights(visit))
+def night(context: CurrentContext) -> Response:
+    return context.page("night.html", nights=reads.nights(context))

@@ -5,14 +5,14 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from toolwear_services.console.request_context import Visiting
+from toolwear_services.console.request_context import CurrentContext
 
 router = APIRouter()
 
 
 @router.get("/api")
-def reference(visit: Visiting) -> Response:
-    document = visit.request.app.openapi()
+def reference(context: CurrentContext) -> Response:
+    document = context.request.app.openapi()
     calls = [
         {
             "method": method.upper(),
@@ -23,7 +23,7 @@ def reference(visit: Visiting) -> Response:
         for path, methods in document["paths"].items()
         for method, call in methods.items()
     ]
-    return visit.page("reference.html", calls=calls)
+    return context.page("reference.html", calls=calls)
 
 
 def _fields(call: Mapping[str, Any], document: Mapping[str, Any]) -> list[tuple[str, bool, str]]:

@@ -2,8 +2,8 @@
 "use strict";
 
 const REFRESH_MS = 15000;
-const AFTER_AN_ACTION_MS = 2500; // by then the planner has taken it in
-const PATIENCE_MS = 20000;
+const AFTER_AN_ACTION_MS = 2500; // by then the planner service has processed it
+const TIMEOUT_MS = 20000;
 const IDLE_MS = 120000; // a form that was left alone this long no longer holds a refresh back
 let touchedAt = 0;
 
@@ -16,7 +16,7 @@ async function refresh() {
   try {
     const address = new URL(location.href);
     if (performance.now() > IDLE_MS / 2) address.searchParams.delete("done");
-    const response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) });
+    const response = await fetch(address, { signal: AbortSignal.timeout(TIMEOUT_MS) });
     if (response.redirected) return location.assign(response.url);
     if (!response.ok) throw new Error(response.statusText);
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
