@@ -42,9 +42,12 @@ def time_the_command() -> None:
 
 
 def compare_with_the_truth(seed: int, fresh: bool) -> None:
-    """Beside the same shift without any window, and an oracle that knows each pocket's true median life."""
+    """Against the same shift without windows, and an oracle that knows each pocket's true median life."""
     fleet, rng = simulated_fleet(MACHINES, seed, fresh=fresh), np.random.default_rng(0)
-    said, unheard = conditions_after(fleet, SAMPLING), conditions_after(fleet, Sampling(None, None))
+    with_sensors, without_sensors = (
+        conditions_after(fleet, SAMPLING),
+        conditions_after(fleet, Sampling(None, None)),
+    )
     typical, rows = [draw_tool(rng, CUTTERS[0]) for _ in range(99)], []
     for machine in fleet:
         tools = machine.tools_at(SHIFT.total_seconds())
@@ -52,8 +55,15 @@ def compare_with_the_truth(seed: int, fresh: bool) -> None:
             tool, key = tools[pocket.number], (machine.name, pocket.number)
             if tool.cutting_min > 0:
                 oracle_um = np.median([one.wear_um(tool.cutting_min / pocket.life_min) for one in typical])
-                estimates_um = (said[key].wear_um, unheard[key].wear_um, oracle_um)
-                rows.append((tool.wear_um, said[key].wear_low_um, said[key].wear_high_um, *estimates_um))
+                estimates_um = (with_sensors[key].wear_um, without_sensors[key].wear_um, oracle_um)
+                rows.append(
+                    (
+                        tool.wear_um,
+                        with_sensors[key].wear_low_um,
+                        with_sensors[key].wear_high_um,
+                        *estimates_um,
+                    )
+                )
     true, low, high, *estimates = np.array(rows).T
     with_um, without_um, oracle_um = np.sqrt(np.mean((np.array(estimates) - true) ** 2, axis=1))
     print(

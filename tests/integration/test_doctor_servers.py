@@ -10,10 +10,10 @@ def test_working_servers_pass_and_get_neither_topics_nor_tables(
 ):
     monkeypatch.setenv("TOOLWEAR_DATABASE_URL", timescale_server.url(timescale_server.create_database()))
     for _ in range(2):
-        said = doctor(write_plant(tmp_path, kafka))
-        assert said["Kafka"].startswith("ok") and "will create" in said["Kafka"]
-        assert said["database"].startswith("ok") and "will get its tables" in said["database"]
-    assert said["database clock"].startswith("ok")
+        findings = doctor(write_plant(tmp_path, kafka))
+        assert findings["Kafka"].startswith("ok") and "will create" in findings["Kafka"]
+        assert findings["database"].startswith("ok") and "will get its tables" in findings["database"]
+    assert findings["database clock"].startswith("ok")
     ensure_topics(kafka)
     wait_until(lambda: "Its topics are there" in doctor(write_plant(tmp_path, kafka))["Kafka"])
 
@@ -21,6 +21,6 @@ def test_working_servers_pass_and_get_neither_topics_nor_tables(
 def test_absent_servers_are_problems_and_no_password_shows(tmp_path, monkeypatch):
     monkeypatch.setenv("TOOLWEAR_DATABASE_URL", f"postgresql://me:hunter2@127.0.0.1:{free_port()}/plant")
     monkeypatch.setenv("TOOLWEAR_KAFKA_BROKERS", f"127.0.0.1:{free_port()}")
-    said = doctor(write_plant(tmp_path))
-    assert said["Kafka"].startswith("problem") and said["database"].startswith("problem")
-    assert "hunter2" not in str(said)
+    findings = doctor(write_plant(tmp_path))
+    assert findings["Kafka"].startswith("problem") and findings["database"].startswith("problem")
+    assert "hunter2" not in str(findings)

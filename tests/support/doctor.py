@@ -10,8 +10,8 @@ def doctor(plant_file):
     result = CliRunner().invoke(
         main, ["doctor", str(plant_file), "--seconds", "1", "--json"], catch_exceptions=False
     )
-    findings, said = json.loads(result.stdout), {}
+    findings, texts = json.loads(result.stdout), {}
     assert result.exit_code == any(each["verdict"] == "problem" for each in findings)
     for each in findings:
-        said[each["subject"]] = said.get(each["subject"], "") + f"{each['verdict']}: {each['text']}\n"
-    return said
+        texts[each["subject"]] = texts.get(each["subject"], "") + f"{each['verdict']}: {each['text']}\n"
+    return texts

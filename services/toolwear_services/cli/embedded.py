@@ -32,7 +32,7 @@ def run_embedded(plant: Plant, stop: threading.Event) -> None:
     from toolwear_services.planner.service import run_planner
 
     database = open_database(plant)
-    # Neither a taken port nor a crowd using up connections may keep the machines from being watched.
+    # Any port and its own connection pool: a taken port or a busy console must not stop the monitoring.
     console = Console(plant, Database(plant.database_url), stop, any_port=True)
     click.echo(f"Console: {console.address}")
     _run_together(

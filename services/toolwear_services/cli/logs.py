@@ -27,6 +27,6 @@ def start_logging() -> None:
     logging.captureWarnings(True)
     for name in ("toolwear", "toolwear_services"):
         logging.getLogger(name).setLevel(logging.INFO)
-    # These two repeat a lost broker many times a second. The services say it once for each try.
+    # These two log a lost broker many times a second. The services log it once for each attempt.
     for name in ("kafka", "aiokafka"):
         logging.getLogger(name).setLevel(logging.CRITICAL)

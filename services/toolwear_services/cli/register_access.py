@@ -23,7 +23,7 @@ time_option = click.option(
     "--at",
     "time",
     metavar="TIME",
-    help='When it happened, in the plant\'s zone: 14:30 or "2027-01-04 14:30".',
+    help='When it happened, in the plant\'s time zone: 14:30 or "2027-01-04 14:30".',
 )
 
 
@@ -52,14 +52,14 @@ def action(act: "Callable[..., RegisterEntry | None]") -> Callable[..., None]:
 
         plant, database = open_register(plant_file)
         for name in {"time", "until"} & given.keys():
-            given[name] = given[name] and _moment(given[name], plant, ahead=name == "until")
+            given[name] = given[name] and _parse_time(given[name], plant, ahead=name == "until")
         if entry := act(Register(plant, database, author), **given):
             click.echo(f"Entry {entry.id}: {entry_in_words(entry, plant.timezone)}")
 
     return command
 
 
-def _moment(typed: str, plant: "Plant", *, ahead: bool) -> datetime:
+def _parse_time(typed: str, plant: "Plant", *, ahead: bool) -> datetime:
     """A bare time of day is the last such moment, or the next one if `ahead`."""
     now = datetime.now(plant.timezone)
     try:

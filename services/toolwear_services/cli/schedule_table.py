@@ -9,8 +9,8 @@ from toolwear.store.database import Database
 from toolwear.store.overview import Plan, ToolView, list_tools, read_plan, suspected_changes
 from toolwear_services.cli.terminal import clock, plain_console, table, wear, with_interval
 
-_TOOL_HEADINGS = ("Tool", "Wear um (90%)", "Minutes left")
-_SHORT_COLUMNS = ("Change by", "Limit at", "Wear um (90%)", "Minutes left")
+_TOOL_HEADINGS = ("Tool", "Wear um (90%)", "Remaining\nlife, min")
+_SHORT_COLUMNS = ("Change by", "Limit at", "Wear um (90%)", "Remaining\nlife, min")
 
 
 def print_schedule(
@@ -27,7 +27,7 @@ def print_schedule(
         tools = list_tools(connection, now, machine) if all_tools else []
     console = plain_console()
     if plan.made_at is None:
-        console.print("There is no plan yet. `toolwear planner PLANT` makes one.")
+        console.print("There is no schedule yet. `toolwear planner PLANT` makes one.")
     else:
         console.print(
             f"{plant.name}: change list of {plan.made_at.astimezone(zone):%a %d %b %H:%M} ({zone})",
@@ -81,11 +81,11 @@ def _print_changes(console: Console, plan: Plan, now: datetime, zone: tzinfo) ->
     else:
         console.print("No tool is due for a change.")
     for assumption in sorted({change.tool.forecast.assumption for change in plan.changes} - {""}):
-        console.print(f"Clock times hold {assumption}.")
+        console.print(f"Clock times are forecasts ({assumption}).")
     if any(change.tool.stale for change in plan.changes):
-        console.print("STALE: nothing has been heard from that machine, or from the planner, for a while.")
+        console.print("STALE: that machine or the planner service has stopped reporting.")
     for problem in plan.unmet:
-        console.print(f"Not met: {problem.machine}{': ' if problem.machine else ''}{problem.message}")
+        console.print(f"Problem: {problem.machine}{': ' if problem.machine else ''}{problem.message}")
     if plan.nights:
         console.print("\nWill the tools last the unattended run?", style="bold")
         rows = [
@@ -102,5 +102,5 @@ def _print_changes(console: Console, plan: Plan, now: datetime, zone: tzinfo) ->
             for night in plan.nights
         ]
         console.print(
-            table(["Machine", "Run", "As planned", "With no change", "Weakest", "Life unknown"], rows)
+            table(["Machine", "Run", "As planned", "With no change", "Weakest tool", "Life unknown"], rows)
         )

@@ -12,7 +12,7 @@ from toolwear_services.cli.watchdog import serve_metrics, watchdog
 
 @contextmanager
 def service() -> Iterator[threading.Event]:
-    """Gives an event that SIGTERM or Ctrl-C sets. A second signal kills."""
+    """Gives an event that SIGTERM or Ctrl-C sets. A second signal ends the process at once."""
     start_logging()
     serve_metrics()
     stop = threading.Event()

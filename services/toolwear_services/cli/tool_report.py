@@ -23,17 +23,17 @@ def print_tool(view: ToolView, curve: Sequence[CurvePoint], zone: tzinfo) -> Non
     left = with_interval(condition.remaining_min, condition.remaining_low_min, condition.remaining_high_min)
     drivers = sorted(condition.drivers.items(), key=lambda driver: -driver[1])
     facts = {
-        "Stale": view.stale and "nothing has been heard from the machine, or from the planner, for a while",
+        "Stale": view.stale and "the machine or the planner service has stopped reporting",
         "Ended": life.ended_at and f"{clock(life.ended_at, zone)}, {life.end_reason or 'no reason given'}",
-        "Minutes left": condition.remaining_min is not None and left,
+        "Remaining life, min": condition.remaining_min is not None and left,
         "Parts left": forecast.parts is not None
         and with_interval(forecast.parts, forecast.parts_low, forecast.parts_high),
         "Limit at": forecast.limit_at and f"{clock(forecast.limit_at, zone)}, {forecast.assumption}",
         "Change by": view.change_by and clock(view.change_by, zone),
-        "Drivers": ", ".join(f"{name} {share:.0%}" for name, share in drivers if share >= 0.01),
+        "Based on": ", ".join(f"{name} {share:.0%}" for name, share in drivers if share >= 0.01),
         "Flags": ", ".join(condition.flags),
         "To confirm": condition.suspected_change_at
-        and f"changed at {clock(condition.suspected_change_at, zone)}?",
+        and f"was it changed at {clock(condition.suspected_change_at, zone)}?",
     }
     for heading, fact in facts.items():
         if fact:
@@ -53,13 +53,13 @@ def print_tool(view: ToolView, curve: Sequence[CurvePoint], zone: tzinfo) -> Non
         for point in shown
     ]
     if rows:
-        headings = ["Cut at", "Minutes", "Wear um (90%)", "Of the limit", "Signals", "Sound", "Chip", "Flags"]
+        headings = ["Cut at", "Minutes", "Wear um (90%)", "Of the limit", "Trend", "Sound", "Chip", "Flags"]
         console.print("", table(headings, rows, ["Wear um (90%)"]))
 
 
 def print_log(entries: Sequence[RegisterEntry], zone: tzinfo) -> None:
     rows = [[str(e.id), clock(e.recorded_at, zone), e.author, entry_in_words(e, zone)] for e in entries]
-    plain_console().print(table(["Entry", "Recorded", "By", "What"], rows))
+    plain_console().print(table(["Entry", "Recorded", "By", "Action"], rows))
 
 
 def _bar(wear_um: float | None, limit_um: float | None) -> str:

@@ -12,7 +12,7 @@ def tune_process() -> None:
     # The matrices are small: further threads would only spin, on cores that other agents need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if platform.libc_ver()[0] == "glibc":
-        # Else each window's buffers go back to the system, and every page of the next one's is a fault.
+        # Otherwise each window's buffers are returned to the system, and the next window page-faults.
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)

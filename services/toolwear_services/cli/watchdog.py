@@ -14,9 +14,9 @@ from toolwear.core import liveness
 from toolwear.core.errors import ToolwearError
 
 _log = logging.getLogger(__name__)
-_LOOK_EVERY_S = 1.0
-_silence = Gauge("toolwear_silence_seconds", "How long the service's slowest loop has made no progress.")
-_silence.set_function(lambda: liveness.longest_unreported()[1])
+_CHECK_EVERY_S = 1.0
+_stalled = Gauge("toolwear_silence_seconds", "How long the service's slowest loop has made no progress.")
+_stalled.set_function(lambda: liveness.longest_unreported()[1])
 
 
 def serve_metrics() -> None:
@@ -46,16 +46,16 @@ def watchdog() -> Iterator[None]:
 
 
 def _watch(stuck_after_s: float, ended: threading.Event) -> None:
-    pulse_file = os.environ.get("TOOLWEAR_PULSE_FILE")
-    # Counted in looks, not by the clock: a process that was suspended gets time to show that it works.
-    silent_looks = 0
-    while not ended.wait(_LOOK_EVERY_S):
-        name, silence_s = liveness.longest_unreported()
-        silent_looks = silent_looks + 1 if silence_s > stuck_after_s / 2 else 0
-        if pulse_file and not silent_looks:
-            with suppress(OSError):  # a full disk shows as a stale pulse
-                Path(pulse_file).touch()
-        if silent_looks * _LOOK_EVERY_S > stuck_after_s / 2:
-            _log.critical("The %s has been stuck for %.0f s. Ending, to be started again.", name, silence_s)
+    liveness_file = os.environ.get("TOOLWEAR_PULSE_FILE")
+    # Counted in checks, not by the clock: a process that was suspended gets time to show that it works.
+    failed_checks = 0
+    while not ended.wait(_CHECK_EVERY_S):
+        name, stalled_s = liveness.longest_unreported()
+        failed_checks = failed_checks + 1 if stalled_s > stuck_after_s / 2 else 0
+        if liveness_file and not failed_checks:
+            with suppress(OSError):  # a full disk shows as an old liveness file
+                Path(liveness_file).touch()
+        if failed_checks * _CHECK_EVERY_S > stuck_after_s / 2:
+            _log.critical("The %s has been stuck for %.0f s. Exiting for a restart.", name, stalled_s)
             faulthandler.dump_traceback()
             os._exit(1)

@@ -26,7 +26,7 @@ def test_an_alert_is_listed_and_answered(tmp_path):
     assert "no alert 2" in alerts("answer", plant_file, 2, "shelve").stderr
 
 
-def test_a_trial_message_tells_which_address_fails():
+def test_a_test_notification_shows_which_address_fails():
     with web_hook() as good, web_hook() as bad:
         bad.status = 500
         result = alerts("test", TOOLWEAR_ALERT_URLS=f"{good.url} {bad.url}")

@@ -40,8 +40,11 @@ def test_users_and_tokens_are_managed_without_a_secret_in_an_argument(plant_file
 
 
 def test_the_console_runs_as_compose_starts_it_and_stops_cleanly(plant_file, spawn, tmp_path):
-    pulse = tmp_path / "pulse"
-    environment = {"TOOLWEAR_CONSOLE_PASSWORD": "from the environment", "TOOLWEAR_PULSE_FILE": str(pulse)}
+    liveness_file = tmp_path / "liveness"
+    environment = {
+        "TOOLWEAR_CONSOLE_PASSWORD": "from the environment",
+        "TOOLWEAR_PULSE_FILE": str(liveness_file),
+    }
     console = spawn("console", plant_file, "--host", "0.0.0.0", "--port", "0", env=environment)
     with client_of(address_of(console)) as client:
         assert client.get("/api/v1/fleet").status_code == 401
@@ -49,7 +52,7 @@ def test_the_console_runs_as_compose_starts_it_and_stops_cleanly(plant_file, spa
             "Cell 4"
             in client.post("/login", data={"name": "planner", "password": "from the environment"}).text
         )
-    console.wait_for(pulse.exists)
+    console.wait_for(liveness_file.exists)
     console.terminate()
     assert "from the environment" not in console.finish()
 

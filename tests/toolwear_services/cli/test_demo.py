@@ -45,6 +45,6 @@ def test_the_estimates_follow_the_true_wear(tmp_path, monkeypatch):
         views = list_tools(connection, datetime.now(UTC))
     assert len(views) == sum(len(machine.pockets) for machine in fleet)
     pairs = [(view.condition, truth[view.life.machine][view.life.pocket]) for view in views]
-    assert all(abs(said.cutting_min - true.cutting_min) < 0.2 for said, true in pairs)
-    errors_um = [said.wear_um - true.wear_um for said, true in pairs]
+    assert all(abs(estimate.cutting_min - true.cutting_min) < 0.2 for estimate, true in pairs)
+    errors_um = [estimate.wear_um - true.wear_um for estimate, true in pairs]
     assert np.sqrt(np.mean(np.square(errors_um))) < 0.75 * np.std([true.wear_um for _, true in pairs])

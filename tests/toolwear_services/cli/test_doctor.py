@@ -17,7 +17,7 @@ from toolwear.signals.channels import Channel, ChannelSpec
 from toolwear.store.database import Database
 from toolwear.store.models import ModelSlot, assign
 from toolwear_services.cli import main
-from toolwear_services.cli.doctor.listening import Trace
+from toolwear_services.cli.doctor.sampling import Trace
 from toolwear_services.cli.doctor.sensors import level_findings, rate_findings
 
 NOISE = np.random.default_rng(0).normal(size=8000)
@@ -38,26 +38,26 @@ def mtconnect(agent):
 
 
 def test_a_wrong_plant_file_is_a_problem_that_names_the_setting(tmp_path):
-    said = doctor(write_plant(tmp_path, machine={"toool": 1}))
-    assert said["plant file"].startswith("problem") and "machines[1].toool" in said["plant file"]
+    findings = doctor(write_plant(tmp_path, machine={"toool": 1}))
+    assert findings["plant file"].startswith("problem") and "machines[1].toool" in findings["plant file"]
     assert "toolwear init" in doctor(tmp_path / "none.toml")["plant file"]
 
 
-def test_each_sensor_is_judged_and_a_folders_files_stay_untaken(tmp_path):
+def test_each_sensor_is_judged_and_a_folders_files_are_not_consumed(tmp_path):
     source = folder_source(tmp_path, good=NOISE / 10, loud=NOISE * 2, cut=NOISE * 0, faint=NOISE / 2**14)
     plant_file = write_plant(tmp_path, machine={"sources": [source]})
     before = set(tmp_path.rglob("*"))
-    said = doctor(plant_file)
-    assert said["good"].startswith("ok: RMS 0.1")
-    assert said["loud"].startswith("problem") and "Lower the gain" in said["loud"]
-    assert said["cut"].startswith("problem") and "Check the cable" in said["cut"]
-    assert said["faint"].startswith("warning") and "raise the gain" in said["faint"]
-    assert "Nothing names the tool" in said["tool"]
+    findings = doctor(plant_file)
+    assert findings["good"].startswith("ok: RMS 0.1")
+    assert findings["loud"].startswith("problem") and "Lower the gain" in findings["loud"]
+    assert findings["cut"].startswith("problem") and "Check the cable" in findings["cut"]
+    assert findings["faint"].startswith("warning") and "raise the gain" in findings["faint"]
+    assert "No tool is identified" in findings["tool"]
     assert set(tmp_path.rglob("*")) == before
 
 
 @pytest.mark.parametrize(("value", "verdict"), [(np.nan, "problem"), (0, "warning"), (4, "ok")])
-def test_a_slow_value_may_rest_but_must_be_a_number(value, verdict):
+def test_a_slow_value_may_be_constant_but_must_be_a_number(value, verdict):
     [finding] = level_findings(Channel("amps", "current", 10, np.full(100, value, np.float32), "level"))
     assert finding.verdict == verdict
 
@@ -74,14 +74,14 @@ def test_missing_context_and_a_wrong_clock_come_with_their_remedies(tmp_path):
     with Agent(PROBE.replace("TOOL_", "x:"), clock_ahead_s=-600) as agent:
         agent.observe({"execution": "3", "rpm": 900, "feed": 6000, "program": "\x9b2JO1"})
         plant_file = write_plant(tmp_path, machine=mtconnect(agent))
-        said = doctor(plant_file)
+        findings = doctor(plant_file)
         shown = CliRunner().invoke(main, ["doctor", str(plant_file), "--seconds", "1"]).stdout
-    assert said["tool"].startswith("problem") and "controller.items.tool" in said["tool"]
-    assert "active = [3]" in said["execution"]
-    assert "controller.feed_unit" in said["feed_mm_min"]
-    assert said["part_count"].startswith("warning")
-    assert "s behind this computer's" in said["controller clock"]
-    assert "no life counters" in said["assets"]
+    assert findings["tool"].startswith("problem") and "controller.items.tool" in findings["tool"]
+    assert "active = [3]" in findings["execution"]
+    assert "controller.feed_unit" in findings["feed_mm_min"]
+    assert findings["part_count"].startswith("warning")
+    assert "s behind this computer's" in findings["controller clock"]
+    assert "no life counters" in findings["assets"]
     assert "?2JO1" in shown
 
 
@@ -120,19 +120,19 @@ def test_a_missing_driver_names_its_extra(tmp_path, monkeypatch):
         ),
     ],
 )
-def test_a_model_is_held_against_the_sensors(tmp_path, channels, card, expected):
+def test_a_model_is_checked_against_the_sensors(tmp_path, channels, card, expected):
     specs = tuple(ChannelSpec(name, modality) for name, modality in channels.items())
     bundle = Bundle.of(ModelCard(name="m", model="tracker", channels=specs, **{"simulated": False} | card))
     (tmp_path / "m.toolwear").write_bytes(bundle.to_bytes())
     machine = {"sources": [folder_source(tmp_path, x=NOISE / 10)]}
-    said = doctor(write_plant(tmp_path, models=["m.toolwear", "gone.toolwear"], machine=machine))
-    assert said["m.toolwear"].startswith(expected) and said["gone.toolwear"].startswith("problem")
+    findings = doctor(write_plant(tmp_path, models=["m.toolwear", "gone.toolwear"], machine=machine))
+    assert findings["m.toolwear"].startswith(expected) and findings["gone.toolwear"].startswith("problem")
 
 
 @pytest.mark.parametrize(
     ("scope", "target"), [("machine", "mill"), ("tool_type", "Drill"), ("machine", "other")]
 )
-def test_a_model_promoted_in_the_registry_is_held_against_the_sensors(tmp_path, scope, target):
+def test_a_model_promoted_in_the_registry_is_checked_against_the_sensors(tmp_path, scope, target):
     card = ModelCard(name="m", model="tracker", simulated=False, channels=(ChannelSpec("z", "vibration"),))
     bundle = Bundle.of(card)
     plant_file = write_plant(
@@ -143,8 +143,8 @@ def test_a_model_promoted_in_the_registry_is_held_against_the_sensors(tmp_path, 
         with database.write() as connection:
             add_bundle(connection, bundle, "ann")
             assign(connection, ModelSlot(scope, target, "sensors", "live"), bundle.version, "ann")
-    said = [text for subject, text in doctor(plant_file).items() if bundle.version in subject]
-    assert ["trained on the channels z" in text for text in said] == [True] * (target != "other")
+    findings = [text for subject, text in doctor(plant_file).items() if bundle.version in subject]
+    assert ["trained on the channels z" in text for text in findings] == [True] * (target != "other")
 
 
 def test_a_damaged_database_is_a_problem(tmp_path):

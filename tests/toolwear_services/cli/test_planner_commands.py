@@ -35,7 +35,7 @@ def toolwear(tmp_path):
 
 
 def test_the_schedule_as_a_table_as_csv_and_as_json(toolwear):
-    assert "no plan yet" in toolwear("schedule")
+    assert "no schedule yet" in toolwear("schedule")
     table = toolwear("planner", "--once")
     assert all(text in table for text in ("Asia/Tokyo", "[bold]Mill", "Cut 45 of about", "STALE"))
     (change,) = json.loads(toolwear("schedule", "--json"))["changes"]
@@ -48,12 +48,12 @@ def test_the_schedule_as_a_table_as_csv_and_as_json(toolwear):
 def test_a_change_is_recorded_shown_and_undone(toolwear):
     toolwear("planner", "--once")
     assert "postponed" in toolwear("tool postpone", "mill", "T1", "6:30")
-    said = toolwear("tool change", "mill", "T1", "--reason", "Worn", "--wear-um", "310", "--by", "bo")
+    receipt = toolwear("tool change", "mill", "T1", "--reason", "Worn", "--wear-um", "310", "--by", "bo")
     toolwear("tool measure", "mill", "1", "25")
     toolwear("planner", "--once")
     assert "has not cut yet" in toolwear("tool show", "mill", "1")
     assert len(json.loads(toolwear("tool show", "mill", "1", "--back", "1", "--json"))["curve"]) == 15
-    toolwear("register undo", said.split()[1].rstrip(":"), "--by", "cy")
+    toolwear("register undo", receipt.split()[1].rstrip(":"), "--by", "cy")
     assert "worn, 310 um, UNDONE by cy" in toolwear("register log")
     assert "45.0" in toolwear("tool show", "mill", "1")
     assert "is not a time like" in toolwear("tool change", "mill", "1", "--at", "01/02/27", fails=True)

@@ -20,31 +20,31 @@ with service(), liveness.watched("test loop"):
 """
 
 
-def healthy(pulse_file):
-    return CliRunner().invoke(main, ["health", str(pulse_file)]).exit_code == 0
+def healthy(liveness_file):
+    return CliRunner().invoke(main, ["health", str(liveness_file)]).exit_code == 0
 
 
-def test_a_stuck_service_ends_and_says_where_it_stood():
+def test_a_stuck_service_ends_and_names_the_stuck_loop():
     env = {**os.environ, "TOOLWEAR_STUCK_AFTER_S": "1"}
     ended = subprocess.run([sys.executable, "-c", STUCK_SERVICE], env=env, capture_output=True, text=True)
     assert ended.returncode == 1
     assert "test loop has been stuck" in json.loads(ended.stderr.splitlines()[0])["message"]
 
 
-def test_a_service_shows_its_pulse_and_metrics_and_stops_cleanly(tmp_path, spawn):
-    port, pulse_file = free_port(), tmp_path / "pulse"
-    assert not healthy(pulse_file)
-    env = {"TOOLWEAR_METRICS_ADDRESS": str(port), "TOOLWEAR_PULSE_FILE": str(pulse_file)}
+def test_a_service_shows_its_liveness_and_metrics_and_stops_cleanly(tmp_path, spawn):
+    port, liveness_file = free_port(), tmp_path / "liveness"
+    assert not healthy(liveness_file)
+    env = {"TOOLWEAR_METRICS_ADDRESS": str(port), "TOOLWEAR_PULSE_FILE": str(liveness_file)}
     planner = spawn("planner", write_plant(tmp_path), env=env)
-    planner.wait_for(lambda: healthy(pulse_file) and "Planning" in planner.log())
+    planner.wait_for(lambda: healthy(liveness_file) and "Planning" in planner.log())
 
     assert "toolwear_silence_seconds" in httpx.get(f"http://127.0.0.1:{port}/metrics").text
     listening = [c.laddr for c in psutil.Process(planner.pid).net_connections() if c.status == "LISTEN"]
     assert listening == [("127.0.0.1", port)]
     planner.terminate()
     assert all(json.loads(line)["level"] == "info" for line in planner.finish().splitlines())
-    os.utime(pulse_file, (0, 0))
-    assert not healthy(pulse_file)
+    os.utime(liveness_file, (0, 0))
+    assert not healthy(liveness_file)
 
 
 def test_help_loads_no_heavy_library():

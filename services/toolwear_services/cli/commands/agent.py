@@ -8,9 +8,9 @@ from toolwear_services.cli.options import plant_argument
 @click.command()
 @plant_argument
 def command(plant_file: Path) -> None:
-    """Read windows from Kafka and store their readings.
+    """Read windows from Kafka, run the models and store the results.
 
-    Start one for each core; they share the partitions. TOOLWEAR_DATABASE_URL names the database.
+    Start one agent for each core; they share the partitions. TOOLWEAR_DATABASE_URL names the database.
     """
     import os
     import socket

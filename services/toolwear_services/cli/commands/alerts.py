@@ -17,17 +17,19 @@ if TYPE_CHECKING:
 
 @click.group("alerts")
 def command() -> None:
-    """List and answer alerts, and try their addresses."""
+    """List and answer alerts, and test their notifications."""
 
 
 @command.command("list")
 @plant_argument
 @click.option("--machine", help="Only this machine.")
-@click.option("--all", "closed_too", is_flag=True, help="Closed and false ones too.")
-@click.option("--last", default=200, show_default=True, type=click.IntRange(1, 10**6), help="How many.")
+@click.option("--all", "closed_too", is_flag=True, help="Include closed alerts and false alarms.")
+@click.option(
+    "--last", default=200, show_default=True, type=click.IntRange(1, 10**6), help="The most to list."
+)
 @json_option
 def list_(plant_file: Path, machine: str | None, closed_too: bool, last: int, as_json: bool) -> None:
-    """List the alerts that still stand, newest first."""
+    """List the unresolved alerts, newest first."""
     import msgspec
 
     from toolwear.store.alerts import list_alerts
@@ -56,7 +58,7 @@ def list_(plant_file: Path, machine: str | None, closed_too: bool, last: int, as
         ]
         for alert in alerts
     ]
-    headings = ("Alert", "Raised", "Machine", "Kind", "What", "Status", "Answered")
+    headings = ("Alert", "Raised", "Machine", "Kind", "Message", "Status", "Answered")
     plain_console().print(table(headings, rows) if rows else "No alerts.")
 
 
@@ -70,11 +72,11 @@ def list_(plant_file: Path, machine: str | None, closed_too: bool, last: int, as
 def answer(
     plant_file: Path, alert_id: int, action: "AnswerAction", hours: int | None, note: str, author: str
 ) -> None:
-    """Acknowledge an alert, shelve it, mark it false, or take an answer back."""
+    """Acknowledge an alert, shelve it, mark it false, or reopen it."""
     from toolwear.store.alerts import answer_alert
 
     if hours and action != "shelve":
-        raise click.UsageError("--hours goes with shelve.")
+        raise click.UsageError("--hours applies only to shelve.")
     _, database = open_register(plant_file)
     now = datetime.now(UTC)
     with database.write() as connection:
@@ -85,20 +87,21 @@ def answer(
 
 @command.command()
 def test() -> None:
-    """Send a trial message to each address in TOOLWEAR_ALERT_URLS."""
+    """Send a test notification to each address in TOOLWEAR_ALERT_URLS."""
     from toolwear.shop.alerts.delivery import ADDRESSES_VARIABLE, read_addresses
 
     addresses = read_addresses()
     if not addresses:
         raise ToolwearError(
-            f"{ADDRESSES_VARIABLE} is not set. Put Apprise addresses in it, with spaces between."
+            f"{ADDRESSES_VARIABLE} is not set. Set it to Apprise addresses, separated by spaces."
         )
     failed = 0
     for place, address in enumerate(addresses, 1):
-        sent = address.send("toolwear: a trial", "Alerts will reach this address.")
+        sent = address.send("toolwear: test notification", "Alerts will reach this address.")
         failed += not sent
         click.echo(f"Address {place} ({address.name}): {'sent' if sent else 'FAILED'}")
     if failed:
         raise ToolwearError(
-            "Check the host, the login and the network. `apprise -vv -b trial ADDRESS` says more."
+            "A notification was not sent. Check the host, the login and the network. "
+            "`apprise -vv -b test ADDRESS` gives details."
         )

@@ -9,7 +9,7 @@ from toolwear_services.cli.options import plant_argument
 @plant_argument
 @click.argument("target", metavar="FILE", type=click.Path(path_type=Path))
 def command(plant_file: Path, target: Path) -> None:
-    """Copy the embedded database, also while it is in use."""
+    """Copy the embedded database, even while it is in use."""
     from toolwear.plant.file import load_plant
     from toolwear.store.backup import back_up
     from toolwear.store.database import Database

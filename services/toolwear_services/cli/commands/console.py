@@ -7,12 +7,12 @@ from toolwear_services.cli.options import plant_argument
 
 @click.command("console")
 @plant_argument
-@click.option("--host", help="Where to listen. Default: 127.0.0.1. Any other address needs a login.")
+@click.option("--host", help="The address to listen on. Default: 127.0.0.1. Any other address needs a login.")
 @click.option("--port", type=click.IntRange(0, 65535), help="Default: 8300. 0 takes any free port.")
 def command(plant_file: Path, host: str | None, port: int | None) -> None:
     """Serve the web console and its JSON API.
 
-    The options take the place of the plant file's [console] settings.
+    The options override the plant file's [console] settings.
     """
     from toolwear.core.retrying import retry_until_available
     from toolwear.plant.file import load_plant

@@ -10,7 +10,7 @@ import click
     "plant_file",
     metavar="PLANT",
     type=click.Path(path_type=Path),
-    help="Send the shop through this plant's Kafka instead, into its empty database, where it stays.",
+    help="Send the simulated data through this plant's Kafka to its empty database, which keeps it.",
 )
 def command(once: bool, plant_file: Path | None) -> None:
     """Run a simulated shop of six machines. Nothing is kept."""
@@ -19,12 +19,12 @@ def command(once: bool, plant_file: Path | None) -> None:
 
         return run_demo(once)
     if once:
-        raise click.UsageError("--once and --fleet do not go together.")
+        raise click.UsageError("Give --once or --fleet, not both.")
     from toolwear.plant.file import load_plant
     from toolwear.plant.servers import require_database_url
-    from toolwear_services.cli.demo.fleet import feed_fleet
+    from toolwear_services.cli.demo.fleet import run_fleet_demo
     from toolwear_services.cli.service import service
 
     require_database_url()
     with service() as stop:
-        return feed_fleet(load_plant(plant_file), stop)
+        return run_fleet_demo(load_plant(plant_file), stop)

@@ -16,21 +16,21 @@ _TEXT_COLUMN = 34
 @plant_argument
 @click.option("--machine", "machines", multiple=True, help="Check only this machine. May be repeated.")
 @click.option(
-    "--seconds", default=10, type=click.IntRange(1, 600), show_default=True, help="How long to listen."
+    "--seconds", default=10, type=click.IntRange(1, 600), show_default=True, help="Time to sample for."
 )
 @json_option
 def command(plant_file: Path, machines: tuple[str, ...], seconds: int, as_json: bool) -> None:
     """Check the plant file, sensors, controllers, servers and models.
 
-    Says how to mend what it finds, and changes nothing. The exit status is 1 if there is a problem; warnings
-    leave it 0. Levels say most while the machine cuts.
+    Each problem is shown with its remedy, and nothing is changed. The exit status is 1 if there is a problem,
+    and 0 if there are only warnings. To check signal levels, run it while the machine is cutting.
     """
     import msgspec
 
-    from toolwear_services.cli.doctor.checkup import check_up
+    from toolwear_services.cli.doctor.checks import run_checks
 
-    click.echo(f"Checking, and listening for {seconds} s...", err=True)
-    findings = check_up(plant_file, machines, seconds)
+    click.echo(f"Checking the plant, and sampling its inputs for {seconds} s...", err=True)
+    findings = run_checks(plant_file, machines, seconds)
     if as_json:
         click.echo(msgspec.json.encode(findings))
     else:
@@ -64,5 +64,5 @@ def _show(findings: "list[Finding]") -> None:
 
 
 def _printable(text: str) -> str:
-    """A controller's text must not steer the terminal."""
+    """Keeps control characters in a controller's text from reaching the terminal."""
     return "".join(letter if letter.isprintable() else "?" for letter in text)

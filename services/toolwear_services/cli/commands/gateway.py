@@ -9,7 +9,7 @@ from toolwear_services.cli.options import plant_argument
 @plant_argument
 @click.option("--machine", "machines", multiple=True, help="Serve only this machine. May be repeated.")
 def command(plant_file: Path, machines: tuple[str, ...]) -> None:
-    """Read the machines' sensors and controllers, and send their cutting to Kafka."""
+    """Read sensors and controllers, and send their data to Kafka."""
     from toolwear.core.errors import ToolwearError
     from toolwear.plant.file import load_plant
     from toolwear_services.cli.service import service

@@ -16,14 +16,14 @@ def command() -> None:
 @click.option(
     "--database",
     metavar="HOST:PORT/NAME",
-    help="TimescaleDB, as Grafana reaches it. Without this, an earlier push's data source is kept.",
+    help="TimescaleDB's address as seen from Grafana. Without it, the existing data source is kept.",
 )
 @click.option(
     "--ssl-mode",
     type=click.Choice(["disable", "require", "verify-full"]),
     default="require",
     show_default=True,
-    help="Between Grafana and that database.",
+    help="Encryption between Grafana and the database.",
 )
 def push(url: str, database: str | None, ssl_mode: str) -> None:
     """Install the dashboards, the alert and the data source in the Grafana at URL.

@@ -7,14 +7,16 @@ _STALE_AFTER_S = 30
 
 
 @click.command()
-@click.argument("pulse_file", envvar="TOOLWEAR_PULSE_FILE", type=click.Path(path_type=Path))
-def command(pulse_file: Path) -> None:
+@click.argument(
+    "liveness_file", metavar="PULSE_FILE", envvar="TOOLWEAR_PULSE_FILE", type=click.Path(path_type=Path)
+)
+def command(liveness_file: Path) -> None:
     """Check that a service is running and not stuck.
 
     A service touches the file named by TOOLWEAR_PULSE_FILE while its loops make progress.
     """
-    if not pulse_file.exists():
-        raise click.ClickException(f"No service has touched {pulse_file} yet.")
-    if (age_s := time.time() - pulse_file.stat().st_mtime) > _STALE_AFTER_S:
-        raise click.ClickException(f"The service is stuck or has ended: its last pulse is {age_s:.0f} s old.")
+    if not liveness_file.exists():
+        raise click.ClickException(f"No service has touched {liveness_file} yet.")
+    if (age_s := time.time() - liveness_file.stat().st_mtime) > _STALE_AFTER_S:
+        raise click.ClickException(f"The service is stuck or has ended. It was last alive {age_s:.0f} s ago.")
     click.echo("healthy")

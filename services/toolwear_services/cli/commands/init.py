@@ -8,7 +8,7 @@ import click
 def command(path: Path) -> None:
     """Write a commented plant file to start from.
 
-    PATH is a .toml file, or a folder for plant.toml. A file that is there already is never overwritten.
+    PATH is a .toml file, or a folder for plant.toml. An existing file is never overwritten.
     """
     from importlib.resources import files
 
@@ -22,9 +22,9 @@ def command(path: Path) -> None:
             file.write(files("toolwear_services.cli").joinpath("first_plant.toml").read_bytes())
     except FileExistsError as error:
         raise ToolwearError(
-            f"{error.filename} is there already, and is left as it is. Give another path."
+            f"{error.filename} already exists, and was not changed. Give another path."
         ) from error
     except OSError as error:
         raise ToolwearError(f"Cannot write {path}: {error.strerror}. Give another path.") from error
     click.echo(f"Wrote {path}, with one simulated machine. Check it: toolwear doctor {path}")
-    click.echo("Its comments and docs/connecting.md lead on to your own machine.")
+    click.echo("To connect your own machine, see its comments and docs/connecting/first-machine.md.")

@@ -18,14 +18,14 @@ def command(plant_file: Path) -> None:
     from toolwear.core.retrying import retry_until_available
     from toolwear.plant.file import load_plant
     from toolwear.store.roles import SERVICES, ensure_roles
-    from toolwear_services.cli.demo.fleet import keep_real_machines_apart
+    from toolwear_services.cli.demo.fleet import refuse_demo_database
     from toolwear_services.cli.embedded import open_database
     from toolwear_services.cli.service import service
 
     plant = load_plant(plant_file)
     with service() as stop:
         database = retry_until_available(lambda: open_database(plant), stop)
-        keep_real_machines_apart(plant, database)
+        refuse_demo_database(plant, database)
         given = {name: os.environ.get(f"TOOLWEAR_{name.upper()}_DATABASE_PASSWORD") for name in SERVICES}
         with database.write(lock="migration") as connection:
             ensure_roles(connection, {name: password for name, password in given.items() if password})

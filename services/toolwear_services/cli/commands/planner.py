@@ -7,9 +7,9 @@ from toolwear_services.cli.options import plant_argument
 
 @click.command("planner")
 @plant_argument
-@click.option("--once", is_flag=True, help="Take in what has arrived, plan, print the schedule and exit.")
+@click.option("--once", is_flag=True, help="Process the new data, print the schedule and exit.")
 def command(plant_file: Path, once: bool) -> None:
-    """Follow each tool's life, plan changes and raise alerts."""
+    """Run the planner service: track wear, schedule changes and raise alerts."""
     from toolwear.core.retrying import retry_until_available
     from toolwear.plant.file import load_plant
     from toolwear_services.cli.embedded import open_database

@@ -53,7 +53,7 @@ def stock(register: "Register", tool_type: str, count: int) -> RegisterEntry:
 @command.command()
 @action
 @click.argument("file", required=False, type=csv_file)
-@click.option("--clear", is_flag=True, help="Plan without a queue.")
+@click.option("--clear", is_flag=True, help="Empty the job queue.")
 def queue(register: "Register", file: Path | None, clear: bool) -> RegisterEntry:
     """Load the jobs still to do, from CSV."""
     from toolwear.shop.register.queue import load_queue
@@ -96,5 +96,5 @@ def log(plant_file: Path, machine: str | None, last: int) -> None:
 @action
 @click.argument("entry_id", metavar="ENTRY", type=int)
 def undo(register: "Register", entry_id: int) -> RegisterEntry:
-    """Take an entry back."""
+    """Undo an entry."""
     return register.undo(entry_id)

@@ -8,14 +8,14 @@ from toolwear_services.cli.options import plant_argument
 @click.command()
 @click.argument("folder", metavar="DATASET", type=click.Path(path_type=Path))
 @plant_argument
-@click.option("--machine", help="The plant file's machine to play as. Not needed where it has only one.")
+@click.option("--machine", help="The plant file's machine to play as. Not needed if there is only one.")
 @click.option("--tool", "tools", multiple=True, help="Play only this tool. May be repeated.")
-@click.option("--embedded", is_flag=True, help="Infer, store and plan in this process, without Kafka.")
+@click.option("--embedded", is_flag=True, help="Run the agent and the planner service here, without Kafka.")
 @click.option(
     "--measure",
-    "readings",
+    "measurements",
     type=click.IntRange(1, 1000),
-    help="With --embedded: enter this many of each tool's wear labels as gauge readings.",
+    help="With --embedded: enter this many of each tool's wear labels as measurements.",
 )
 def command(
     folder: Path,
@@ -23,7 +23,7 @@ def command(
     machine: str | None,
     tools: tuple[str, ...],
     embedded: bool,
-    readings: int | None,
+    measurements: int | None,
 ) -> None:
     """Play a data set's recordings through a gateway, as a machine."""
     import sys
@@ -40,7 +40,7 @@ def command(
     plant, dataset = load_plant(plant_file), load_dataset(folder)
     if machine is None and len(plant.machines) != 1:
         raise click.UsageError(f"{plant_file} has {len(plant.machines)} machines. Name one with --machine.")
-    if readings and not embedded:
+    if measurements and not embedded:
         raise click.UsageError("--measure needs --embedded.")
     name = plant.machine(machine or plant.machines[0].name).name
     rows = len(rows_to_replay(dataset, tools))
@@ -63,13 +63,13 @@ def command(
 
             planner = Planner(plant, database)
             planner.cycle(datetime.now(UTC))
-            if readings and played.rows == rows:
+            if measurements and played.rows == rows:
                 from toolwear.shop.learning.replayed_measurements import measure_replayed
                 from toolwear.shop.register.actions import Register
 
                 register = Register(plant, database, "replay")
                 for own in dataset.subset(rows_to_replay(dataset, tools)).by_tool().values():
-                    measure_replayed(register, name, own, readings)
+                    measure_replayed(register, name, own, measurements)
                 planner.cycle(datetime.now(UTC))
     unreadable = f" ({played.unreadable_rows} unreadable)" if played.unreadable_rows else ""
     click.echo(f"Played {played.rows} of {rows} rows{unreadable} as {name}, in {played.windows} windows.")

@@ -10,7 +10,7 @@ from toolwear_services.cli.register_access import open_register
 @click.command("schedule")
 @plant_argument
 @click.option("--machine", help="Only this machine.")
-@click.option("--all", "all_tools", is_flag=True, help="Every mounted tool, due or not.")
+@click.option("--all", "all_tools", is_flag=True, help="List every mounted tool, due or not.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV instead of a table.")
 @json_option
 def command(plant_file: Path, machine: str | None, all_tools: bool, as_csv: bool, as_json: bool) -> None:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 Command = Callable[..., Any]
 reason_option = click.option(
-    "--reason", type=click.Choice(REASONS, case_sensitive=False), help="Why it came out."
+    "--reason", type=click.Choice(REASONS, case_sensitive=False), help="Why the tool was taken out."
 )
 
 
@@ -25,8 +25,8 @@ def place_arguments(function: Command) -> Command:
 
 def description_options(function: Command) -> Command:
     for option in (
-        click.option("--age-min", type=float, help="Minutes that it has cut; 0 if new."),
-        click.option("--sister-group", help="Tools of a group take over from each other."),
+        click.option("--age-min", type=float, help="Its cutting time so far, in minutes; 0 if new."),
+        click.option("--sister-group", help="Its group of sister tools, which do the same work in turn."),
         click.option("--type", "tool_type", help="Its tool type."),
         click.option("--name", "tool", help="The physical tool's name or serial number."),
     ):
@@ -43,11 +43,14 @@ def command() -> None:
 @plant_argument
 @place_arguments
 @click.option(
-    "--back", default=0, type=click.IntRange(0, 10_000), help="1 is the pocket's tool before this one."
+    "--back",
+    default=0,
+    type=click.IntRange(0, 10_000),
+    help="Show an earlier life in this pocket: 1 is the previous one.",
 )
 @json_option
 def show(plant_file: Path, machine: str, pocket: str, back: int, as_json: bool) -> None:
-    """Show its wear, remaining life and curve."""
+    """Show a tool's wear, remaining life and wear curve."""
     import msgspec
 
     from toolwear.shop.register.entry_builder import EntryBuilder
@@ -58,9 +61,9 @@ def show(plant_file: Path, machine: str, pocket: str, back: int, as_json: bool) 
 
     plant, database = open_register(plant_file)
     with database.read() as connection:
-        drafts = EntryBuilder(connection, plant)
-        machine = drafts.machine(machine)
-        found = lives_in_pocket(connection, machine, drafts.pocket(machine, pocket), back + 1)[back:]
+        builder = EntryBuilder(connection, plant)
+        machine = builder.machine(machine)
+        found = lives_in_pocket(connection, machine, builder.pocket(machine, pocket), back + 1)[back:]
         view = read_tool(connection, datetime.now(UTC), found[0]) if found else None
         if view is None:
             raise click.ClickException(f"No such tool is known in {pocket} of {machine}.")
@@ -92,7 +95,7 @@ def change(register: "Register", **given: Any) -> RegisterEntry:
 @click.option("--note", default="")
 @time_option
 def measure(register: "Register", **given: Any) -> RegisterEntry:
-    """Record a gauge reading of flank wear, in micrometres."""
+    """Record a measurement of flank wear, in micrometres."""
     return register.measure(**given)
 
 
@@ -113,7 +116,7 @@ def label(register: "Register", **given: Any) -> RegisterEntry:
 @description_options
 @time_option
 def mount(register: "Register", **given: Any) -> RegisterEntry:
-    """Put a tool in at a set-up. A known one keeps its wear."""
+    """Mount a tool at a set-up. A known tool keeps its wear."""
     return register.mount(**given)
 
 
@@ -122,7 +125,7 @@ def mount(register: "Register", **given: Any) -> RegisterEntry:
 @place_arguments
 @time_option
 def unmount(register: "Register", **given: Any) -> RegisterEntry:
-    """Take it out to the shelf, with its wear."""
+    """Take a tool out to the shelf. It keeps its wear."""
     return register.unmount(**given)
 
 
@@ -133,7 +136,7 @@ def unmount(register: "Register", **given: Any) -> RegisterEntry:
 @click.argument("to_pocket")
 @time_option
 def move(register: "Register", **given: Any) -> RegisterEntry:
-    """Move it to another pocket or machine, with its wear."""
+    """Move a tool to another pocket or machine. It keeps its wear."""
     return register.move(**given)
 
 
@@ -143,7 +146,7 @@ def move(register: "Register", **given: Any) -> RegisterEntry:
 @description_options
 @time_option
 def describe(register: "Register", **given: Any) -> RegisterEntry:
-    """Say its age, type, name or sister group."""
+    """Set a tool's age, type, name or sister group."""
     return register.describe(**given)
 
 
@@ -152,7 +155,7 @@ def describe(register: "Register", **given: Any) -> RegisterEntry:
 @place_arguments
 @reason_option
 def confirm(register: "Register", machine: str, pocket: str, **given: Any) -> RegisterEntry:
-    """Confirm the change that its signals suggest."""
+    """Confirm a tool change that the signals suggest."""
     return register.confirm_change(_life_in(register, machine, pocket), **given)
 
 
@@ -160,7 +163,7 @@ def confirm(register: "Register", machine: str, pocket: str, **given: Any) -> Re
 @action
 @place_arguments
 def reject(register: "Register", machine: str, pocket: str) -> RegisterEntry:
-    """Say that it was not changed, though its signals fell."""
+    """Record that a tool was not changed, though its signals fell."""
     return register.reject_change(_life_in(register, machine, pocket))
 
 
@@ -169,7 +172,7 @@ def reject(register: "Register", machine: str, pocket: str) -> RegisterEntry:
 @place_arguments
 @click.argument("until", metavar="[TIME]", required=False)
 def pin(register: "Register", machine: str, pocket: str, until: datetime | None) -> RegisterEntry:
-    """Fix its change at TIME, or where the schedule has it."""
+    """Pin a tool's change to TIME, or to its scheduled time."""
     return register.override(_life_in(register, machine, pocket), "pin", until)
 
 
@@ -178,7 +181,7 @@ def pin(register: "Register", machine: str, pocket: str, until: datetime | None)
 @place_arguments
 @click.argument("until", metavar="TIME")
 def postpone(register: "Register", machine: str, pocket: str, until: datetime) -> RegisterEntry:
-    """Plan no change before TIME."""
+    """Schedule no change of this tool before TIME."""
     return register.override(_life_in(register, machine, pocket), "postpone", until)
 
 
@@ -186,7 +189,7 @@ def postpone(register: "Register", machine: str, pocket: str, until: datetime) -
 @action
 @place_arguments
 def dismiss(register: "Register", machine: str, pocket: str) -> RegisterEntry:
-    """Leave it off the change list unless it is worn."""
+    """Leave a tool off the change list unless it is worn."""
     return register.override(_life_in(register, machine, pocket), "dismiss")
 
 
@@ -194,10 +197,10 @@ def dismiss(register: "Register", machine: str, pocket: str) -> RegisterEntry:
 @action
 @place_arguments
 def release(register: "Register", machine: str, pocket: str) -> RegisterEntry:
-    """Lift a pin, postponement or dismissal."""
+    """Remove a pin, postponement or dismissal."""
     return register.override(_life_in(register, machine, pocket), "release")
 
 
 def _life_in(register: "Register", machine: str, pocket: str) -> int:
-    with register.drafting() as drafts:
-        return drafts.about_tool("describe", machine, pocket, None).life_id or 0
+    with register.drafting() as builder:
+        return builder.about_tool("describe", machine, pocket, None).life_id or 0

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _ROLES = click.Choice(["viewer", "planner"])
 _name_argument = click.argument("name")
 _role_option = click.option(
-    "--role", type=_ROLES, default="viewer", show_default=True, help="A viewer reads. A planner acts too."
+    "--role", type=_ROLES, default="viewer", show_default=True, help="Only a planner can make changes."
 )
 
 
@@ -59,7 +59,7 @@ def role(plant_file: Path, name: str, role: "UserRole") -> None:
 @plant_argument
 @_name_argument
 def remove(plant_file: Path, name: str) -> None:
-    """Remove a user. What they entered keeps their name."""
+    """Remove a user. Their entries keep their name."""
     _accounts(plant_file).remove_user(name)
     click.echo(f"{name} can no longer log in.")
 
@@ -70,7 +70,7 @@ def remove(plant_file: Path, name: str) -> None:
 @_role_option
 @click.option("--days", type=click.IntRange(1, 36_500), help="How long it lasts. Default: until revoked.")
 def add_token(plant_file: Path, name: str, role: "UserRole", days: int | None) -> None:
-    """Make an API token, and print it this once."""
+    """Make an API token and print it. It cannot be shown again."""
     click.echo(_accounts(plant_file).add_token(name, role, timedelta(days=days) if days else None))
 
 

@@ -23,8 +23,8 @@ from toolwear_services.gateway.packing import batches
 from toolwear_services.gateway.service import run_gateway
 
 
-def feed_fleet(host: Plant, stop: threading.Event) -> None:
-    """A shift of history, then real time. A later run goes on with the same tools."""
+def run_fleet_demo(host: Plant, stop: threading.Event) -> None:
+    """A shift of history, then real time. A later run continues with the same tools."""
     if host.machines or host.tool_types:
         raise ToolwearError("The simulated shop needs a plant file without machines or tool types.")
     fleet = simulated_fleet(MACHINES, SEED, fresh=True)
@@ -40,11 +40,11 @@ def feed_fleet(host: Plant, stop: threading.Event) -> None:
         run_gateway(plant, sink, stop)
 
 
-def keep_real_machines_apart(plant: Plant, database: Database) -> None:
+def refuse_demo_database(plant: Plant, database: Database) -> None:
     """A real machine named like one of the demo's would inherit its tools."""
     if any(not machine.is_simulated for machine in plant.machines) and _demo_began(database):
         raise ToolwearError(
-            "This database holds the simulated shop. Give real machines an empty one: "
+            "This database holds the simulated shop. Real machines need an empty database. "
             "`docker compose --profile simulated down --volumes` deletes this one."
         )
 
@@ -53,9 +53,9 @@ def _set_up(host: Plant, fleet: list[SimulatedMachine]) -> tuple[Plant, datetime
     database = open_database(host)
     began = _demo_began(database)
     with database.read() as connection:
-        heard = latest_events(connection).values()
+        statuses = latest_events(connection).values()
         by_people = any(entry.author != PLANT_FILE for entry in list_entries(connection))
-    if any(not status.simulated for status in heard) or (not began and (heard or by_people)):
+    if any(not status.simulated for status in statuses) or (not began and (statuses or by_people)):
         raise ToolwearError("The database holds another plant's data. The simulated shop needs an empty one.")
     started = began or datetime.now(UTC).replace(microsecond=0) - SHIFT
     host.data_folder.mkdir(parents=True, exist_ok=True)

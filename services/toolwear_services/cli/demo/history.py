@@ -1,4 +1,4 @@
-"""Plays a shift that has just ended through the real processing and planner."""
+"""Plays a shift that has just ended through the real agent and planner service."""
 
 import itertools
 from collections.abc import Sequence

@@ -17,7 +17,7 @@ MACHINES, SEED = 6, 1
 
 
 def run_demo(once: bool) -> None:
-    # Simulated tools must never reach a real plant's database, or page its people.
+    # Simulated tools must never reach a real plant's database, or send notifications to its staff.
     for name in [name for name in os.environ if name.startswith("TOOLWEAR_")]:
         del os.environ[name]
     with tempfile.TemporaryDirectory(prefix="toolwear-demo-", ignore_cleanup_errors=True) as folder:
@@ -27,8 +27,8 @@ def run_demo(once: bool) -> None:
         print_schedule(plant, database)
         if not once:
             click.echo(
-                f"Now live, until Ctrl-C. In another terminal: toolwear schedule {plant_file}", err=True
+                f"Running until Ctrl-C. In another terminal, try: toolwear schedule {plant_file}", err=True
             )
-            logging.getLogger("toolwear_services.gateway").setLevel(logging.WARNING)  # it would bury the list
+            logging.getLogger("toolwear_services.gateway").setLevel(logging.WARNING)  # keep the list in view
             with service() as stop:
                 run_embedded(plant, stop)

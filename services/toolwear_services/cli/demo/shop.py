@@ -40,7 +40,7 @@ def write_plant(path: Path, fleet: Sequence[SimulatedMachine], started: datetime
 def fill_register(
     plant: Plant, database: Database, fleet: Sequence[SimulatedMachine], started: datetime
 ) -> None:
-    """With what a shop would know: each tool's type and the minutes on its counter, but not its wear."""
+    """Enters what a shop would know: each tool's type and the minutes on its counter, but not its wear."""
     adopt_plant_types(plant, database)
     register = Register(plant, database, author=AUTHOR)
     for machine in fleet:

@@ -1,1 +1,1 @@
-"""`toolwear doctor`: looks at everything that a plant file names, and changes none of it."""
+"""`toolwear doctor`: checks everything that a plant file names, and changes none of it."""

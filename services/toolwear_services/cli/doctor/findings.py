@@ -23,9 +23,13 @@ def clock_findings(subject: str, ahead_s: float | None, consequence: str) -> Ite
     if ahead_s is None:
         return
     if abs(ahead_s) <= _CLOCK_TOLERANCE_S:
-        yield Finding("ok", f"{subject} clock", f"Within {_CLOCK_TOLERANCE_S:g} s of this computer's.")
+        yield Finding(
+            "ok", f"{subject} clock", f"It is within {_CLOCK_TOLERANCE_S:g} s of this computer's clock."
+        )
         return
-    skew = f"{abs(ahead_s):,.0f} s {'ahead of' if ahead_s > 0 else 'behind'} this computer's"
+    skew = f"{abs(ahead_s):,.0f} s {'ahead of' if ahead_s > 0 else 'behind'} this computer's clock"
     yield Finding(
-        "warning", f"{subject} clock", f"{skew}. {consequence} Set both by NTP, and check their zones."
+        "warning",
+        f"{subject} clock",
+        f"It is {skew}. {consequence} Set both by NTP, and check their time zones.",
     )

@@ -14,20 +14,20 @@ from toolwear.features.health import fault_of
 from toolwear.plant.sources import FolderSettings
 from toolwear.signals.channels import Channel, ChannelSpec
 from toolwear_services.cli.doctor.findings import Finding
-from toolwear_services.cli.doctor.listening import Trace
+from toolwear_services.cli.doctor.sampling import Trace
 from toolwear_services.gateway.sources.folder import WatchedFolder
 from toolwear_services.gateway.tracks import is_held
 
 _RATE_TOLERANCE = 0.02
-_SETTLING_S = 1.0  # drivers and pipes begin with what they had stored
+_SETTLING_S = 1.0  # drivers and pipes first deliver what they had buffered
 _FEWEST_ARRIVALS = 5
 _FAINTEST_STEPS = 4  # of the converter, as RMS
 _HEADROOM = 0.9
 _FAULTS: Mapping[ChannelFault, str] = {
-    "dead": "It is silent, all or some of the time. Check the cable, the sensor's power and the input.",
-    "stuck": 'It is stuck at one value. Check the sensor and its amplifier, or that kind is "level".',
+    "dead": "It has no signal, all or some of the time. Check the cable, the sensor's power and the input.",
+    "stuck": 'It is stuck at one value. Check the sensor and amplifier. A slow value needs kind = "level".',
     "clipped": "It clips. Lower the gain, or widen the input's range.",
-    "absurd": "It has values that no sensor gives. Check `format`, `scale`, the column and the shield.",
+    "absurd": "It has impossible values. Check `format`, `scale`, the column and the shield.",
 }
 
 
@@ -56,7 +56,7 @@ def level_findings(channel: Channel) -> Iterator[Finding]:
         yield Finding("problem", channel.name, f"{level}. {_FAULTS[fault]}")
     elif full and channel.kind == "waveform" and spread < _FAINTEST_STEPS:
         yield Finding(
-            "warning", channel.name, f"{level}. If it is this faint while cutting too, raise the gain."
+            "warning", channel.name, f"{level}. If it is this weak while cutting too, raise the gain."
         )
     elif full and peak > _HEADROOM * full:
         yield Finding("warning", channel.name, f"{level}. A heavier cut would clip: lower the gain.")
@@ -68,24 +68,24 @@ def rate_findings(trace: Trace) -> Iterator[Finding]:
     channel = trace.parts[0]
     subject, stated_hz = f"{channel.name} rate", channel.rate_hz
     if trace.gaps:
-        remedy = "Give the source a port of its own, lower `rate_hz`, or relieve the computer."
+        remedy = "Give the source a port of its own, lower `rate_hz`, or reduce the computer's load."
         yield Finding("warning", subject, f"Samples were lost {trace.gaps} time(s). {remedy}")
     times_s, counts = np.array(trace.arrivals).T
     times_s -= times_s[0]
     if is_held(channel):
-        each = f"{counts[-1]:.0f} value(s) came in {times_s[-1]:.0f} s"
-        yield Finding("ok", subject, f"{each}; each stands until the next.")
+        each = f"{counts[-1]:.0f} value(s) arrived in {times_s[-1]:.0f} s"
+        yield Finding("ok", subject, f"{each}; each is held until the next.")
         return
     settled = times_s >= _SETTLING_S
     if settled.sum() < _FEWEST_ARRIVALS or np.ptp(times_s[settled]) < _SETTLING_S:
-        yield Finding(
-            "warning", subject, "Too few blocks came to tell the true rate. Listen longer: --seconds 60."
-        )
+        yield Finding("warning", subject, "Too few samples arrived to measure the rate. Try --seconds 60.")
         return
     (true_hz, _), covariance = np.polyfit(times_s[settled], counts[settled], 1, cov=True)
-    doubt_hz = 4 * math.sqrt(abs(covariance[0, 0]))
-    measured = f"{true_hz:,.0f} ± {math.ceil(doubt_hz):,} Hz arrive, and rate_hz is {stated_hz:,g}."
-    if abs(true_hz - stated_hz) > _RATE_TOLERANCE * stated_hz + doubt_hz:
+    margin_hz = 4 * math.sqrt(abs(covariance[0, 0]))
+    measured = (
+        f"Samples arrive at {true_hz:,.0f} ± {math.ceil(margin_hz):,} Hz, and rate_hz is {stated_hz:,g}."
+    )
+    if abs(true_hz - stated_hz) > _RATE_TOLERANCE * stated_hz + margin_hz:
         remedy = "Set `rate_hz` to the device's rate, and check `format` and the number of channels."
         yield Finding("problem", subject, f"{measured} {remedy}")
     else:
@@ -96,7 +96,7 @@ def newest_recording(settings: FolderSettings) -> tuple[str, list[Channel]] | No
     """Its name, and its loudest ten seconds among the first minute's."""
     from toolwear.files.recordings import stream_channels
 
-    # With an empty ledger and no settling time, every recording counts as waiting.
+    # With no list of files already read and no settling time, every recording counts as waiting.
     files = WatchedFolder(settings.model_copy(update={"settle_s": 0}), Path(os.devnull)).complete_files()
     specs = [ChannelSpec(each.name, each.modality, each.kind, each.column) for each in settings.channels]
     failure = None

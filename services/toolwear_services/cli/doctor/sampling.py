@@ -1,4 +1,4 @@
-"""Listening to a machine's inputs for a while, as a gateway would."""
+"""Reads a machine's inputs for a while, as a gateway would."""
 
 import sys
 from collections import defaultdict
@@ -20,7 +20,7 @@ _KEPT_SAMPLES = 2**19
 
 @dataclass(slots=True)
 class Trace:
-    """What came of one channel."""
+    """The samples that arrived on one channel."""
 
     parts: list[Channel] = field(default_factory=list)  # the first ones
     arrivals: list[tuple[float, int]] = field(default_factory=list)  # when, and how many samples so far
@@ -37,7 +37,7 @@ class Trace:
         return replace(self.parts[0], samples=np.concatenate([each.samples for each in self.parts]))
 
 
-class Listener:
+class InputSampler:
     """Starts at once. Call `collect` now and then, until `stop` is set."""
 
     def __init__(self, machine: Machine, stop: Event) -> None:
@@ -48,7 +48,7 @@ class Listener:
             for name, source in connections.sources.items()
             if not (isinstance(machine.named_sources[name], StdinSettings) and sys.stdin.isatty())
         }
-        self.controller_feed = (
+        self.controller_input = (
             InputThread("controller", self.controller.reports, stop) if self.controller else None
         )
         self.traces: defaultdict[str, defaultdict[str, Trace]] = defaultdict(lambda: defaultdict(Trace))
@@ -56,20 +56,22 @@ class Listener:
         self._failures: dict[InputThread[Any], str] = {}
 
     @property
-    def feeds(self) -> list[InputThread[Any]]:
-        return [*self.sources.values(), *([self.controller_feed] if self.controller_feed else [])]
+    def inputs(self) -> list[InputThread[Any]]:
+        return [*self.sources.values(), *([self.controller_input] if self.controller_input else [])]
 
     def collect(self) -> None:
-        for name, feed in self.sources.items():
-            for arrived_s, block in feed.take():
+        for name, thread in self.sources.items():
+            for arrived_s, block in thread.take():
                 for channel in (block or Block(())).channels:
                     self.traces[name][channel.name].add(channel, arrived_s, bool(block and block.gap))
-        if self.controller_feed:
-            self.reports += [(when_s, report) for when_s, report in self.controller_feed.take() if report]
+        if self.controller_input:
+            self.reports += [(when_s, report) for when_s, report in self.controller_input.take() if report]
         self._failures |= {
-            feed: said for feed in self.feeds if (said := feed.status) not in (CONNECTING, OK, ENDED)
+            thread: status
+            for thread in self.inputs
+            if (status := thread.status) not in (CONNECTING, OK, ENDED)
         }
 
-    def failure(self, feed: InputThread[Any]) -> str | None:
-        """Its latest, even if it has recovered since."""
-        return self._failures.get(feed)
+    def failure(self, thread: InputThread[Any]) -> str | None:
+        """The input's latest failure, even if it has recovered since."""
+        return self._failures.get(thread)
