@@ -18,7 +18,7 @@ from xml.etree import ElementTree
 
 import click
 
-from tests.support.connectors import hearing
+from tests.support.connectors import receiving
 from tests.support.mtconnect import Agent
 from toolwear.core.errors import ToolwearError
 from toolwear.plant.controllers import MqttControllerSettings, MtconnectSettings
@@ -26,7 +26,7 @@ from toolwear.plant.sources import MqttSourceSettings
 from toolwear_services.gateway.controllers import life
 from toolwear_services.gateway.controllers.mqtt import MqttController
 from toolwear_services.gateway.controllers.mtconnect import documents, following
-from toolwear_services.gateway.controllers.mtconnect.assets import tool_lives
+from toolwear_services.gateway.controllers.mtconnect.assets import tool_counters
 from toolwear_services.gateway.controllers.mtconnect.device import device_in
 from toolwear_services.gateway.controllers.translation import Diagnosis, Translator
 from toolwear_services.gateway.links.mqtt import UnusableMessageError
@@ -61,7 +61,7 @@ def main():
 
 
 def shdr_steps(path):
-    """Lists of (time, values by name), each with the assets that stand after it."""
+    """Lists of (time, values by name), each with the assets as they are after it."""
     lines, assets = iter(lzma.decompress(path.read_bytes()).decode().splitlines()), {}
     step, count = [], 0
     for line in lines:
@@ -105,23 +105,23 @@ def serve_log(folder, log, probe, device, names, faults):
         e for e in ElementTree.parse(folder / probe).iterfind(".//{*}Device") if e.get("name") == device
     )
     ids = {each.get("name"): each.get("id") for each in element.iterfind(".//{*}DataItem")}
-    state, truth, tally, shown, dice = {}, [(None, "")], Counter(), {}, random.Random(0)
+    state, truth, counts, shown, rng = {}, [(None, "")], Counter(), {}, random.Random(0)
     with Agent((folder / probe).read_text(), BUFFER) as agent:
         settings = {"kind": "mtconnect", "url": agent.url, "device": device, "poll_s": 0.01}
-        with hearing(controller=settings) as heard:
+        with receiving(controller=settings) as received:
 
-            def compare(said):
+            def compare(sent):
                 agent.wait_until_read()
-                values = heard.values
-                tally["wrong"] += any(
-                    values.get(k) != expected(k, said.get(ids[n])) for k, n in names.items()
+                values = received.values
+                counts["wrong"] += any(
+                    values.get(k) != expected(k, sent.get(ids[n])) for k, n in names.items()
                 )
-                tally["compared"] += 1
+                counts["compared"] += 1
 
             compare(state)
             for step, assets in shdr_steps(folder / log):
-                fault = dice.choice(["restart", "overrun", "unavailable", None, None]) if faults else None
-                tally[fault] += 1
+                fault = rng.choice(["restart", "overrun", "unavailable", None, None]) if faults else None
+                counts[fault] += 1
                 if fault == "unavailable":
                     agent.observe(dict.fromkeys(state, "UNAVAILABLE"))
                     compare({})
@@ -134,7 +134,7 @@ def serve_log(folder, log, probe, device, names, faults):
                         known = {ids[name]: value for name, value in values.items() if name in ids}
                         agent.observe(known, time_s)
                         state |= known
-                        tally["observations"] += len(known)
+                        counts["observations"] += len(known)
                         if names["tool"] in values:
                             truth.append((time_s, tool_identifier(values[names["tool"]])))
                     if fault == "overrun":
@@ -142,27 +142,29 @@ def serve_log(folder, log, probe, device, names, faults):
                     if assets != shown:
                         agent.show_assets(*(shown := assets).values())
                 compare(state)
-            tally["wrong"] += len(heard.replaced)
-            note = f"{len(heard.replaced)} replacements"
+            counts["wrong"] += len(received.replaced)
+            note = f"{len(received.replaced)} replacements"
             if shown:
                 reset = re.sub(r'(type="MINUTES"[^>]*>)\d+', r"\g<1>0", shown["123456.2207"])
                 agent.show_assets(*(shown | {"123456.2207": reset}).values())
                 agent.wait_until_read()
-                tally["wrong"] += heard.replaced != ["2207"]
-                note += f", then {heard.replaced} for a reset put in"
+                counts["wrong"] += received.replaced != ["2207"]
+                note += f", then {received.replaced} for a reset put in"
     if faults:
-        note += f"; {tally['restart']} restarts, {tally['overrun']} overruns, {tally['unavailable']} outages"
+        note += (
+            f"; {counts['restart']} restarts, {counts['overrun']} overruns, {counts['unavailable']} outages"
+        )
     else:
-        found, truth = tool_changes(heard.items), changes(truth)
-        tally["wrong"] += found != truth
+        found, truth = tool_changes(received.items), changes(truth)
+        counts["wrong"] += found != truth
         note += (
             f"; {len(truth) - 1} changes of tool, {'all' if found == truth else 'NOT'} found at their times"
         )
     print(
-        f"{device}: {tally['observations']:,} observations, "
-        f"{tally['wrong']} wrong in {tally['compared']} comparisons, {note}"
+        f"{device}: {counts['observations']:,} observations, "
+        f"{counts['wrong']} wrong in {counts['compared']} comparisons, {note}"
     )
-    return tally["wrong"], heard.items
+    return counts["wrong"], received.items
 
 
 @main.command()
@@ -189,11 +191,11 @@ def serve_responses(probe, device, current, samples, assets="none"):
             return by_first.get(int(query["from"])) or ended.append(True) or idle
 
         agent.answers = {"current": current, "sample": sample, "assets": assets}
-        with hearing(
+        with receiving(
             controller={"kind": "mtconnect", "url": agent.url, "device": device, "poll_s": 0.01}
-        ) as heard:
-            heard.wait_for(lambda: ended)
-    return heard
+        ) as received:
+            received.wait_for(lambda: ended)
+    return received
 
 
 @main.command()
@@ -212,44 +214,47 @@ def responses(folder):
     later = [text(f"demo_agent_2.7/sample_{number}.xml") for number in (1, 2)]
     for version, samples in (("2.2", []), ("2.7", later)):
         for device, tool, feed in (("OKUMA", "Lp1CurrentTool", "Lp1Fact"), ("Mazak", "Tool_number", "Fact")):
-            heard = serve_responses(text(f"demo_agent_{version}/probe.xml"), device, current, samples, assets)
+            received = serve_responses(
+                text(f"demo_agent_{version}/probe.xml"), device, current, samples, assets
+            )
             truth = [
                 last(item, *([s for s in samples if f'"{item}"' in s] or [current])) for item in (tool, feed)
             ]
-            values = heard.values
+            values = received.values
             right = (values["tool"], values["feed_mm_min"], values["execution"]) == (
                 truth[0],
                 float(truth[1]) * 60,
                 "active",
             )
-            wrong += not right or bool(heard.replaced)
+            wrong += not right or bool(received.replaced)
             print(
-                f"{version} {device}: {'right' if right else 'WRONG'}, {len(heard.items)} reports, {values}"
+                f"{version} {device}: {'right' if right else 'WRONG'}, "
+                f"{len(received.items)} reports, {values}"
             )
     sample = lzma.decompress((folder / "nist/Cover-Hurco04-01of20.sample.xml.xz").read_bytes()).decode()
     # It is an excerpt: its header's numbers are those of the whole buffer.
-    heard = serve_responses(
+    received = serve_responses(
         text("nist/Devices.xml"), "Hurco04", "<MTConnectStreams><Header/></MTConnectStreams>", [sample]
     )
-    from_xml, from_log = tool_changes(heard.items), tool_changes(serve_log(folder, *LOGS[1], False)[1])
+    from_xml, from_log = tool_changes(received.items), tool_changes(serve_log(folder, *LOGS[1], False)[1])
     print(
         f"1.3 Hurco04: {len(from_xml) - 1} changes of tool, "
         f"{'the same as' if from_xml == from_log else 'NOT'} its log's"
     )
     with (
         Agent(text("demo_agent_2.2/error.xml")) as agent,
-        hearing(controller={"kind": "mtconnect", "url": agent.url}) as heard,
+        receiving(controller={"kind": "mtconnect", "url": agent.url}) as received,
     ):
-        print(heard.failure())
+        print(received.failure())
     for name, content in (("500 observations", later[0].encode()), ("11,928 observations", sample.encode())):
         began_s = time.process_time()
         for _ in range(5):
             documents.observations(documents.parse(content), {"Fact", "Hurco04-path_9"})
         print(f"{name}: {(time.process_time() - began_s) * 200:.1f} ms")
-    raise SystemExit(wrong or from_xml != from_log or "NO_DEVICE" not in str(heard.error))
+    raise SystemExit(wrong or from_xml != from_log or "NO_DEVICE" not in str(received.error))
 
 
-def mutated(content, dice):
+def mutated(content, rng):
     odd = [
         b"",
         b"-1",
@@ -261,17 +266,17 @@ def mutated(content, dice):
         b"&#xD800;",
         b"[[]]",
     ]
-    for _ in range(dice.randint(1, 6)):
-        if dice.random() < 0.8:  # a value, which leaves the document well-formed
+    for _ in range(rng.randint(1, 6)):
+        if rng.random() < 0.8:  # a value, which leaves the document well-formed
             found = re.compile(rb'(?<==")[^"]*|(?<=>)[^<\s]+|(?<=: )[^,}]+').search(
-                content, dice.randrange(len(content) + 1)
+                content, rng.randrange(len(content) + 1)
             )
             start, end = found.span() if found else (0, 0)
-            content = content[:start] + dice.choice(odd) + content[end:]
+            content = content[:start] + rng.choice(odd) + content[end:]
         else:
-            start = dice.randrange(len(content) + 1)
+            start = rng.randrange(len(content) + 1)
             content = (
-                content[:start] + dice.randbytes(dice.randint(0, 3)) + content[start + dice.randint(0, 30) :]
+                content[:start] + rng.randbytes(rng.randint(0, 3)) + content[start + rng.randint(0, 30) :]
             )
     return content
 
@@ -293,7 +298,7 @@ def fuzz(folder, cases):
     source = MqttSource(
         MqttSourceSettings(**link, rate_hz=1, channels=[{"name": "feed", "modality": "force"}])
     )
-    dice, tally, counters = random.Random(0), Counter(), life.LifeCounters()
+    rng, counts, counters = random.Random(0), Counter(), life.LifeCounters()
     controller = MqttController(MqttControllerSettings(**link), counters)
     translator = Translator(settings, counters, Diagnosis())
     message = (
@@ -303,7 +308,7 @@ def fuzz(folder, cases):
     def read_document(content, case):
         document = documents.parse(content)
         documents.error_of(document), documents.whole_number(documents.header(document, "nextSequence"))
-        counters.replaced(tool_lives(document, device, False), case)
+        counters.replaced(tool_counters(document, device, False), case)
         own = device_in(document, settings) if document.tag == "MTConnectDevices" else device
         latest = {each.item: each.value for each in documents.observations(document, own.followed)}
         list(translator.reports(own.raw(latest), case))
@@ -313,13 +318,13 @@ def fuzz(folder, cases):
         source.channels_in("t", content)
 
     for case in range(cases):
-        for read, seed in [(read_document, dice.choice(seeds)), *[(read_message, message)] * 10]:
+        for read, seed in [(read_document, rng.choice(seeds)), *[(read_message, message)] * 10]:
             try:
-                read(mutated(seed, dice), case)
-                tally[f"{read.__name__}: read"] += 1
+                read(mutated(seed, rng), case)
+                counts[f"{read.__name__}: read"] += 1
             except (ToolwearError, UnusableMessageError):
-                tally[f"{read.__name__}: refused"] += 1
-    print(dict(sorted(tally.items())))
+                counts[f"{read.__name__}: refused"] += 1
+    print(dict(sorted(counts.items())))
 
 
 if __name__ == "__main__":

@@ -31,21 +31,23 @@ from toolwear_services.gateway.inputs import Block, ControllerReport, Values
 Ticks = NDArray[np.bool_]
 
 
-def new_capture(start_s: float = 0.0, learnt: MachineProfile | None = None) -> Capture:
-    return Capture(Machine(name="mill"), GatewaySettings(), start_s, learnt)
+def new_capture(start_s: float = 0.0, profile: MachineProfile | None = None) -> Capture:
+    return Capture(Machine(name="mill"), GatewaySettings(), start_s, profile)
 
 
-def verdicts(capture: Capture, start_s: float, end_s: float) -> Ticks:
-    runs = capture.history.between(start_s, end_s)
-    return np.repeat([bool(run.cutting) for run in runs], [run.end - run.first for run in runs])
+def cutting_ticks(capture: Capture, start_s: float, end_s: float) -> Ticks:
+    ranges = capture.history.between(start_s, end_s)
+    return np.repeat([bool(each.cutting) for each in ranges], [each.end - each.first for each in ranges])
 
 
-def heard(channels: Sequence[Channel], learnt: MachineProfile | None = None) -> tuple[Ticks, list[Message]]:
-    """By the signal alone, with no look ahead, as a live source is judged."""
-    capture, end_s = new_capture(learnt=learnt), channels[0].duration_s
+def detected_in(
+    channels: Sequence[Channel], profile: MachineProfile | None = None
+) -> tuple[Ticks, list[Message]]:
+    """By the signal alone, with no look ahead, as with a live source."""
+    capture, end_s = new_capture(profile=profile), channels[0].duration_s
     capture.add(Block(tuple(channels), 0.0))
     messages = capture.close(end_s)
-    return verdicts(capture, 0, end_s), messages
+    return cutting_ticks(capture, 0, end_s), messages
 
 
 def within(spans_s: Iterable[tuple[float, float]], ticks: int) -> Ticks:
@@ -55,11 +57,11 @@ def within(spans_s: Iterable[tuple[float, float]], ticks: int) -> Ticks:
     return inside
 
 
-def compared(said: Ticks, truth: Ticks) -> str:
-    found = f"{said[truth].mean():4.0%}" if truth.any() else "   -"
+def compared(detected: Ticks, truth: Ticks) -> str:
+    found = f"{detected[truth].mean():4.0%}" if truth.any() else "   -"
     return (
-        f"cutting {truth.sum() / 10:6.1f} s, counted {said.sum() / 10:6.1f} s; "
-        f"cutting found {found}, idling taken for cutting {said[~truth].mean():4.0%}"
+        f"cutting {truth.sum() / 10:6.1f} s, counted {detected.sum() / 10:6.1f} s; "
+        f"cutting found {found}, idling taken for cutting {detected[~truth].mean():4.0%}"
     )
 
 
@@ -76,30 +78,32 @@ def sound(folder: Path) -> None:
         "idle/RPM635BASE0001.wav": [],
         "idle/RPM635BASE0013.wav": [],
     }
-    print("A microphone alone, on a gateway that has heard nothing before")
+    print("A microphone alone, on a gateway's first start")
     for name, spans_s in labels.items():
-        said, _ = heard(read_channels(folder / name, [ChannelSpec("microphone", "sound", column=1)]))
-        print(f"  {name:32}{compared(said, within(spans_s, len(said)))}")
+        detected, _ = detected_in(
+            read_channels(folder / name, [ChannelSpec("microphone", "sound", column=1)])
+        )
+        print(f"  {name:32}{compared(detected, within(spans_s, len(detected)))}")
 
 
 def nasa(folder: Path) -> None:
     """The reference is the spindle's direct current, which the gateway is not given."""
-    dataset, learnt = load_dataset(folder), MachineProfile()
+    dataset, profile = load_dataset(folder), MachineProfile()
     results, entries_s, exits_s, missed = [], [], [], 0
-    for cut in dataset.rows:
-        channels = {channel.name: channel for channel in read_row_channels(dataset, cut)}
+    for row in dataset.rows:
+        channels = {channel.name: channel for channel in read_row_channels(dataset, row)}
         current = channels.pop("current_dc").values()
         if len(current) != 9000 or np.abs(current).max() > 100:  # the two corrupt recordings
             continue
         load = current.reshape(-1, 25).mean(axis=1)
         idle = np.median(load[:10])
         truth = load > idle + 0.1 * (np.quantile(load, 0.8) - idle)
-        said, _ = heard([each for each in channels.values() if each.modality != "current"], learnt)
-        results.append((said, truth))
-        if said.any():
-            entries_s.append((said.argmax() - truth.argmax()) / 10)
-            exits_s.append((truth[::-1].argmax() - said[::-1].argmax()) / 10)
-        missed += said[truth].mean() < 0.5
+        detected, _ = detected_in([each for each in channels.values() if each.modality != "current"], profile)
+        results.append((detected, truth))
+        if detected.any():
+            entries_s.append((detected.argmax() - truth.argmax()) / 10)
+            exits_s.append((truth[::-1].argmax() - detected[::-1].argmax()) / 10)
+        missed += detected[truth].mean() < 0.5
     print(f"nasa, {len(results)} runs in their order, by vibration and acoustic emission")
     print(" ", compared(*(np.concatenate(each) for each in zip(*results, strict=True))))
     for name, errors_s in (("entry", entries_s), ("exit", exits_s)):
@@ -128,10 +132,12 @@ def shdr_reports(path: Path) -> list[ControllerReport]:
     return reports
 
 
-def played(reports: Sequence[ControllerReport], learnt: MachineProfile, late_s: float = 0.0) -> list[Message]:
-    """With a steady microphone, which tells nothing, so that the controller alone decides."""
+def messages_from(
+    reports: Sequence[ControllerReport], profile: MachineProfile, late_s: float = 0.0
+) -> list[Message]:
+    """With a steady microphone, which shows no cutting, so that the controller alone decides."""
     start_s, end_s = reports[0].time_s or 0, reports[-1].time_s or 0
-    capture = new_capture(start_s + late_s, learnt)
+    capture = new_capture(start_s + late_s, profile)
     for report in reports:
         capture.report(report)
     hum = Channel("microphone", "sound", 200.0, np.tile(np.int16([100, -100]), 1000))
@@ -142,13 +148,13 @@ def played(reports: Sequence[ControllerReport], learnt: MachineProfile, late_s: 
     return messages + capture.close(end_s)
 
 
-def stretches(messages: Iterable[Message]) -> list[MachineEvent]:
+def segments(messages: Iterable[Message]) -> list[MachineEvent]:
     return [each for each in messages if isinstance(each, MachineEvent) and each.kind == "stretch"]
 
 
 def seconds_by_operation(messages: Iterable[Message]) -> Counter[tuple[str, str]]:
     seconds: Counter[tuple[str, str]] = Counter()
-    for each in stretches(messages):
+    for each in segments(messages):
         cutting_s = each.cutting_clock_s - (each.stretch_clock_s or 0)
         seconds[each.context.tool, each.context.operation] += round(cutting_s)
     return seconds
@@ -156,8 +162,8 @@ def seconds_by_operation(messages: Iterable[Message]) -> Counter[tuple[str, str]
 
 def hurco(folder: Path) -> None:
     for path in sorted(folder.glob("*Hurco*.shdr.txt.xz")):
-        reports, learnt = shdr_reports(path), MachineProfile()
-        messages = played(reports, learnt)
+        reports, profile = shdr_reports(path), MachineProfile()
+        messages = messages_from(reports, profile)
         windows = [each.header for each in messages if isinstance(each, Window)]
         changes_s = [r.time_s or 0 for r in reports if float(r.values.get("tool") or 0)]
         straddling = sum(
@@ -166,7 +172,7 @@ def hurco(folder: Path) -> None:
         )
         first = seconds_by_operation(messages)
         covered_s = sum(each.duration_s * each.cutting_share for each in windows)
-        total_s = stretches(messages)[-1].cutting_clock_s
+        total_s = segments(messages)[-1].cutting_clock_s
         per_tool = Counter(tool for tool, _ in first)
         print(f"{path.name}, by the controller alone")
         print(
@@ -174,7 +180,7 @@ def hurco(folder: Path) -> None:
         )
         print(f"  windows that straddle one of {len(changes_s)} tool changes: {straddling}")
         print(
-            f"  {len(stretches(messages))} stretches; {len(per_tool)} tools with "
+            f"  {len(segments(messages))} segments; {len(per_tool)} tools with "
             f"{np.median(list(per_tool.values())):g} operations each (median), up to {max(per_tool.values())}"
         )
         # Again after a restart, with the feed override at 110% and the reports up to 0.3 s late.
@@ -183,22 +189,22 @@ def hurco(folder: Path) -> None:
         for index, report in enumerate(again):
             if feed := report.values.get("feed_mm_min"):
                 again[index] = replace(report, values=Values(feed_mm_min=1.1 * feed))
-        second = seconds_by_operation(played(again, learnt))
+        second = seconds_by_operation(messages_from(again, profile))
         same = (first & second).total() / second.total()
         print(f"  repeated at 110% feed: {same:.1%} in the same operations")
-        returning(messages)
+        compare_real_repeats(messages)
 
 
-def returning(messages: Sequence[Message]) -> None:
+def compare_real_repeats(messages: Sequence[Message]) -> None:
     """The Box log holds a program that was stopped and run again from its start."""
-    visits = itertools.groupby(stretches(messages), key=lambda each: each.context.tool)
-    runs: defaultdict[str, list[Counter[tuple[str, str]]]] = defaultdict(list)
-    for tool, events in visits:
-        runs[tool].append(seconds_by_operation(events))
+    periods = itertools.groupby(segments(messages), key=lambda each: each.context.tool)
+    by_tool: defaultdict[str, list[Counter[tuple[str, str]]]] = defaultdict(list)
+    for tool, events in periods:
+        by_tool[tool].append(seconds_by_operation(events))
     pairs = [
         (one, other)
-        for visits_of_tool in runs.values()
-        for one, other in itertools.combinations(visits_of_tool, 2)
+        for periods_of_tool in by_tool.values()
+        for one, other in itertools.combinations(periods_of_tool, 2)
         if one.total() > 60 and abs(other.total() / one.total() - 1) < 0.03
     ]
     if pairs:
@@ -244,7 +250,9 @@ def simulated(minutes: float = 8) -> None:
         truth.close(end_s)
         for name, capture in captures.items():
             capture.close(end_s)
-            results[name].append((verdicts(capture, start_s, end_s), verdicts(truth, start_s, end_s)))
+            results[name].append(
+                (cutting_ticks(capture, start_s, end_s), cutting_ticks(truth, start_s, end_s))
+            )
     print(f"Simulated: three machines, {minutes:g} min each, from a first start")
     for name, pairs in results.items():
         print(f"  {name:37}{compared(*(np.concatenate(each) for each in zip(*pairs, strict=True)))}")

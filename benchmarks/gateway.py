@@ -32,7 +32,7 @@ BLOCK_S = 0.25
 CUTTING = Values(tool="1", program="O1", execution="active", spindle_rpm=3000.0, feed_mm_min=900.0)
 
 
-class Looped:
+class LoopedMachine:
     """A source and a controller. Its feed changes as often as a real machine's."""
 
     def __init__(self) -> None:
@@ -53,7 +53,7 @@ class Looped:
             yield ControllerReport(Values(feed_mm_min=800 + time.time() * 997 % 200))
 
 
-class Counting:
+class CountingSink:
     def __init__(self, sink: KafkaSink) -> None:
         self.sink, self.size, self.windows, self.largest_mb = sink, 0, 0, 0.0
 
@@ -65,16 +65,16 @@ class Counting:
 
 
 @contextmanager
-def setting(kafka: KafkaSettings, machines: int, send: str) -> Iterator[tuple[Plant, Counting]]:
+def plant_and_sink(kafka: KafkaSettings, machines: int, send: str) -> Iterator[tuple[Plant, CountingSink]]:
     with tempfile.TemporaryDirectory() as folder, KafkaSink(kafka) as sink:
         fleet = [{"name": f"mill-{number}"} for number in range(machines)]
         settings = {"kafka": kafka, "gateway": {"send": send}, "machines": fleet}
-        yield Plant.model_validate(settings, context={"folder": Path(folder)}), Counting(sink)
+        yield Plant.model_validate(settings, context={"folder": Path(folder)}), CountingSink(sink)
 
 
 def live(server: KafkaServer, machines: int, send: str, seconds: float = 60) -> None:
-    looped, stop = Looped(), threading.Event()
-    with setting(server.settings(), machines, send) as (plant, sink):
+    looped, stop = LoopedMachine(), threading.Event()
+    with plant_and_sink(server.settings(), machines, send) as (plant, sink):
         connections = {each.name: Connections({"daq": looped}, looped) for each in plant.machines}
         thread = threading.Thread(target=run_gateway, args=(plant, sink, stop, (), connections))
         thread.start()
@@ -92,8 +92,8 @@ def live(server: KafkaServer, machines: int, send: str, seconds: float = 60) -> 
 
 def outage(server: KafkaServer, seconds: int = 3600) -> None:
     """An hour's capture is spooled as fast as it can be made, and a gateway then drains it."""
-    looped, start_s, windows = Looped(), time.time() - seconds, 0
-    with setting(server.settings(), 1, "waveforms") as (plant, sink):
+    looped, start_s, windows = LoopedMachine(), time.time() - seconds, 0
+    with plant_and_sink(server.settings(), 1, "waveforms") as (plant, sink):
         [machine] = plant.machines
         capture, packer = Capture(machine, plant.gateway, start_s), Packer(plant.gateway)
         capture.report(ControllerReport(CUTTING))

@@ -69,9 +69,9 @@ def test_nothing_is_acknowledged_before_it_is_stored(start_agent, send, timescal
 
 
 def test_what_kafka_deleted_unread_is_reported(start_agent, send, kafka, timescale_database):
-    def read_then_stop(readings):
+    def read_then_stop(inferences):
         agent = start_agent()
-        agent.wait_for(lambda: count(timescale_database, "readings") == readings)
+        agent.wait_for(lambda: count(timescale_database, "readings") == inferences)
         agent.terminate()
         return agent.finish()
 

@@ -100,7 +100,7 @@ def test_what_was_captured_without_a_broker_survives_a_kill(kafka, gateway, tmp_
     assert samples == sorted(set(samples))
 
 
-def test_a_gateway_that_is_stopped_in_mid_cut_closes_its_stretch(kafka, gateway, tmp_path):
+def test_a_gateway_that_is_stopped_in_mid_cut_closes_its_segment(kafka, gateway, tmp_path):
     process = gateway()
     process.stdin.write(noise([(4, 300)]).samples.tobytes())
     wait_until(lambda: "stdin: ok" in process.log() and list(tmp_path.rglob("*.spool")), explain=process.log)

@@ -6,7 +6,7 @@ import ssl
 import pytest
 
 from infra.servers import free_port
-from tests.support.connectors import PASSWORD, USER, OpcuaServer, hearing, opcua_certificate
+from tests.support.connectors import PASSWORD, USER, OpcuaServer, opcua_certificate, receiving
 from toolwear.core.errors import ToolwearError
 
 
@@ -28,9 +28,9 @@ def controller(server, **more):
 
 
 def failure(settings):
-    with hearing(controller=settings) as heard:
-        assert isinstance(heard.failure(), ToolwearError), repr(heard.error)
-    return str(heard.error)
+    with receiving(controller=settings) as received:
+        assert isinstance(received.failure(), ToolwearError), repr(received.error)
+    return str(received.error)
 
 
 def test_a_controller_reports_everything_and_then_what_changes(server):
@@ -39,12 +39,12 @@ def test_a_controller_reports_everything_and_then_what_changes(server):
         "execution": server.set("status", 3),
         "feed": server.set("feed", [2.0]),
     }
-    with hearing(controller=controller(server, nodes=nodes, active=[3], feed_unit="m/min")) as heard:
+    with receiving(controller=controller(server, nodes=nodes, active=[3], feed_unit="m/min")) as received:
         for count, change in enumerate([("status", 2), ("tool", None), ("tool", 4)], 1):
-            heard.wait_for(lambda count=count: len(heard.items) == count)
+            received.wait_for(lambda count=count: len(received.items) == count)
             server.set(*change)
-        heard.wait_for(lambda: len(heard.items) == 4)
-    assert [report.values for report in heard.items] == [
+        received.wait_for(lambda: len(received.items) == 4)
+    assert [report.values for report in received.items] == [
         {"tool": "15", "execution": "active", "feed_mm_min": 2000},
         {"execution": "stopped"},
         {"tool": None},
@@ -54,18 +54,18 @@ def test_a_controller_reports_everything_and_then_what_changes(server):
 
 def test_a_source_scales_its_values_marks_bad_ones_and_notices_a_lost_connection(server):
     channel = {"name": "amps", "modality": "current", "node": server.set("amps", 50.0), "scale": 0.5}
-    with hearing({"kind": "opcua", "url": server.url, "channels": [channel]}) as heard:
-        heard.wait_for(lambda: heard.items)
+    with receiving({"kind": "opcua", "url": server.url, "channels": [channel]}) as received:
+        received.wait_for(lambda: received.items)
         server.set("amps", None)
-        heard.wait_for(lambda: math.isnan(heard.samples("amps")[-1]))
+        received.wait_for(lambda: math.isnan(received.samples("amps")[-1]))
         server.drop_clients()
-        assert "cannot be used" in str(heard.failure())
-    assert heard.samples("amps")[0] == 25
+        assert "cannot be used" in str(received.failure())
+    assert received.samples("amps")[0] == 25
 
 
 def test_failures_name_their_remedy(server):
     assert "no variable ns=2;s=typo" in failure(controller(server, nodes={"tool": "ns=2;s=typo"}))
-    assert "is no node id" in failure(controller(server, nodes={"tool": "Tool"}))
+    assert "is not a node id" in failure(controller(server, nodes={"tool": "Tool"}))
     assert "is an array" in failure(controller(server, nodes={"tool": server.set("many", [1, 2])}))
     assert "that the server is on" in failure(controller(server, url=f"opc.tcp://127.0.0.1:{free_port()}"))
 
@@ -83,6 +83,6 @@ def test_a_login_is_encrypted_and_goes_to_the_pinned_server_only(server, tmp_pat
         assert f'server_fingerprint = "{fingerprint.hex()}"' in failure(untrusted)
     assert "Basic256Sha256 (SignAndEncrypt), None" in failure(pinned | {"security": "Aes256Sha256RsaPss"})
     assert "Cannot use" in failure(pinned | {"private_key": str(certificate)})
-    with hearing(controller=pinned) as heard:
-        heard.wait_for(lambda: heard.values == {"tool": "15"})
+    with receiving(controller=pinned) as received:
+        received.wait_for(lambda: received.values == {"tool": "15"})
     assert PASSWORD not in caplog.text

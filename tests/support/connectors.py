@@ -1,4 +1,4 @@
-"""Real MQTT and OPC UA servers on loopback, and listening to a source or controller."""
+"""Real MQTT and OPC UA servers on loopback, and collecting what a source or controller yields."""
 
 import getpass
 import signal
@@ -16,7 +16,7 @@ from toolwear_services.gateway.kinds import connections_of
 USER, PASSWORD = "gateway", "s3cret-pass"
 
 
-class Heard:
+class Received:
     def __init__(self):
         self.items, self.error = [], None
 
@@ -41,26 +41,26 @@ class Heard:
 
 
 @contextmanager
-def hearing(source=None, controller=None, state_folder=None):
+def receiving(source=None, controller=None, state_folder=None):
     """Takes settings as the plant file has them."""
     machine = Machine.model_validate(
         {"name": "mill", "sources": [source] if source else [], "controller": controller}
     )
     connections = connections_of(machine, state_folder)
     items = connections.controller.reports if controller else next(iter(connections.sources.values())).blocks
-    heard, stop = Heard(), threading.Event()
+    received, stop = Received(), threading.Event()
 
-    def listen():
+    def collect():
         try:
             for item in items(stop):
-                heard.items.append(item)
+                received.items.append(item)
         except Exception as error:
-            heard.error = error
+            received.error = error
 
-    thread = threading.Thread(target=listen, daemon=True)
+    thread = threading.Thread(target=collect, daemon=True)
     thread.start()
     try:
-        yield heard
+        yield received
     finally:
         stop.set()
         thread.join(30)
@@ -69,7 +69,7 @@ def hearing(source=None, controller=None, state_folder=None):
 
 @contextmanager
 def mosquitto(folder: Path, certificate=None):
-    """With a certificate it speaks TLS and wants a login."""
+    """With a certificate it uses TLS and requires a login."""
     port = free_port()
     lines = [
         f"user {getpass.getuser()}",
@@ -101,7 +101,7 @@ def publish(port, topic, *payloads, retain=False, **options):
 
 
 def opcua_certificate(folder: Path, name: str):
-    """By the command in docs/connecting.md."""
+    """By the command in docs/connecting/controllers.md."""
     certificate, key = folder / f"{name}.pem", folder / f"{name}.key"
     extensions = [
         f"subjectAltName=URI:urn:toolwear:{name}",

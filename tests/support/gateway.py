@@ -30,12 +30,12 @@ def microphone(levels):
     return noise(levels, "microphone", "sound", 2000.0)
 
 
-def captured(channels=(), reports=(), until_s=None, learnt=None, segment_s=60, **machine):
-    """`reports` holds pairs of seconds and values or a Report. Every message passes the agents' checks."""
-    capture = Capture(Machine(name="mill", **machine), GatewaySettings(segment_s=segment_s), START_S, learnt)
-    for time_s, said in reports:
+def captured(channels=(), reports=(), until_s=None, profile=None, segment_s=60, **machine):
+    """`reports` holds pairs of seconds and values or a report. Every message passes the agents' checks."""
+    capture = Capture(Machine(name="mill", **machine), GatewaySettings(segment_s=segment_s), START_S, profile)
+    for time_s, given in reports:
         values, replaced = (
-            (said.values, said.replaced) if isinstance(said, ControllerReport) else (said, None)
+            (given.values, given.replaced) if isinstance(given, ControllerReport) else (given, None)
         )
         capture.report(ControllerReport(values, START_S + time_s, replaced))
     until_s = until_s or max(channel.duration_s for channel in channels)
@@ -65,19 +65,19 @@ def cutting_s(messages):
     return sum(each.cutting_clock_s - each.stretch_clock_s for each in events(messages, "stretch"))
 
 
-class KeepingSink:
+class CollectingSink:
     def __init__(self, available=True):
         self.available = available
         self.messages = []
 
     def deliver(self, envelopes):
         if not self.available:
-            raise UnavailableError("The sink is away.")
+            raise UnavailableError("The sink is unavailable.")
         self.messages += [decode(each.payload) for each in envelopes]
 
     def health(self):
-        beats = events(self.messages, "heartbeat")
-        return beats[-1].health.sources if beats else {}
+        heartbeats = events(self.messages, "heartbeat")
+        return heartbeats[-1].health.sources if heartbeats else {}
 
 
 def plant_of(folder, *machines, **gateway):

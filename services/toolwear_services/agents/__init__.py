@@ -1,1 +1,1 @@
-"""Turns messages into stored features and readings."""
+"""Turns messages into stored features and inferences."""

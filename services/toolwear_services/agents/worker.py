@@ -3,7 +3,7 @@
 Faust's plain iteration and `take` acknowledge a message even when handling it failed. So:
 
 1. A batch is gathered, unacknowledged.
-2. A thread infers and writes it, and waits out a database that is away.
+2. A thread infers and writes it, and retries while the database is unavailable.
 3. Only then is each message acknowledged.
 4. On any other error the process ends at once, before Faust can commit past the batch. Its
    supervisor starts it again, and the replay writes the same rows.
@@ -69,10 +69,10 @@ class _Worker:
         storing = asyncio.ensure_future(self._store_batches())
         running = asyncio.ensure_future(self._until_faust_stops())
         with liveness.watched("Faust worker"):
-            minding = asyncio.ensure_future(self._mind_the_backlog())
+            watching = asyncio.ensure_future(self._watch_backlog())
             while not self._stop.is_set() and not running.done() and not app.crashed:
                 await asyncio.wait([running], timeout=0.2)
-            minding.cancel()
+            watching.cancel()
             # Without a broker, Faust waits for its last commit for ever.
             deadline = threading.Timer(_LONGEST_STOP_S, self._abandon_faust)
             deadline.daemon = True
@@ -81,10 +81,10 @@ class _Worker:
             storing.cancel()
         if not self._stop.is_set():
             cause = running.exception() if running.done() else app.crash_reason
-            raise UnavailableError(f"The agent lost Kafka: {cause!r}")
+            raise UnavailableError(f"The agent lost its connection to Kafka: {cause!r}")
 
     def _abandon_faust(self) -> None:
-        _log.warning("Stopped without Kafka's answer. The next start reads the last messages again.")
+        _log.warning("Kafka did not answer while the agent stopped. The last messages will be read again.")
         os._exit(0 if self._stop.is_set() else 1)
 
     async def _until_faust_stops(self) -> None:
@@ -92,8 +92,8 @@ class _Worker:
         _log.info("Reading %s.", ", ".join(self._topics))
         await self._app.wait_until_stopped()
 
-    async def _mind_the_backlog(self) -> None:
-        """Faust can stop fetching and stay alive. So there is no beat while messages wait unread."""
+    async def _watch_backlog(self) -> None:
+        """Faust can stop fetching and stay alive. So liveness is not reported while messages wait unread."""
         ends_when_last_read: dict[TP, int] = {}
         while True:
             batches = self._batches
@@ -160,10 +160,10 @@ def _ending_on_error() -> Iterator[None]:
     try:
         yield
     except UnavailableError:
-        _log.warning("Stopped while the database was away. The next start reads the batch again.")
+        _log.warning("The agent stopped while the database was unavailable. The batch will be read again.")
         os._exit(0)
     except Exception:
-        _log.exception("Stopping, so that the batch is read again.")
+        _log.exception("The agent is stopping after an error. The batch will be read again.")
         os._exit(1)
 
 

@@ -10,33 +10,39 @@ from toolwear.core.vocabulary import Context
 from toolwear.messages.builder import MessageBuilder
 from toolwear.messages.records import Message
 from toolwear.plant.machines import GatewaySettings, Machine
-from toolwear_services.gateway.cutting import LOOKAHEAD_TICKS, TICKS_PER_S, CuttingJudge, Quiet, level_db
+from toolwear_services.gateway.cutting import (
+    LOOKAHEAD_TICKS,
+    TICKS_PER_S,
+    CuttingDetector,
+    LevelHistory,
+    level_db,
+)
 from toolwear_services.gateway.history import CaptureHistory
 from toolwear_services.gateway.inputs import Block, ControllerReport
-from toolwear_services.gateway.operations import Catalogue, Usual, recognise
+from toolwear_services.gateway.operations import Catalogue, RunningMedian, recognise
 from toolwear_services.gateway.timeline import ControllerTimeline
 from toolwear_services.gateway.tracks import HeldTrack
 from toolwear_services.gateway.windowing import Windowers, at_speed
 
-_LONGEST_PAUSE_TICKS = 10 * TICKS_PER_S  # inside a stretch
+_LONGEST_PAUSE_TICKS = 10 * TICKS_PER_S  # inside a segment
 _REPORTED_CONDITIONS = ("depth_mm", "teeth", "diameter_mm", "material", "coolant")
 
 
 class MachineProfile(msgspec.Struct):
-    """What a gateway has found out about a machine."""
+    """A machine's signal levels and operations, kept from run to run."""
 
     version: int = 1
-    quiet: dict[str, Quiet] = {}  # by channel
+    levels: dict[str, LevelHistory] = msgspec.field(default={}, name="quiet")  # by channel
     operations: Catalogue = {}
 
 
 @dataclass(slots=True)
-class _Stretch:
+class _OpenSegment:
     reported: Context
     end_tick: int = 0
     cutting_ticks: int = 0
-    speed: Usual = field(default_factory=Usual.speed)
-    feed: Usual = field(default_factory=Usual.feed)
+    speed: RunningMedian = field(default_factory=RunningMedian.speed)
+    feed: RunningMedian = field(default_factory=RunningMedian.feed)
 
 
 class Capture:
@@ -45,24 +51,24 @@ class Capture:
         machine: Machine,
         settings: GatewaySettings,
         start_s: float,
-        learnt: MachineProfile | None = None,
-        book: MessageBuilder | None = None,
-        cutting_in_doubt: bool = False,
+        profile: MachineProfile | None = None,
+        builder: MessageBuilder | None = None,
+        assume_cutting: bool = False,
     ) -> None:
-        """`cutting_in_doubt` is the verdict where nothing tells whether the tool cuts."""
-        self.book = book or MessageBuilder(machine.name, machine.is_simulated)
-        self.learnt = learnt or MachineProfile()
-        self.doubt_s = 0.0  # for how long nothing has told whether the tool cuts
-        self._machine, self._settings, self._cutting_in_doubt = machine, settings, cutting_in_doubt
-        self._tick = self._heard_tick = self._heartbeat_tick = math.floor(start_s * TICKS_PER_S)
-        self.history = CaptureHistory(self.book.capture_id, self._tick)
+        """`assume_cutting` decides where neither the controller nor a signal shows whether the tool cuts."""
+        self.builder = builder or MessageBuilder(machine.name, machine.is_simulated)
+        self.profile = profile or MachineProfile()
+        self.undecided_s = 0.0  # for how long it has been unknown whether the tool cuts
+        self._machine, self._settings, self._assume_cutting = machine, settings, assume_cutting
+        self._tick = self._levels_tick = self._heartbeat_tick = math.floor(start_s * TICKS_PER_S)
+        self.history = CaptureHistory(self.builder.capture_id, self._tick)
         self._timeline = ControllerTimeline()
-        self._judge = CuttingJudge(machine.cutting, self.learnt.quiet)
+        self._detector = CuttingDetector(machine.cutting, self.profile.levels)
         self._windowers = Windowers()
         self._tracks = self._windowers.tracks
-        self._stretch: _Stretch | None = None
+        self._segment: _OpenSegment | None = None
         self._reported = self._context_reported()
-        self._announced: tuple[object, ...] = ()
+        self._sent_state: tuple[object, ...] = ()
         self._messages: list[Message] = []
 
     def report(self, report: ControllerReport) -> None:
@@ -76,7 +82,7 @@ class Capture:
         self._windowers.add(block, arrived_s)
 
     def interrupt(self, channels: Iterable[str]) -> None:
-        """Their source has failed or ended."""
+        """Marks a gap in channels whose source has failed or ended."""
         for name in channels:
             self._tracks[name].interrupt()
 
@@ -88,21 +94,21 @@ class Capture:
         return any(isinstance(track, HeldTrack) for track in self._tracks.values())
 
     def advance(self, until_s: float) -> list[Message]:
-        """All inputs up to `until_s` have been given."""
+        """The new messages. Call it once all inputs up to `until_s` have been added."""
         self._run_to(math.floor(until_s * TICKS_PER_S + 1e-3) - LOOKAHEAD_TICKS)
         messages, self._messages = self._messages, []
         return messages
 
     def close(self, until_s: float | None = None) -> list[Message]:
-        """Judges what is left, and ends the open windows and stretch."""
+        """Processes the remaining samples, and ends the open windows and segment."""
         for track in self._tracks.values():
             track.settle()
         if until_s is None:
             self._run_to(self._tick + LOOKAHEAD_TICKS)
         else:
             self._run_to(math.floor(until_s * TICKS_PER_S + 1e-3))
-        self._end_stretch()
-        self._messages.append(self.book.event("heartbeat", self._time_s, self._context_now()))
+        self._end_segment()
+        self._messages.append(self.builder.event("heartbeat", self._time_s, self._context_now()))
         return self.advance(self._time_s)
 
     @property
@@ -111,89 +117,89 @@ class Capture:
 
     def _run_to(self, end_tick: int) -> None:
         while self._tick < end_tick:
-            if self._timeline.next_change_s <= self._time_s + 0.5 / TICKS_PER_S or not self._announced:
+            if self._timeline.next_change_s <= self._time_s + 0.5 / TICKS_PER_S or not self._sent_state:
                 self._follow_controller()
             if self._tick >= self._heartbeat_tick:
-                self._messages.append(self.book.event("heartbeat", self._time_s, self._context_now()))
+                self._messages.append(self.builder.event("heartbeat", self._time_s, self._context_now()))
                 self._heartbeat_tick = self._tick + round(self._settings.heartbeat_s * TICKS_PER_S)
             self._step(self._is_cutting())
             self._tick += 1
-        self._windowers.forget(self._tick)
+        self._windowers.drop_before(self._tick)
 
     def _follow_controller(self) -> None:
-        book, timeline = self.book, self._timeline
+        builder, timeline = self.builder, self._timeline
         replaced = timeline.move_to(self._time_s + 0.5 / TICKS_PER_S)
         self._reported = reported = self._context_reported()
-        if self._stretch and (self._stretch.reported != reported or reported.tool in replaced):
-            self._end_stretch()
-        book.execution = timeline.values.get("execution") or "unknown"
-        book.part_count = timeline.values.get("part_count")
+        if self._segment and (self._segment.reported != reported or reported.tool in replaced):
+            self._end_segment()
+        builder.execution = timeline.values.get("execution") or "unknown"
+        builder.part_count = timeline.values.get("part_count")
         for tool in replaced:
             context = reported if tool == reported.tool else Context(tool)
-            self._messages.append(book.event("replacement", self._time_s, context))
-        state = (reported.tool, reported.program, book.execution, book.part_count)
-        # A replacement in the magazine must not be left as the last word on what is in the spindle.
-        if state != self._announced or replaced:
-            self._announced = state
-            self._messages.append(book.event("state", self._time_s, self._context_now()))
+            self._messages.append(builder.event("replacement", self._time_s, context))
+        state = (reported.tool, reported.program, builder.execution, builder.part_count)
+        # A replaced tool may be in the magazine, so a state event follows to name the tool in the spindle.
+        if state != self._sent_state or replaced:
+            self._sent_state = state
+            self._messages.append(builder.event("state", self._time_s, self._context_now()))
 
     def _is_cutting(self) -> bool:
-        while self._heard_tick <= self._tick + LOOKAHEAD_TICKS:
-            self._hear(self._heard_tick / TICKS_PER_S)
-            self._heard_tick += 1
-        verdict = self._judge.verdict(self._timeline.values, self._reported.tool)
-        self.doubt_s = self.doubt_s + 1 / TICKS_PER_S if verdict is None else 0.0
-        return self._cutting_in_doubt if verdict is None else verdict
+        while self._levels_tick <= self._tick + LOOKAHEAD_TICKS:
+            self._add_levels(self._levels_tick / TICKS_PER_S)
+            self._levels_tick += 1
+        cutting = self._detector.is_cutting(self._timeline.values, self._reported.tool)
+        self.undecided_s = self.undecided_s + 1 / TICKS_PER_S if cutting is None else 0.0
+        return self._assume_cutting if cutting is None else cutting
 
-    def _hear(self, time_s: float) -> None:
+    def _add_levels(self, time_s: float) -> None:
         for track in self._tracks.values():
-            if self._judge.listens_to(track.form):
-                heard = track.between(time_s, time_s + 1 / TICKS_PER_S).channel
-                self._judge.hear(track.form, None if heard is None else level_db(heard))
+            if self._detector.uses(track.template):
+                channel = track.between(time_s, time_s + 1 / TICKS_PER_S).channel
+                self._detector.add_level(track.template, None if channel is None else level_db(channel))
 
     def _step(self, cutting: bool) -> None:
         tick, values = self._tick, self._timeline.values
         rpm, feed = values.get("spindle_rpm"), values.get("feed_mm_min")
         if cutting:
-            self._cut(rpm, feed)
+            self._count_cutting(rpm, feed)
         context = at_speed(self._reported, rpm, feed) if cutting else self._reported
-        self.history.note(None if self.doubt_s else cutting, self.book.stretch, context)
-        if (stretch := self._stretch) is None:
+        self.history.add_tick(None if self.undecided_s else cutting, self.builder.segment_number, context)
+        if (segment := self._segment) is None:
             return
-        self._messages += self._windowers.step(tick, cutting, rpm, feed, self.book, self._context_now)
+        self._messages += self._windowers.step(tick, cutting, rpm, feed, self.builder, self._context_now)
         if (
-            stretch.cutting_ticks >= self._settings.segment_s * TICKS_PER_S
-            or tick - stretch.end_tick >= _LONGEST_PAUSE_TICKS
+            segment.cutting_ticks >= self._settings.segment_s * TICKS_PER_S
+            or tick - segment.end_tick >= _LONGEST_PAUSE_TICKS
         ):
-            self._end_stretch()
+            self._end_segment()
 
-    def _cut(self, rpm: float | None, feed: float | None) -> None:
-        stretch = self._stretch
-        if stretch and not stretch.reported.operation and (stretch.speed.changed or stretch.feed.changed):
-            self._end_stretch()
-        if (stretch := self._stretch) is None:
-            stretch = self._stretch = _Stretch(self._reported)
-            self.book.begin(self._time_s, self._reported)
-        stretch.end_tick = self._tick + 1
-        stretch.cutting_ticks += 1
-        stretch.speed.add(rpm)
-        stretch.feed.add(feed)
-        self.book.cut(1 / TICKS_PER_S)
+    def _count_cutting(self, rpm: float | None, feed: float | None) -> None:
+        segment = self._segment
+        if segment and not segment.reported.operation and (segment.speed.changed or segment.feed.changed):
+            self._end_segment()
+        if (segment := self._segment) is None:
+            segment = self._segment = _OpenSegment(self._reported)
+            self.builder.begin(self._time_s, self._reported)
+        segment.end_tick = self._tick + 1
+        segment.cutting_ticks += 1
+        segment.speed.add(rpm)
+        segment.feed.add(feed)
+        self.builder.cut(1 / TICKS_PER_S)
 
-    def _end_stretch(self) -> None:
-        if self._stretch is None:
+    def _end_segment(self) -> None:
+        if self._segment is None:
             return
-        self.book.context = context = self._context_now(learn=True)
-        self._messages += self._windowers.close(self.book, context)
+        self.builder.context = context = self._context_now(learn=True)
+        self._messages += self._windowers.close(self.builder, context)
         # Dated now, not at its last cut, so that no clock runs backwards past a heartbeat.
-        self._messages.append(self.book.end(max(self._tick, self._stretch.end_tick) / TICKS_PER_S))
-        self._stretch = None
+        self._messages.append(self.builder.end(max(self._tick, self._segment.end_tick) / TICKS_PER_S))
+        self._segment = None
 
     def _context_now(self, learn: bool = False) -> Context:
-        if (stretch := self._stretch) is None:
+        if (segment := self._segment) is None:
             return self._reported
-        context, rpm, feed = stretch.reported, stretch.speed.value, stretch.feed.value
-        operation = context.operation or recognise(self.learnt.operations, context.program, rpm, feed, learn)
+        context, rpm, feed = segment.reported, segment.speed.value, segment.feed.value
+        operation = context.operation or recognise(self.profile.operations, context.program, rpm, feed, learn)
         return at_speed(msgspec.structs.replace(context, operation=operation), rpm, feed)
 
     def _context_reported(self) -> Context:

@@ -2,12 +2,12 @@
 
 from collections import deque
 
-_BELIEVABLE_DELAY_S = 1.0
+_PLAUSIBLE_DELAY_S = 1.0
 _SKEW_MEMORY_S = 30.0
 
 
 class RecentMinimum:
-    """Delays only ever add, so of several measurements the least is the truest."""
+    """The minimum of recent values. Delays only add to a clock offset, so the least is the best estimate."""
 
     def __init__(self, memory_s: float) -> None:
         self._memory_s = memory_s
@@ -23,11 +23,11 @@ class RecentMinimum:
 
 
 class Skew:
-    """Believes a device's time stamps while they arrive within a second, and else corrects them."""
+    """Corrects a device's time stamps, unless they arrive within a second of the time that they show."""
 
     def __init__(self) -> None:
         self._delay = RecentMinimum(_SKEW_MEMORY_S)
 
     def correction_s(self, stamp_s: float, arrived_s: float) -> float:
         delay_s = self._delay.add(arrived_s, arrived_s - stamp_s)
-        return delay_s if delay_s < 0 or delay_s > _BELIEVABLE_DELAY_S else 0.0
+        return delay_s if delay_s < 0 or delay_s > _PLAUSIBLE_DELAY_S else 0.0

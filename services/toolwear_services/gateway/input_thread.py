@@ -22,7 +22,7 @@ class InputThread(Generic[Item]):
 
     def __init__(self, label: str, items: Callable[[Event], Iterator[Item]], stop: Event) -> None:
         self.status = CONNECTING
-        self.heard_s = time.monotonic()
+        self.received_s = time.monotonic()
         self._items, self._stop = items, stop
         self._waiting: queue.Queue[tuple[float, Item | None]] = queue.Queue(_MOST_WAITING)
         # A daemon, since a driver may block for ever.
@@ -30,7 +30,7 @@ class InputThread(Generic[Item]):
         self.thread.start()
 
     def take(self) -> list[tuple[float, Item | None]]:
-        """Each item with its time of arrival. None stands where the connection was lost or ended."""
+        """Each item with its time of arrival. The item is None where the connection was lost or ended."""
         return [self._waiting.get_nowait() for _ in range(self._waiting.qsize())]
 
     def _run(self) -> None:
@@ -39,13 +39,13 @@ class InputThread(Generic[Item]):
             began_s = time.monotonic()
             try:
                 for item in self._items(self._stop):
-                    self.heard_s = time.monotonic()
+                    self.received_s = time.monotonic()
                     self._waiting.put((time.time(), item))
                     self.status = OK
             except Exception as error:  # whatever a driver raises
                 self._waiting.put((time.time(), None))
-                said = str(error) if isinstance(error, ToolwearError) else f"{type(error).__name__}: {error}"
-                self.status = said.replace("\0", "")[:1000]
+                cause = str(error) if isinstance(error, ToolwearError) else f"{type(error).__name__}: {error}"
+                self.status = cause.replace("\0", "")[:1000]
                 lasted = time.monotonic() - began_s > _LONGEST_PAUSE_S
                 pause_s = _FIRST_PAUSE_S if lasted else min(2 * pause_s, _LONGEST_PAUSE_S)
                 self._stop.wait(pause_s)

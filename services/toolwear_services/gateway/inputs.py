@@ -17,7 +17,7 @@ class Block:
     time_s: float | None = None
     """When the first sample was taken. None: the last one was taken just now."""
     gap: bool = False
-    """The driver says that samples were lost before these."""
+    """The driver reports that samples were lost before these."""
 
 
 class Values(TypedDict, total=False):
@@ -47,7 +47,7 @@ class ControllerReport:
     time_s: float | None = None
     """When, by the controller's clock: the gateway takes out its skew. None: just now."""
     replaced: str | None = None
-    """The controller says that the tool with this identifier is a new one."""
+    """The identifier of a tool that the controller reports as new."""
 
 
 class Source(Protocol):
@@ -61,7 +61,7 @@ class Source(Protocol):
 
 class Controller(Protocol):
     def reports(self, stop: Event) -> Iterator[ControllerReport]:
-        """As `Source.blocks`. The first report holds all that is known; after a failure nothing is."""
+        """As `Source.blocks`. The first report holds every known value. A failure makes them all unknown."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,10 +41,10 @@ class KafkaSink:
             for future in futures:  # `flush` returns normally even when every message has expired
                 future.get(timeout=max(deadline_s - time.monotonic(), 0.001))
         except (KafkaError, OSError) as error:
-            # A new producer forgets what this one still holds, and finds topics that were made anew.
+            # A new producer starts with an empty buffer, and finds topics that were recreated.
             self._disconnect()
             brokers = ", ".join(self._settings.brokers)
-            raise UnavailableError(f"Kafka at {brokers} did not take the messages: {error}.") from error
+            raise UnavailableError(f"Kafka at {brokers} did not accept the messages: {error}.") from error
 
     def _connect(self) -> KafkaProducer:
         ensure_topics(self._settings)

@@ -29,11 +29,14 @@ log = logging.getLogger(__name__)
 
 _CYCLE_S = 0.25
 _REPORT_DELAY_S = 1.5  # how long a controller's report or a slow value is waited for
-_SAMPLE_DELAY_S = 5.0  # and how long late samples are
+_SAMPLE_DELAY_S = 5.0  # how long late samples are waited for
 _CLOCK_STEP_S = 2.0
 _SAVE_EVERY_S = 300.0
-_LONG_DOUBT_S = 30.0
-_NO_CONTRAST = "The signals have shown one level only, so nothing counts as cutting yet. See cutting.above."
+_LONG_UNDECIDED_S = 30.0
+_NO_CONTRAST = (
+    "The signals have stayed at one level, so no cutting has been detected. "
+    "If the machine is cutting, set cutting.above in the plant file."
+)
 
 
 class MachineGateway:
@@ -45,10 +48,10 @@ class MachineGateway:
     ) -> None:
         self._plant, self._machine, self._spool, self._stop = plant, machine, spool, stop
         self._packer = Packer(plant.gateway)
-        self._learnt_file = machine_folder(plant, machine.name) / "learnt.json"
-        self._learnt = load_state(self._learnt_file, MachineProfile)
+        self._profile_file = machine_folder(plant, machine.name) / "learnt.json"
+        self._profile = load_state(self._profile_file, MachineProfile)
         self._statuses: dict[str, str] = {}
-        self._said = Values()  # by the controller, for a capture that begins in mid-run
+        self._controller_values = Values()  # kept for a capture that begins in mid-run
         self._begin_capture()
         self._sources = {
             name: InputThread(f"{machine.name}, {name}", source.blocks, stop)
@@ -65,15 +68,15 @@ class MachineGateway:
             name: InputThread(f"{machine.name}, {name}", recordings.watch, stop)
             for name, recordings in self._recordings.items()
         }
-        self._feeds: dict[str, InputThread[Any]] = {**self._sources, **self._folders}
+        self._inputs: dict[str, InputThread[Any]] = {**self._sources, **self._folders}
         if self._controller:
-            self._feeds["controller"] = self._controller
+            self._inputs["controller"] = self._controller
 
     def run(self) -> None:
         """Until `stop` is set, or every input has ended."""
-        feeds = self._feeds.values()
+        inputs = self._inputs.values()
         saved_s = time.monotonic()
-        while not self._stop.wait(_CYCLE_S) and any(feed.status != ENDED for feed in feeds):
+        while not self._stop.wait(_CYCLE_S) and any(each.status != ENDED for each in inputs):
             liveness.report_alive()
             now_s, steady_s = time.time(), time.monotonic()
             if abs(now_s - steady_s - self._clock_offset_s) > _CLOCK_STEP_S:
@@ -86,25 +89,25 @@ class MachineGateway:
             self._take_inputs()
             self._send(self._capture.advance(self._complete_until_s(now_s)))
             if steady_s - saved_s > _SAVE_EVERY_S:
-                save_state(self._learnt_file, self._learnt)
+                save_state(self._profile_file, self._profile)
                 saved_s = steady_s
         ended_s, deadline_s = time.time(), time.monotonic() + 1.0
-        for feed in feeds:
-            feed.thread.join(max(deadline_s - time.monotonic(), 0))
+        for each in inputs:
+            each.thread.join(max(deadline_s - time.monotonic(), 0))
         self._take_inputs()
         self._send(self._capture.close(ended_s))
         if self._sources or self._controller:
-            log.info("%s: %.0f s of cutting were counted.", self._machine.name, self._capture.book.clock_s)
-        save_state(self._learnt_file, self._learnt)
+            log.info("%s: %.0f s of cutting were counted.", self._machine.name, self._capture.builder.clock_s)
+        save_state(self._profile_file, self._profile)
 
     def _begin_capture(self) -> None:
         now_s = time.time()
         self._clock_offset_s = now_s - time.monotonic()
         # A little in the past, for the samples that a driver or a pipe already holds.
-        self._capture = Capture(self._machine, self._plant.gateway, now_s - 2.5, self._learnt)
+        self._capture = Capture(self._machine, self._plant.gateway, now_s - 2.5, self._profile)
         self._channels: defaultdict[str, set[str]] = defaultdict(set)
         self._skews: defaultdict[str, Skew] = defaultdict(Skew)
-        self._capture.report(ControllerReport(self._said.copy()))
+        self._capture.report(ControllerReport(self._controller_values.copy()))
 
     def _history(self) -> CaptureHistory:
         return self._capture.history
@@ -125,16 +128,16 @@ class MachineGateway:
         for arrived_s, report in self._controller.take() if self._controller else ():
             if report is None:
                 capture.lose_controller(arrived_s)
-                self._said = Values()
+                self._controller_values = Values()
                 continue
             time_s = arrived_s if report.time_s is None else report.time_s
             time_s += self._skews["controller"].correction_s(time_s, arrived_s)
             capture.report(replace(report, time_s=time_s))
-            self._said.update(report.values)
+            self._controller_values.update(report.values)
         for folder in self._folders.values():
             folder.take()
-        capture.book.health = health = self._health()
-        show_health(self._machine.name, health, list(self._feeds))
+        capture.builder.health = health = self._health()
+        show_health(self._machine.name, health, list(self._inputs))
 
     def _complete_until_s(self, now_s: float) -> float:
         sampled_s = [
@@ -146,16 +149,16 @@ class MachineGateway:
         return max(min([*sampled_s, now_s - delay_s]), now_s - _SAMPLE_DELAY_S)
 
     def _health(self) -> GatewayHealth:
-        statuses = {name: feed.status for name, feed in self._feeds.items()}
+        statuses = {name: each.status for name, each in self._inputs.items()}
         for name, source in self._sources.items():
             sampled_s = self._capture.sampled_until_s(self._channels[name])
-            stalled = time.monotonic() - source.heard_s > _SAMPLE_DELAY_S and sampled_s != math.inf
+            stalled = time.monotonic() - source.received_s > _SAMPLE_DELAY_S and sampled_s != math.inf
             if source.status == OK and stalled:
                 statuses[name] = "No samples are arriving. Check the device and its cable."
         for name, recordings in self._recordings.items():
             if statuses[name] == OK and recordings.problem:
                 statuses[name] = recordings.problem
-        if self._capture.doubt_s > _LONG_DOUBT_S and OK in map(statuses.get, self._sources):
+        if self._capture.undecided_s > _LONG_UNDECIDED_S and OK in map(statuses.get, self._sources):
             statuses["cutting"] = _NO_CONTRAST
         if problem := self._spool.problem:
             statuses["spool"] = problem

@@ -36,8 +36,8 @@ def recognise(
     known = catalogue.get(program, [])
 
     def distance(operation: KnownOperation) -> float:
-        speed = _apart(operation.spindle_rpm, spindle_rpm) / math.log(_SAME_SPEED)
-        return max(speed, _apart(operation.feed_mm_min, feed_mm_min) / math.log(_SAME_FEED))
+        speed = _log_distance(operation.spindle_rpm, spindle_rpm) / math.log(_SAME_SPEED)
+        return max(speed, _log_distance(operation.feed_mm_min, feed_mm_min) / math.log(_SAME_FEED))
 
     if (found := min(known, key=distance, default=None)) is None or distance(found) > 1:
         words = (("S", spindle_rpm), ("F", feed_mm_min))
@@ -52,8 +52,8 @@ def recognise(
     return found.name
 
 
-class Usual:
-    """A stretch's median speed or feed, and whether it has lastingly left that."""
+class RunningMedian:
+    """A segment's median speed or feed, and whether the recent values have moved away from it."""
 
     def __init__(self, recent_ticks: int, settled_ticks: int, factor: float) -> None:
         self._recent_ticks, self._settled_ticks, self._factor = recent_ticks, settled_ticks, factor
@@ -61,12 +61,12 @@ class Usual:
         self._recent: deque[float] = deque()
 
     @classmethod
-    def speed(cls) -> "Usual":
+    def speed(cls) -> "RunningMedian":
         return cls(_SPEED_CHANGE_TICKS, _SETTLED_TICKS, _SAME_SPEED)
 
     @classmethod
-    def feed(cls) -> "Usual":
-        """The feed dips at every corner, so only seconds of another feed are another operation."""
+    def feed(cls) -> "RunningMedian":
+        """The feed dips at every corner, so another feed must last for seconds to be another operation."""
         return cls(_RECENT_TICKS, _SETTLED_TICKS, _OTHER_FEED)
 
     def add(self, value: float | None) -> None:
@@ -85,15 +85,15 @@ class Usual:
     def changed(self) -> bool:
         if len(self._earlier) < self._settled_ticks:
             return False
-        usual = self._earlier[len(self._earlier) // 2]
-        lowest, highest = usual / self._factor, usual * self._factor
+        median = self._earlier[len(self._earlier) // 2]
+        lowest, highest = median / self._factor, median * self._factor
         if lowest <= self._recent[-1] <= highest:
             return False
         off = max(sum(each < lowest for each in self._recent), sum(each > highest for each in self._recent))
         return off >= 0.8 * self._recent_ticks
 
 
-def _apart(one: float | None, other: float | None) -> float:
+def _log_distance(one: float | None, other: float | None) -> float:
     if one and other:
         return abs(math.log(one / other))
     return math.inf if one or other else 0.0

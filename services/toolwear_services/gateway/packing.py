@@ -35,12 +35,12 @@ class Packer:
             return encode(window)
         features = extract(header.stream, window.channels, header.context.conditions)
         envelope = encode(Window(header, features=features))
-        # The features of a slow sensor can outweigh its samples.
+        # The features of a slow sensor can be larger than its samples.
         return envelope if len(envelope.payload) < sample_bytes else encode(window)
 
 
 def batches(envelopes: Iterable[Envelope]) -> Iterator[list[Envelope]]:
-    """What a sink is given at once. Takes no more from `envelopes` than it has yielded."""
+    """Groups of a size that a sink is given at once. It does not read ahead in `envelopes`."""
     batch: list[Envelope] = []
     size = 0
     for envelope in envelopes:

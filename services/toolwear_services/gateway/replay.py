@@ -1,4 +1,4 @@
-"""Playing a data set as a machine: one stretch for each row, cut as `predict` cuts it."""
+"""Replaying a data set as a machine: one segment for each row, with the windows that `predict` makes."""
 
 import logging
 import time
@@ -28,9 +28,9 @@ from toolwear_services.gateway.state import load_state, machine_folder, save_sta
 log = logging.getLogger(__name__)
 
 _SHORTEST_ROW_S = 10.0
-_UNTIMED_ROW_S = 60.0  # for dating alone: the recordings have not been read yet
+_UNTIMED_ROW_S = 60.0  # only for time stamps: the recordings have not been read yet
 _PAUSE_S = 2.0  # before each row, so that its events have times of their own
-_SHORTEST_SQUEEZED_ROW_S = 0.01
+_SHORTEST_COMPRESSED_ROW_S = 0.01
 
 
 class _LastReplay(msgspec.Struct):
@@ -39,7 +39,7 @@ class _LastReplay(msgspec.Struct):
 
 
 @dataclass(slots=True)
-class Played:
+class ReplayCounts:
     rows: int = 0
     windows: int = 0
     unreadable_rows: int = 0
@@ -47,11 +47,11 @@ class Played:
 
 def rows_to_replay(dataset: Dataset, tools: Sequence[str]) -> list[DatasetRow]:
     """The rows of these tools; of every tool if none is named."""
-    known = list(dict.fromkeys(cut.tool for cut in dataset.rows))
+    known = list(dict.fromkeys(row.tool for row in dataset.rows))
     for tool in tools:
         if tool not in known:
             raise ToolwearError(f"{dataset.name} has no tool {tool!r}. It has: {', '.join(known[:30])}.")
-    return [cut for cut in dataset.rows if not tools or cut.tool in tools]
+    return [row for row in dataset.rows if not tools or row.tool in tools]
 
 
 def replay(
@@ -62,92 +62,94 @@ def replay(
     tools: Sequence[str] = (),
     stop: Event | None = None,
     on_row: Callable[[], object] = lambda: None,
-) -> Played:
+) -> ReplayCounts:
     """Returns when the sink has everything, or after the row during which `stop` was set."""
     stop = stop or Event()
     simulated = plant.machine(machine).is_simulated or dataset.simulated
-    cuts = rows_to_replay(dataset, tools)
+    rows = rows_to_replay(dataset, tools)
     clock = RowClock()
-    slots_s = [_PAUSE_S + max(60 * clock.minutes(cut, _UNTIMED_ROW_S), _SHORTEST_ROW_S) for cut in cuts]
-    dating = _claim_the_past(plant, machine, sum(slots_s), len(cuts))
-    player = _Player(dataset, MessageBuilder(machine, simulated, dating=dating))
+    spans_s = [_PAUSE_S + max(60 * clock.minutes(row, _UNTIMED_ROW_S), _SHORTEST_ROW_S) for row in rows]
+    time_mapping = _reserve_past_time(plant, machine, sum(spans_s), len(rows))
+    replayer = _RowReplayer(dataset, MessageBuilder(machine, simulated, dating=time_mapping))
 
     def messages() -> Iterator[Message]:
-        for cut, slot_s in zip(cuts, slots_s, strict=True):
+        for row, span_s in zip(rows, spans_s, strict=True):
             if stop.is_set():
                 break
-            yield from player.play(cut, slot_s)
+            yield from replayer.row_messages(row, span_s)
             on_row()
-        yield player.finish()
+        yield replayer.finish()
 
     for batch in batches(Packer(plant.gateway).pack(messages())):
         retry_until_available(partial(sink.deliver, batch), stop)
-    return player.played
+    return replayer.counts
 
 
-def _claim_the_past(plant: Plant, machine: str, span_s: float, rows: int) -> TimeMapping:
-    """Ends now. Begins after the machine's last replay, or the two would be folded into one another."""
+def _reserve_past_time(plant: Plant, machine: str, span_s: float, rows: int) -> TimeMapping:
+    """Ends now, and begins after the machine's last replay, so that their segments do not interleave."""
     path = machine_folder(plant, machine) / "replay.json"
     free_since_s = min(load_state(path, _LastReplay).ended_s, time.time())
-    time.sleep(max(free_since_s + rows * _SHORTEST_SQUEEZED_ROW_S - time.time(), 0))
+    time.sleep(max(free_since_s + rows * _SHORTEST_COMPRESSED_ROW_S - time.time(), 0))
     now_s = time.time()
     save_state(path, _LastReplay(ended_s=now_s))
     origin_s = max(now_s - span_s, free_since_s)
     return TimeMapping(origin_s, (now_s - origin_s) / (span_s + _PAUSE_S))
 
 
-class _Player:
-    def __init__(self, dataset: Dataset, book: MessageBuilder) -> None:
-        self.played = Played()
-        self._dataset, self._book = dataset, book
+class _RowReplayer:
+    def __init__(self, dataset: Dataset, builder: MessageBuilder) -> None:
+        self.counts = ReplayCounts()
+        self._dataset, self._builder = dataset, builder
         self._clock = RowClock()
-        self._announced: set[str] = set()
+        self._started_tools: set[str] = set()
         self._samples: Counter[Stream] = Counter()
         self._time_s = 0.0
-        book.execution = "active"
+        builder.execution = "active"
 
-    def play(self, cut: DatasetRow, slot_s: float) -> Iterator[Message]:
-        book, start_s, end_s = self._book, self._time_s + _PAUSE_S, self._time_s + slot_s
-        context = Context(cut.tool, cut.program or "", cut.operation or "", cut.conditions)
-        if cut.tool not in self._announced:
-            self._announced.add(cut.tool)
-            yield book.event("replacement", start_s - _PAUSE_S * 2 / 3, context)
-        if (context.tool, context.program) != (book.context.tool, book.context.program):
-            yield book.event("state", start_s - _PAUSE_S / 3, context)
-        book.begin(start_s, context)
+    def row_messages(self, row: DatasetRow, span_s: float) -> Iterator[Message]:
+        builder, start_s, end_s = self._builder, self._time_s + _PAUSE_S, self._time_s + span_s
+        context = Context(row.tool, row.program or "", row.operation or "", row.conditions)
+        if row.tool not in self._started_tools:
+            self._started_tools.add(row.tool)
+            yield builder.event("replacement", start_s - _PAUSE_S * 2 / 3, context)
+        if (context.tool, context.program) != (builder.context.tool, builder.context.program):
+            yield builder.event("state", start_s - _PAUSE_S / 3, context)
+        builder.begin(start_s, context)
         recorded_s = dict.fromkeys(STREAMS, 0.0)
         try:
-            for excerpt in row_excerpts(self._dataset, cut):
+            for excerpt in row_excerpts(self._dataset, row):
                 recorded_s[excerpt.stream] += excerpt.duration_s
                 # A recording may outlast its row's cutting time.
                 yield self._window(excerpt, min(start_s + excerpt.start_s, end_s - 1))
-            if cut.values:
-                yield self._values(cut, end_s - 1, dict(cut.values))
+            if row.values:
+                yield self._values(row, end_s - 1, dict(row.values))
         except ToolwearError as error:
-            log.warning("%s Its cutting time is counted all the same.", error)
-            self.played.unreadable_rows += 1
-            yield self._values(cut, end_s - 1, {}, UNREADABLE)
-        book.cut(60 * self._clock.minutes(cut, max(recorded_s.values())))
-        yield book.end(end_s)
+            log.warning("%s Its cutting time is still counted.", error)
+            self.counts.unreadable_rows += 1
+            yield self._values(row, end_s - 1, {}, UNREADABLE)
+        builder.cut(60 * self._clock.minutes(row, max(recorded_s.values())))
+        yield builder.end(end_s)
         self._time_s = end_s
-        self.played.rows += 1
+        self.counts.rows += 1
 
     def finish(self) -> Message:
-        self._book.execution = "stopped"
-        return self._book.event("state", self._time_s + _PAUSE_S / 2, self._book.context)
+        self._builder.execution = "stopped"
+        return self._builder.event("state", self._time_s + _PAUSE_S / 2, self._builder.context)
 
     def _window(self, excerpt: Excerpt, time_s: float) -> Window:
-        header = self._book.header(excerpt.stream, time_s, excerpt.duration_s, self._samples[excerpt.stream])
+        header = self._builder.header(
+            excerpt.stream, time_s, excerpt.duration_s, self._samples[excerpt.stream]
+        )
         self._samples[excerpt.stream] += max(len(channel.samples) for channel in excerpt.channels)
-        self.played.windows += 1
+        self.counts.windows += 1
         return Window(header, excerpt.channels)
 
-    def _values(self, cut: DatasetRow, time_s: float, values: dict[str, float], *flags: str) -> Window:
-        """No samples stand behind per-cut values, so they cover none of the cutting."""
-        header = self._book.header("sensors", time_s, 1.0, self._samples["sensors"], cutting_share=0.0)
+    def _values(self, row: DatasetRow, time_s: float, values: dict[str, float], *flags: str) -> Window:
+        """A row's own values have no samples, so they cover none of the cutting time."""
+        header = self._builder.header("sensors", time_s, 1.0, self._samples["sensors"], cutting_share=0.0)
         self._samples["sensors"] += 1
-        self.played.windows += 1
+        self.counts.windows += 1
         return Window(
             msgspec.structs.replace(header, flags=flags),
-            features=Features("sensors", 0.0, cut.conditions, values),
+            features=Features("sensors", 0.0, row.conditions, values),
         )

@@ -44,7 +44,7 @@ def run_gateway(
 ) -> None:
     """Returns when `stop` is set, or when every input has ended and everything is delivered.
 
-    `connections` stand in for the plant file's, by machine. What cannot be delivered stays in the spool.
+    `connections` replace the plant file's, by machine. What cannot be delivered stays in the spool.
     """
     given = connections or {}
     served = connected_machines(plant, machines or [*given, *(m.name for m in connected_machines(plant))])
@@ -79,23 +79,25 @@ def run_gateway(
             stack.enter_context(Spool(machine_folder(plant, m.name), m.name, cap_bytes)) for m in served
         ]
         stack.callback(halt.set)
-        stations = [
+        gateways = [
             start(f"gateway for {machine.name}", MachineGateway(plant, machine, its_inputs, spool, halt).run)
             for machine, its_inputs, spool in zip(served, inputs, spools, strict=True)
         ]
-        courier = start("gateway's delivery", partial(_deliver, spools, sink, captured, give_up))
-        wait_for(stations)
-        if not any(station.is_alive() for station in stations):
+        delivery = start("gateway's delivery", partial(_deliver, spools, sink, captured, give_up))
+        wait_for(gateways)
+        if not any(gateway.is_alive() for gateway in gateways):
             captured.set()
-            wait_for([courier])
+            wait_for([delivery])
         halt.set()
-        for station in stations:
-            station.join()
+        for gateway in gateways:
+            gateway.join()
         captured.set()
-        courier.join(_LAST_DELIVERY_S)
+        delivery.join(_LAST_DELIVERY_S)
         give_up.set()
         if waiting := sum(spool.waiting_bytes for spool in spools):
-            log.warning("%.1f MB stay in the spool, and are sent when the gateway next runs.", waiting / 1e6)
+            log.warning(
+                "%.1f MB are still in the spool, and will be sent when the gateway next runs.", waiting / 1e6
+            )
     if failures:
         raise failures[0]
 
@@ -105,15 +107,15 @@ def _deliver(spools: Sequence[Spool], sink: Sink, captured: Event, give_up: Even
     while True:
         liveness.report_alive()
         is_last = captured.is_set()
-        taken = _next_round(turns)
-        if envelopes := [envelope for batch in taken.values() for envelope in batch]:
-            with suppress(UnavailableError):  # comes through only on giving up
+        by_spool = _next_round(turns)
+        if envelopes := [envelope for batch in by_spool.values() for envelope in batch]:
+            with suppress(UnavailableError):  # raised only once `give_up` is set
                 retry_until_available(partial(sink.deliver, envelopes), give_up)
         elif is_last:
             return
         if give_up.is_set():  # the spools are closed
             return
-        for spool in taken:
+        for spool in by_spool:
             spool.acknowledge()
         metrics.delivered.inc(len(envelopes))
         if not any(spool.waiting_bytes for spool in spools):
@@ -122,22 +124,22 @@ def _deliver(spools: Sequence[Spool], sink: Sink, captured: Event, give_up: Even
 
 def _next_round(turns: deque[Spool]) -> dict[Spool, list[Envelope]]:
     """Takes from each spool in turn, so that one machine's backlog holds up no other."""
-    taken: dict[Spool, list[Envelope]] = {}
+    by_spool: dict[Spool, list[Envelope]] = {}
     size = 0
     for _ in range(len(turns)):
         turns.rotate(-1)
         if batch := turns[-1].peek():
-            taken[turns[-1]] = batch
+            by_spool[turns[-1]] = batch
             size += sum(len(envelope.payload) for envelope in batch)
             if size >= _ROUND_BYTES:
                 break
-    return taken
+    return by_spool
 
 
 def _check_one_reads_stdin(machines: Sequence[Machine]) -> None:
     readers = [machine.name for machine in machines for source in machine.sources if source.kind == "stdin"]
     if len(readers) > 1:
         raise ToolwearError(
-            f"Standard input can feed one source, and {' and '.join(readers)} ask for it. "
+            f"Only one source can read standard input, but {' and '.join(readers)} are set to read it. "
             "Run a gateway for each, with --machine."
         )

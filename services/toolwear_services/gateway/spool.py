@@ -74,7 +74,9 @@ class Spool:
             self._lock.acquire(timeout=0)
             self._files = deque(_existing(path) for path in sorted(folder.glob("[0-9]*.spool")))
         except filelock.Timeout:
-            raise ToolwearError(f"Another gateway already serves {machine} from {folder}.") from None
+            raise ToolwearError(
+                f"Another gateway is running for {machine} in {folder}. Stop it first."
+            ) from None
         except OSError as error:
             raise ToolwearError(f"Cannot keep a spool in {folder}: {error}. Set data_folder.") from error
         self._number = int(self._files[-1].path.stem) if self._files else 0
@@ -90,7 +92,7 @@ class Spool:
         with self._mutex:
             self._write_out()
             if self._unwritten:
-                self._lose(len(self._unwritten))
+                self._count_lost(len(self._unwritten))
                 log.error("%s: %d messages are lost. %s", self.machine, len(self._unwritten), self.problem)
             self._close_writer()
             self._delete_delivered()
@@ -114,9 +116,9 @@ class Spool:
     def problem(self) -> str | None:
         if self._disk_error:
             return f"Cannot write to {self._folder}: {self._disk_error}. Free some space."
-        return (
-            "Full: new windows are dropped. Restore delivery or raise spool_cap_mb." if self._full else None
-        )
+        if self._full:
+            return "The spool is full, so new windows are dropped. Restore delivery or raise spool_cap_mb."
+        return None
 
     def append(self, envelopes: Iterable[Envelope]) -> None:
         """What does not fit is dropped and counted, windows before events."""
@@ -131,7 +133,7 @@ class Spool:
                     dropped += 1
             if dropped:
                 self._full = True
-                self._lose(dropped)
+                self._count_lost(dropped)
 
     def peek(self) -> list[Envelope]:
         """The oldest few megabytes. The same messages come again until `acknowledge`."""
@@ -167,7 +169,7 @@ class Spool:
             while self._unwritten:
                 self._write(self._unwritten[0])
                 self._unwritten_bytes -= len(self._unwritten.popleft().payload)
-                # Should this one be on its way to the sink, it comes again from the file: twice is harmless.
+                # If this one is being delivered now, it is sent again from the file, which is harmless.
                 self._peeked_unwritten = max(self._peeked_unwritten - 1, 0)
                 self._disk_error = ""
         except OSError as error:
@@ -211,7 +213,7 @@ class Spool:
         else:
             log.warning("The last %d bytes of %s are damaged.", file.size - file.delivered, file.path)
             file.delivered = file.size
-            self._lose(1)
+            self._count_lost(1)
             if file is self._files[-1]:
                 self._close_writer()
         return batch
@@ -229,7 +231,7 @@ class Spool:
             except OSError as error:  # on Windows, a virus scanner may hold it; the next run resends it
                 log.warning("Cannot delete %s: %s", file.path, error.strerror)
 
-    def _lose(self, count: int) -> None:
+    def _count_lost(self, count: int) -> None:
         self._losses.dropped_messages += count
         save_state(self._folder / "losses.json", self._losses)
 

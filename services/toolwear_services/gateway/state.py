@@ -26,13 +26,13 @@ def machine_folder(plant: Plant, machine: str) -> Path:
 
 
 def load_state(path: Path, kind: type[State]) -> State:
-    """Starts afresh where the file is missing or damaged: nothing in it is worth stopping a gateway for."""
+    """The defaults where the file is missing or damaged: nothing in it is worth stopping a gateway for."""
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
     except FileNotFoundError:
         return kind()
     except (OSError, msgspec.DecodeError) as error:
-        log.warning("Cannot use %s, so it starts afresh: %s", path, error)
+        log.warning("Cannot read %s, so the gateway starts without it: %s", path, error)
         return kind()
 
 

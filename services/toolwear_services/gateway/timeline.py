@@ -1,4 +1,4 @@
-"""What the controller said, and when."""
+"""The controller's values over time."""
 
 import math
 import re
@@ -23,20 +23,20 @@ def tool_identifier(raw: str | None) -> str:
 
 
 class ControllerTimeline:
-    """Holds reports back until the samples of the same moment are judged."""
+    """Holds reports back until the samples of the same moment are processed."""
 
     def __init__(self) -> None:
         self.values = Values()
         self.tool = ""
         self._waiting: deque[tuple[float, ControllerReport | None]] = deque()
-        self._tool_lapses_s = math.inf
+        self._tool_expires_s = math.inf
 
     @property
     def next_change_s(self) -> float:
-        return min(self._waiting[0][0] if self._waiting else math.inf, self._tool_lapses_s)
+        return min(self._waiting[0][0] if self._waiting else math.inf, self._tool_expires_s)
 
     def add(self, time_s: float, report: ControllerReport | None) -> None:
-        """None: the controller was lost, and with it all that it had said."""
+        """A report of None means that the connection was lost, which makes every value unknown."""
         self._waiting.append((time_s, report))
 
     def move_to(self, time_s: float) -> list[str]:
@@ -52,16 +52,16 @@ class ControllerTimeline:
                 if tool := tool_identifier(_usable("tool", report.replaced)):
                     replaced.append(tool)
             if tool := tool_identifier(self.values.get("tool")):
-                self.tool, self._tool_lapses_s = tool, math.inf
+                self.tool, self._tool_expires_s = tool, math.inf
             elif self.tool:
-                self._tool_lapses_s = min(self._tool_lapses_s, when_s + BLANK_TOOL_S)
-        if self._tool_lapses_s <= time_s:
-            self.tool, self._tool_lapses_s = "", math.inf
+                self._tool_expires_s = min(self._tool_expires_s, when_s + BLANK_TOOL_S)
+        if self._tool_expires_s <= time_s:
+            self.tool, self._tool_expires_s = "", math.inf
         return replaced
 
 
 def _usable(key: str, value: Any) -> Any:
-    """One odd value must not get every later message refused."""
+    """One invalid value must not get every later message refused."""
     if isinstance(value, str):
         return value.replace("\0", "").strip()[:MAX_NAME_LENGTH]
     if value is None or isinstance(value, bool):

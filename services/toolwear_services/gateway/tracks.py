@@ -1,4 +1,4 @@
-"""One channel's recent samples, laid on the gateway's clock."""
+"""One channel's recent samples, timed by the gateway's clock."""
 
 import math
 from bisect import bisect_right
@@ -14,7 +14,7 @@ from toolwear.plant.sources import HELD_UP_TO_HZ
 from toolwear.signals.channels import Channel
 from toolwear_services.gateway.clocks import RecentMinimum
 
-_DOUBT_S = 1.0  # how long samples may come late before that is a gap, not a hiccup
+_LONGEST_DELAY_S = 1.0  # how long samples may come late before that counts as a gap
 _JITTER_S = 0.3
 _STAMP_JITTER_S = 0.05
 _MOST_SLEW = 0.2
@@ -23,7 +23,7 @@ _DRIFT_SLACK_S = 0.1
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Piece:
+class TrackSlice:
     channel: Channel | None  # None where most of the samples are missing
     first_sample: int
     flags: frozenset[str] = frozenset()
@@ -43,16 +43,16 @@ class _Chunk:
 
 
 class SampledTrack:
-    """Counting samples gives the time; their arrival, or their stamps, pull it towards the gateway's clock.
+    """Times come from counting samples, and are slowly corrected by their arrival times or time stamps.
 
     Samples are never resampled or made up.
     """
 
     def __init__(self, channel: Channel) -> None:
-        self.form = replace(channel, samples=channel.samples[:0].copy())
+        self.template = replace(channel, samples=channel.samples[:0].copy())
         self.end_s = -math.inf
         self._chunks: list[_Chunk] = []
-        self._doubtful: list[tuple[NDArray[Any], float, float]] = []  # samples, offset, arrival
+        self._pending: list[tuple[NDArray[Any], float, float]] = []  # samples, offset, arrival
         self._received = self._placed = 0
         self._offset_s = math.nan  # the gateway's time less the counted time, at `end_s`
         self._last_offset_s = math.nan
@@ -61,50 +61,50 @@ class SampledTrack:
         self._broken = False
 
     def add(self, samples: NDArray[Any], start_s: float, arrived_s: float, stamped: bool) -> None:
-        offset_s = start_s - self._received / self.form.rate_hz
+        offset_s = start_s - self._received / self.template.rate_hz
         self._received += len(samples)
-        self._doubtful.append((samples, offset_s, arrived_s))
+        self._pending.append((samples, offset_s, arrived_s))
         jitter_s = _STAMP_JITTER_S if stamped else _JITTER_S
         expected_s = sorted((self._offset_s, self._last_offset_s))
         if expected_s[0] - jitter_s <= offset_s <= expected_s[1] + jitter_s:
             self._last_offset_s = offset_s
             self._place(self._target.add(arrived_s, offset_s))
-        elif arrived_s - self._doubtful[0][2] >= _DOUBT_S or (stamped and math.isnan(self._offset_s)):
+        elif arrived_s - self._pending[0][2] >= _LONGEST_DELAY_S or (stamped and math.isnan(self._offset_s)):
             self.settle()
 
     def interrupt(self) -> None:
-        """What comes next does not follow on from what came so far."""
+        """Marks a gap before the next samples."""
         self.settle()
         self._offset_s = self._last_offset_s = math.nan
 
     def settle(self) -> None:
-        """Accepts that the samples in doubt begin after a gap."""
-        if not self._doubtful:
+        """Places the pending samples, which did not fit the expected time, after a gap."""
+        if not self._pending:
             return
-        offset_s = min(offset_s for _, offset_s, _ in self._doubtful)
+        offset_s = min(offset_s for _, offset_s, _ in self._pending)
         self._offset_s = self._last_offset_s = offset_s
         self._target = RecentMinimum(3.0)
-        self._target.add(self._doubtful[-1][2], offset_s)
-        self._anchor = (offset_s + self._placed / self.form.rate_hz, offset_s)
+        self._target.add(self._pending[-1][2], offset_s)
+        self._anchor = (offset_s + self._placed / self.template.rate_hz, offset_s)
         self._broken = self._placed > 0
         while self._chunks and self._chunks[-1].start_s >= self._anchor[0]:
             self._chunks.pop()
         self._place(offset_s)
 
     def _place(self, target_s: float) -> None:
-        for samples, _, _ in self._doubtful:
-            start_s = self._offset_s + self._placed / self.form.rate_hz
-            length_s = len(samples) / self.form.rate_hz
+        for samples, _, _ in self._pending:
+            start_s = self._offset_s + self._placed / self.template.rate_hz
+            length_s = len(samples) / self.template.rate_hz
             slew_s = min(max(target_s - self._offset_s, -_MOST_SLEW * length_s), _MOST_SLEW * length_s)
             self.end_s = start_s + length_s + slew_s
             self._chunks.append(_Chunk(start_s, self.end_s, self._placed, samples, self._broken))
             self._offset_s += slew_s
             self._placed += len(samples)
             self._broken = False
-        self._doubtful.clear()
+        self._pending.clear()
 
-    def between(self, start_s: float, end_s: float) -> Piece:
-        rate_hz = self.form.rate_hz
+    def between(self, start_s: float, end_s: float) -> TrackSlice:
+        rate_hz = self.template.rate_hz
         wanted = max(round((end_s - start_s) * rate_hz), 1)
         # A window takes a whole number of samples, which may reach a moment past its end.
         latest_s = end_s + _STAMP_JITTER_S
@@ -121,12 +121,14 @@ class SampledTrack:
             parts.append(chunk.samples[begin : min(begin + wanted - count, chunk.index_at(latest_s))])
             count, reached_s = count + len(parts[-1]), chunk.end_s
         if count < wanted / 2:
-            return Piece(None, first, frozenset([GAP]))
+            return TrackSlice(None, first, frozenset([GAP]))
         flags = {GAP: broken or (count < wanted and reached_s < end_s - _STAMP_JITTER_S), DRIFT: self._drifts}
         samples = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        return Piece(replace(self.form, samples=samples), first, frozenset(f for f in flags if flags[f]))
+        return TrackSlice(
+            replace(self.template, samples=samples), first, frozenset(f for f in flags if flags[f])
+        )
 
-    def forget(self, before_s: float) -> None:
+    def drop_before(self, before_s: float) -> None:
         del self._chunks[: bisect_right(self._chunks, before_s, key=lambda chunk: chunk.end_s)]
 
     @property
@@ -136,12 +138,12 @@ class SampledTrack:
 
 
 class HeldTrack:
-    """A slow value, which stands until the next one: devices report these only when they change."""
+    """A slow value, which is held until the next one: devices report these only when they change."""
 
     end_s = math.inf
 
     def __init__(self, channel: Channel) -> None:
-        self.form = replace(channel, samples=channel.samples[:0].copy())
+        self.template = replace(channel, samples=channel.samples[:0].copy())
         self._changes: deque[tuple[float, float]] = deque(maxlen=100_000)
         self._origin_s = math.nan
 
@@ -149,30 +151,30 @@ class HeldTrack:
         if not self._changes:
             self._origin_s = start_s
         for index, value in enumerate(samples.tolist()):
-            time_s = start_s + index / self.form.rate_hz
+            time_s = start_s + index / self.template.rate_hz
             self._changes.append((max(time_s, self._changes[-1][0]) if self._changes else time_s, value))
 
     def interrupt(self) -> None:
         if self._changes:
-            time_s = self._changes[-1][0] + 1 / self.form.rate_hz
+            time_s = self._changes[-1][0] + 1 / self.template.rate_hz
             self._changes.append((time_s, math.nan))
 
     def settle(self) -> None:
         return
 
-    def between(self, start_s: float, end_s: float) -> Piece:
-        count = max(round((end_s - start_s) * self.form.rate_hz), 1)
+    def between(self, start_s: float, end_s: float) -> TrackSlice:
+        count = max(round((end_s - start_s) * self.template.rate_hz), 1)
         changes = np.array([(-math.inf, math.nan), *self._changes])
         moments_s = start_s + (np.arange(count) + 0.5) * (end_s - start_s) / count
         values = changes[np.searchsorted(changes[:, 0], moments_s, side="right") - 1, 1]
         values = values[~np.isnan(values)].astype(np.float32)
         flags = frozenset([GAP] if len(values) < count else [])
         if len(values) < count / 2:
-            return Piece(None, 0, flags)
-        first = max(round((start_s - self._origin_s) * self.form.rate_hz), 0)
-        return Piece(replace(self.form, samples=values), first, flags)
+            return TrackSlice(None, 0, flags)
+        first = max(round((start_s - self._origin_s) * self.template.rate_hz), 0)
+        return TrackSlice(replace(self.template, samples=values), first, flags)
 
-    def forget(self, before_s: float) -> None:
+    def drop_before(self, before_s: float) -> None:
         while len(self._changes) > 1 and self._changes[1][0] <= before_s:
             self._changes.popleft()
 

@@ -1,4 +1,4 @@
-"""Cutting a stream's tracks into windows while the tool cuts."""
+"""Dividing a stream's tracks into windows while the tool cuts."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class _Windower:
         """The span that this tick completes, if any."""
         if cutting and self.tracks:
             if self.open is None:
-                fastest_hz = max(track.form.rate_hz for track in self.tracks.values())
+                fastest_hz = max(track.template.rate_hz for track in self.tracks.values())
                 self.open, self._length_ticks = (
                     WindowSpan(tick),
                     round(window_s(self.stream, fastest_hz) * TICKS_PER_S),
@@ -55,18 +55,18 @@ class _Windower:
         return None
 
     def close(self) -> WindowSpan | None:
-        """The open span, unless it holds too little cutting for a reading."""
+        """The open span, unless it holds too little cutting for an inference."""
         span, self.open = self.open, None
         return span if span and span.cutting_ticks >= min(TICKS_PER_S, self._length_ticks / 2) else None
 
-    def windows(self, span: WindowSpan, book: MessageBuilder, context: Context) -> Sequence[Window]:
+    def windows(self, span: WindowSpan, builder: MessageBuilder, context: Context) -> Sequence[Window]:
         """One window, or none where no channel has samples for the span."""
         start_s, ticks = span.first / TICKS_PER_S, span.end - span.first
-        pieces = [track.between(start_s, span.end / TICKS_PER_S) for track in self.tracks.values()]
-        present = [(piece.channel, piece.first_sample) for piece in pieces if piece.channel is not None]
+        slices = [track.between(start_s, span.end / TICKS_PER_S) for track in self.tracks.values()]
+        present = [(part.channel, part.first_sample) for part in slices if part.channel is not None]
         if not present:
             return ()
-        header = book.header(
+        header = builder.header(
             self.stream,
             start_s,
             ticks / TICKS_PER_S,
@@ -75,7 +75,7 @@ class _Windower:
                 context, span.spindle_rpm_sum / span.cutting_ticks, span.feed_mm_min_sum / span.cutting_ticks
             ),
             cutting_share=span.cutting_ticks / ticks,
-            flags=tuple(sorted({flag for piece in pieces for flag in piece.flags})),
+            flags=tuple(sorted({flag for part in slices for flag in part.flags})),
         )
         return (Window(header, tuple(channel for channel, _ in present)),)
 
@@ -93,7 +93,10 @@ class Windowers:
             if not len(channel.samples):
                 continue
             track = self.tracks.get(channel.name)
-            if track is None or (track.form.rate_hz, track.form.scale) != (channel.rate_hz, channel.scale):
+            if track is None or (track.template.rate_hz, track.template.scale) != (
+                channel.rate_hz,
+                channel.scale,
+            ):
                 track = self.tracks[channel.name] = track_for(channel)
                 self._streams[stream_of(channel.modality)].tracks[channel.name] = track
             if block.gap:
@@ -111,24 +114,24 @@ class Windowers:
         cutting: bool,
         spindle_rpm: float | None,
         feed_mm_min: float | None,
-        book: MessageBuilder,
+        builder: MessageBuilder,
         context: Callable[[], Context],
     ) -> Iterator[Window]:
         """The windows that this tick completes."""
         for windower in self._streams.values():
             if span := windower.step(tick, cutting, spindle_rpm, feed_mm_min):
-                yield from windower.windows(span, book, context())
+                yield from windower.windows(span, builder, context())
 
-    def close(self, book: MessageBuilder, context: Context) -> Iterator[Window]:
+    def close(self, builder: MessageBuilder, context: Context) -> Iterator[Window]:
         for windower in self._streams.values():
             if span := windower.close():
-                yield from windower.windows(span, book, context)
+                yield from windower.windows(span, builder, context)
 
-    def forget(self, tick: int) -> None:
+    def drop_before(self, tick: int) -> None:
         """Drops the samples that no window from this tick on can need."""
         for windower in self._streams.values():
             for track in windower.tracks.values():
-                track.forget((windower.open.first if windower.open else tick) / TICKS_PER_S)
+                track.drop_before((windower.open.first if windower.open else tick) / TICKS_PER_S)
 
 
 def at_speed(context: Context, spindle_rpm: float | None, feed_mm_min: float | None) -> Context:

@@ -15,7 +15,7 @@ from toolwear.messages.records import GatewayHealth, MachineEvent, WindowHeader
 
 @dataclass(frozen=True, slots=True)
 class TimeMapping:
-    """From a capture's own seconds to the time of day. A pace below 1 squeezes them into less."""
+    """From a capture's own seconds to the time of day. A pace below 1 compresses them."""
 
     origin_s: float = 0.0
     pace: float = 1.0
@@ -38,9 +38,9 @@ class MessageBuilder:
         self.execution: Execution = "unknown"
         self.part_count: int | None = None
         self.health: GatewayHealth | None = None
-        self.stretch = -1
-        self.context = Context()  # of the latest stretch
-        self._date = dating or TimeMapping()
+        self.segment_number = -1
+        self.context = Context()  # of the latest segment
+        self._time_of = dating or TimeMapping()
         self._sequence = itertools.count()
         self.clock_s = 0.0
         self._tool_clocks_s: defaultdict[str, float] = defaultdict(float)
@@ -48,19 +48,22 @@ class MessageBuilder:
         self._clock_at_begin_s = 0.0
 
     def begin(self, time_s: float, context: Context) -> None:
-        self.stretch += 1
+        """Begins the next segment."""
+        self.segment_number += 1
         self.context = context
         self._began_s, self._clock_at_begin_s = time_s, self.clock_s
 
     def cut(self, seconds: float) -> None:
+        """Adds cutting time to the segment."""
         self.clock_s += seconds
         self._tool_clocks_s[self.context.tool] += seconds
 
     def end(self, time_s: float) -> MachineEvent:
+        """The event that ends the segment."""
         return msgspec.structs.replace(
             self.event("stretch", time_s, self.context),
-            stretch=self.stretch,
-            stretch_time=self._date(self._began_s),
+            stretch=self.segment_number,
+            stretch_time=self._time_of(self._began_s),
             stretch_clock_s=self._clock_at_begin_s,
         )
 
@@ -71,7 +74,7 @@ class MessageBuilder:
             machine=self.machine,
             capture_id=self.capture_id,
             sequence=next(self._sequence),
-            time=self._date(time_s),
+            time=self._time_of(time_s),
             kind=kind,
             context=context,
             cutting_clock_s=self.clock_s,
@@ -92,15 +95,15 @@ class MessageBuilder:
         cutting_share: float = 1.0,
         flags: tuple[str, ...] = (),
     ) -> WindowHeader:
-        """For a window of the latest stretch."""
+        """For a window of the latest segment."""
         return WindowHeader(
             machine=self.machine,
             stream=stream,
             capture_id=self.capture_id,
             first_sample=first_sample,
-            time=self._date(time_s),
+            time=self._time_of(time_s),
             duration_s=duration_s,
-            stretch=self.stretch,
+            stretch=self.segment_number,
             context=context or self.context,
             cutting_share=cutting_share,
             flags=flags,

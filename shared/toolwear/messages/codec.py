@@ -111,7 +111,7 @@ def _unpack_window(body: _Window) -> Window:
         return Window(header, channels)
     if sent.version != FEATURE_VERSION:
         raise ToolwearError(
-            f"The gateway sent features of version {sent.version}, and this agent takes {FEATURE_VERSION}. "
+            f"The gateway sent features of version {sent.version}, but this agent needs {FEATURE_VERSION}. "
             "Run the same release on both, or let the gateway send waveforms."
         )
     frames = {name: _unpack(array) for name, array in sent.frames.items()}

@@ -56,7 +56,7 @@ def check_event(event: MachineEvent) -> MachineEvent:
     _check_range("tool_clock_s", event.tool_clock_s, 0, _MAX_CLOCK_S)
     _check_range("stretch_clock_s", event.stretch_clock_s or 0, 0, event.cutting_clock_s)
     if event.kind == "stretch" and None in (event.stretch, event.stretch_time, event.stretch_clock_s):
-        raise ToolwearError("A stretch event needs stretch, stretch_time and stretch_clock_s.")
+        raise ToolwearError("The event that ends a segment needs stretch, stretch_time and stretch_clock_s.")
     if event.stretch_time is not None:
         _check_time(event.stretch_time)
     if (health := event.health) is not None:
@@ -83,16 +83,16 @@ def _check_time(time: datetime) -> None:
     if time.tzinfo is None:
         raise ToolwearError("The message's time has no time zone.")
     if not EARLIEST_TIME <= time <= datetime.now(UTC) + MAX_CLOCK_LEAD:
-        where = "long past" if time < EARLIEST_TIME else "in the future"
+        where = "too far in the past" if time < EARLIEST_TIME else "in the future"
         raise ToolwearError(f"The message is dated {time.isoformat()}, {where}. Set the gateway's clock.")
 
 
 def _check_names(names: Iterable[str], longest: int = MAX_NAME_LENGTH) -> None:
     for name in names:
         if len(name) > longest or "\0" in name:
-            raise ToolwearError(f"The text {name[:40]!r} has over {longest} characters, or a NUL.")
+            raise ToolwearError(f"The text {name[:40]!r} has over {longest} characters, or a NUL character.")
 
 
 def _check_range(name: str, value: float, lowest: float, highest: float) -> None:
     if not lowest <= value <= highest:
-        raise ToolwearError(f"{name} is {value}, outside {lowest:g} to {highest:g}.")
+        raise ToolwearError(f"{name} is {value}, but must be between {lowest:g} and {highest:g}.")

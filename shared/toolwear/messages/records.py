@@ -1,4 +1,7 @@
-"""The two messages: windows of samples, and machine events."""
+"""The two messages: windows of samples, and machine events.
+
+In the names of fields and of an event kind, which are the released wire format, a stretch is a segment.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -24,7 +27,7 @@ class WindowHeader(msgspec.Struct, frozen=True, omit_defaults=True):
     first_sample: int  # of the fastest channel, counted from the start of the capture
     time: datetime  # of the first sample, with a time zone
     duration_s: float
-    stretch: int  # the stretch of cutting that it belongs to, counted within the capture
+    stretch: int  # the number of its segment, counted within the capture
     context: Context
     cutting_share: float = 1.0
     flags: Annotated[tuple[str, ...], msgspec.Meta(max_length=MAX_FLAGS)] = ()
@@ -50,12 +53,12 @@ class GatewayHealth(msgspec.Struct, frozen=True, omit_defaults=True):
 class MachineEvent(msgspec.Struct, frozen=True, omit_defaults=True):
     """Keyed by machine, capture id, sequence and time. Every kind carries the machine's whole state.
 
-    stretch:     a stretch of cutting ended at `time`, and becomes one segment. It had one context. Its
-                 cutting time is `cutting_clock_s - stretch_clock_s`. A stretch that is never closed
-                 (the gateway was killed) is known from its windows alone.
+    stretch:     a segment ended at `time`. It had one context, and its cutting time is
+                 `cutting_clock_s - stretch_clock_s`. A segment that is never ended (the gateway
+                 was killed) is known from its windows alone.
     state:       the tool in the spindle, the program, the execution or the part count changed.
     heartbeat:   nothing changed.
-    replacement: the controller says that `context.tool` is now a new tool.
+    replacement: the controller reports that `context.tool` is now a new tool.
     """
 
     machine: str
@@ -69,8 +72,8 @@ class MachineEvent(msgspec.Struct, frozen=True, omit_defaults=True):
     execution: Execution = "unknown"
     part_count: int | None = None
     stretch: int | None = None
-    stretch_time: datetime | None = None  # when the stretch began
-    stretch_clock_s: float | None = None  # `cutting_clock_s` when the stretch began
+    stretch_time: datetime | None = None  # when the segment began
+    stretch_clock_s: float | None = None  # `cutting_clock_s` when the segment began
     health: GatewayHealth | None = None
     simulated: bool = False
 

@@ -57,7 +57,7 @@ def test_features_come_back_equal():
     ("message", "cause"),
     [
         (window(time=datetime.now(UTC) + timedelta(days=1)), "in the future"),
-        (window(time=datetime(1970, 1, 2, tzinfo=UTC)), "long past"),
+        (window(time=datetime(1970, 1, 2, tzinfo=UTC)), "too far in the past"),
         (window(time=datetime(2026, 1, 1)), "time zone"),  # noqa: DTZ001
         (window(machine=""), "names no machine"),
         (window(machine="a\0b"), "NUL"),

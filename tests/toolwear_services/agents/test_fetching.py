@@ -23,7 +23,7 @@ def test_whole_batches_are_read_and_one_cut_off_by_the_fetch_is_left():
 
 
 @pytest.mark.parametrize("place", [17, 21, 70, -1])
-def test_a_flipped_bit_never_reaches_a_reading(place):
+def test_a_flipped_bit_never_reaches_an_inference(place):
     damaged = bytearray(record_batch(b"samples" * 99))
     damaged[place] ^= 1
     values = values_in(record_batch(b"first") + bytes(damaged))

@@ -66,10 +66,10 @@ def test_an_idle_machine_sends_heartbeats_and_no_samples():
     assert [round(e.time.timestamp() - START_S) for e in events(messages, "heartbeat")] == [0, 10, 20, 30, 35]
 
 
-def test_a_stretch_ends_at_its_limit_and_after_a_long_pause():
+def test_a_segment_ends_at_its_limit_and_after_a_long_pause():
     reports = [(0, CUTTING), (45, STILL), (70, FEED), (73, STILL)]
-    stretches = events(captured(reports=reports, until_s=80, segment_s=20), "stretch")
-    assert [e.cutting_clock_s - e.stretch_clock_s for e in stretches] == pytest.approx([20, 20, 5, 3])
+    segments = events(captured(reports=reports, until_s=80, segment_s=20), "stretch")
+    assert [e.cutting_clock_s - e.stretch_clock_s for e in segments] == pytest.approx([20, 20, 5, 3])
 
 
 @pytest.mark.parametrize("blank", ["", " ", "0", "0.000000", "UNAVAILABLE", None])
@@ -100,11 +100,11 @@ def test_tool_identifiers(raw, tool):
     assert tool_identifier(raw) == tool
 
 
-def test_a_replacement_ends_the_stretch_of_that_tool_alone():
+def test_a_replacement_ends_the_segment_of_that_tool_alone():
     reports = [(0, CUTTING), (2, ControllerReport(replaced="9")), (4, ControllerReport(replaced="5"))]
     messages = captured(reports=reports, until_s=6)
-    said = [(each.kind, each.context.tool) for each in messages if each.kind in ("replacement", "stretch")]
-    assert said == [("replacement", "9"), ("stretch", "5"), ("replacement", "5"), ("stretch", "5")]
+    sent = [(each.kind, each.context.tool) for each in messages if each.kind in ("replacement", "stretch")]
+    assert sent == [("replacement", "9"), ("stretch", "5"), ("replacement", "5"), ("stretch", "5")]
     assert {each.context.tool for each in events(messages, "state")} == {"5"}
 
 
@@ -118,8 +118,8 @@ def test_the_plant_file_names_the_tool_and_what_no_controller_reports():
 
 def test_odd_controller_values_get_no_message_refused():
     odd = {"spindle_rpm": -175.0, "program": "\0" + "x" * 999, "part_count": 2**70, "depth_mm": float("nan")}
-    [stretch] = events(captured(reports=[(0, CUTTING | odd)], until_s=2), "stretch")
-    assert (stretch.context.conditions.spindle_rpm, stretch.part_count) == (175, None)
+    [segment] = events(captured(reports=[(0, CUTTING | odd)], until_s=2), "stretch")
+    assert (segment.context.conditions.spindle_rpm, segment.part_count) == (175, None)
 
 
 def program(feed_share=1.0, rpm=3040.0):
@@ -134,10 +134,10 @@ def test_operations_are_told_apart_by_speed_and_usual_feed():
 
 
 def test_operations_keep_their_names_after_a_restart_and_under_a_feed_override():
-    learnt = MachineProfile()
-    first = operations(captured(reports=program(), until_s=70, learnt=learnt))
-    reloaded = msgspec.json.decode(msgspec.json.encode(learnt), type=MachineProfile)
-    assert operations(captured(reports=program(1.15, 3060), until_s=70, learnt=reloaded)) == first
+    profile = MachineProfile()
+    first = operations(captured(reports=program(), until_s=70, profile=profile))
+    reloaded = msgspec.json.decode(msgspec.json.encode(profile), type=MachineProfile)
+    assert operations(captured(reports=program(1.15, 3060), until_s=70, profile=reloaded)) == first
     assert operations(captured(reports=program(1.15, 3060), until_s=70)) != first
 
 
@@ -156,11 +156,11 @@ def test_every_cut_is_counted_once_for_its_own_tool(moves):
         truth_s[tool] += cuts * ticks / 10
         tick += ticks
     messages = captured([microphone([(tick / 10, 100)])], reports, segment_s=5)
-    stretches = {each.stretch: each for each in events(messages, "stretch")}
+    segments = {each.stretch: each for each in events(messages, "stretch")}
     for tool, seconds in truth_s.items():
-        assert cutting_s(e for e in stretches.values() if e.context.tool == tool) == pytest.approx(seconds)
+        assert cutting_s(e for e in segments.values() if e.context.tool == tool) == pytest.approx(seconds)
     for header in (each.header for each in windows(messages)):
-        stretch = stretches[header.stretch]
-        assert header.context.tool == stretch.context.tool
-        assert stretch.stretch_time <= header.time
-        assert header.time.timestamp() + header.duration_s <= stretch.time.timestamp() + 1e-3
+        segment = segments[header.stretch]
+        assert header.context.tool == segment.context.tool
+        assert segment.stretch_time <= header.time
+        assert header.time.timestamp() + header.duration_s <= segment.time.timestamp() + 1e-3

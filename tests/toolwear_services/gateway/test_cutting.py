@@ -17,10 +17,10 @@ def test_a_knock_is_not_cutting():
 
 
 def test_a_gateway_that_restarts_in_mid_cut_remembers_what_idling_is():
-    learnt, steady = MachineProfile(), [noise([(4, 400)])]
+    profile, steady = MachineProfile(), [noise([(4, 400)])]
     assert cutting_s(captured(steady)) == 0
-    captured([noise([(3, 100), (2, 400)])], learnt=learnt)
-    assert cutting_s(captured(steady, learnt=learnt)) == pytest.approx(4, abs=0.3)
+    captured([noise([(3, 100), (2, 400)])], profile=profile)
+    assert cutting_s(captured(steady, profile=profile)) == pytest.approx(4, abs=0.3)
 
 
 def test_an_hour_of_unbroken_cutting_is_not_taken_for_idling():

@@ -7,7 +7,7 @@ import soundfile
 
 from tests.support.gateway import (
     CUTTING,
-    KeepingSink,
+    CollectingSink,
     cutting_s,
     events,
     microphone,
@@ -18,7 +18,7 @@ from tests.support.gateway import (
 from tests.support.waiting import wait_until
 from toolwear.core.errors import UnavailableError
 from toolwear_services.gateway.inputs import Connections, ControllerReport
-from toolwear_services.gateway.sources.folder import Taken, WatchedFolder
+from toolwear_services.gateway.sources.folder import ProcessedFile, WatchedFolder
 from toolwear_services.gateway.spool import Spool
 
 ONE_CUT = [(2, 100), (3, 900), (2, 100)]
@@ -39,16 +39,16 @@ def record(path, levels, age_s=0.0):
     draft.replace(path)
 
 
-def stretches(sink):
+def segments(sink):
     return [round(cutting_s([each]), 1) for each in events(sink.messages, "stretch")]
 
 
-def test_a_file_is_taken_once_and_only_its_cutting_counts(plant, tmp_path):
-    sink = KeepingSink()
+def test_a_file_is_processed_once_and_only_its_cutting_counts(plant, tmp_path):
+    sink = CollectingSink()
     record(tmp_path / "in/a.wav", ONE_CUT, age_s=600)
     (tmp_path / "in/notes.docx").write_text("not a recording")
     with running(plant, sink):
-        wait_until(lambda: stretches(sink) == [3])
+        wait_until(lambda: segments(sink) == [3])
     [window] = windows(sink.messages)
     assert (window.header.context.tool, window.header.duration_s) == ("T1", 3)
     assert time.time() - window.header.time.timestamp() == pytest.approx(605, abs=100)
@@ -56,12 +56,12 @@ def test_a_file_is_taken_once_and_only_its_cutting_counts(plant, tmp_path):
     record(tmp_path / "in/b.wav", [(4, 100)], age_s=400)
     record(tmp_path / "in/c.wav", [(4, 900)], age_s=300)
     with running(plant, sink):
-        wait_until(lambda: len(stretches(sink)) > 1)
-    assert stretches(sink) == pytest.approx([3, 4], abs=0.25)
+        wait_until(lambda: len(segments(sink)) > 1)
+    assert segments(sink) == pytest.approx([3, 4], abs=0.25)
 
 
 def test_a_file_that_is_still_growing_is_not_complete(plant, tmp_path):
-    folder = WatchedFolder(plant.machines[0].sources[0], tmp_path / "ledger")
+    folder = WatchedFolder(plant.machines[0].sources[0], tmp_path / "processed.jsonl")
     with (tmp_path / "in/a.csv").open("wb", buffering=0) as file:
         for _ in range(3):
             file.write(b"1\n")
@@ -70,53 +70,57 @@ def test_a_file_that_is_still_growing_is_not_complete(plant, tmp_path):
     assert [each.name for each in folder.complete_files()] == ["a.csv"]
 
 
-def test_the_ledger_forgets_only_files_that_are_long_gone(plant, tmp_path, monkeypatch):
-    monkeypatch.setattr("toolwear_services.gateway.sources.folder._REMEMBERED_GONE", 2)
+def test_the_list_of_processed_files_drops_only_files_that_are_long_gone(plant, tmp_path, monkeypatch):
+    monkeypatch.setattr("toolwear_services.gateway.sources.folder._KEPT_ABSENT_FILES", 2)
     settings = plant.machines[0].sources[0]
-    folder = WatchedFolder(settings, tmp_path / "ledger")
+    folder = WatchedFolder(settings, tmp_path / "processed.jsonl")
     for number in range(9):
-        folder.note(Taken(f"{number}.wav", 1, 0.0, True, ended_s=number))
+        folder.record(ProcessedFile(f"{number}.wav", 1, 0.0, True, ended_s=number))
     (tmp_path / "in/0.wav").write_bytes(b"x")
     folder.complete_files()
-    assert list(WatchedFolder(settings, tmp_path / "ledger").taken) == ["0.wav", "7.wav", "8.wav"]
+    assert list(WatchedFolder(settings, tmp_path / "processed.jsonl").processed) == [
+        "0.wav",
+        "7.wav",
+        "8.wav",
+    ]
 
 
-def test_of_a_file_that_grows_after_a_pause_only_the_new_part_is_taken(plant, tmp_path):
-    sink = KeepingSink()
+def test_of_a_file_that_grows_after_a_pause_only_the_new_part_is_processed(plant, tmp_path):
+    sink = CollectingSink()
     record(tmp_path / "in/a.wav", ONE_CUT, age_s=600)
     with running(plant, sink):
-        wait_until(lambda: stretches(sink))
+        wait_until(lambda: segments(sink))
         record(tmp_path / "in/a.wav", [*ONE_CUT, (1, 100), (2, 900), (1, 100)], age_s=500)
-        wait_until(lambda: len(stretches(sink)) > 1)
-    assert stretches(sink) == [3, 2]
+        wait_until(lambda: len(segments(sink)) > 1)
+    assert segments(sink) == [3, 2]
 
 
 def test_files_that_are_copied_in_together_keep_their_order(plant, tmp_path):
-    sink, copied_s = KeepingSink(), time.time() - 60
+    sink, copied_s = CollectingSink(), time.time() - 60
     for number, seconds in ((8, 2), (9, 9), (10, 4)):
         record(path := tmp_path / f"in/cut{number}.wav", [(seconds, 900)])
         os.utime(path, (copied_s, copied_s))
     with running(plant, sink):
-        wait_until(lambda: stretches(sink) == [2, 9, 4])
+        wait_until(lambda: segments(sink) == [2, 9, 4])
     times = [time for each in events(sink.messages, "stretch") for time in (each.stretch_time, each.time)]
     assert times == sorted(times)
 
 
 def test_a_kill_in_mid_file_sends_the_same_messages_again(plant, tmp_path):
-    first, second = KeepingSink(), KeepingSink()
+    first, second = CollectingSink(), CollectingSink()
     record(tmp_path / "in/a.wav", ONE_CUT, age_s=600)
     with running(plant, first):
-        wait_until(lambda: stretches(first))
-    [ledger] = tmp_path.rglob("folder-*.jsonl")
-    ledger.write_bytes(ledger.read_bytes()[:-20])
+        wait_until(lambda: segments(first))
+    [list_file] = tmp_path.rglob("folder-*.jsonl")
+    list_file.write_bytes(list_file.read_bytes()[:-20])
     with running(plant, second):
-        wait_until(lambda: stretches(second))
+        wait_until(lambda: segments(second))
     assert events(second.messages, "stretch") == events(first.messages, "stretch")
     assert windows(second.messages)[0].header == windows(first.messages)[0].header
 
 
 def test_a_damaged_file_and_a_missing_folder_are_shown_and_stop_nothing(plant, tmp_path):
-    sink = KeepingSink()
+    sink = CollectingSink()
     (tmp_path / "in").rmdir()
     with running(plant, sink):
         wait_until(lambda: "Cannot read the folder" in sink.health().get("folder", ""))
@@ -124,10 +128,10 @@ def test_a_damaged_file_and_a_missing_folder_are_shown_and_stop_nothing(plant, t
         (tmp_path / "in/a.wav").write_bytes(b"RIFF and then nothing")
         wait_until(lambda: "a.wav" in sink.health()["folder"])
         record(tmp_path / "in/b.wav", ONE_CUT, age_s=60)
-        wait_until(lambda: stretches(sink) == [3] and sink.health()["folder"] == "ok")
+        wait_until(lambda: segments(sink) == [3] and sink.health()["folder"] == "ok")
 
 
-def test_a_recording_joins_the_stretches_that_the_controller_counted(plant, tmp_path):
+def test_a_recording_joins_the_segments_that_the_controller_counted(plant, tmp_path):
     class TwoTools:
         def reports(self, stop):
             began_s = time.time()
@@ -137,7 +141,7 @@ def test_a_recording_joins_the_stretches_that_the_controller_counted(plant, tmp_
             record(tmp_path / "in/a.wav", [(3, 900)], age_s=time.time() - began_s - 3)
             stop.wait()
 
-    sink = KeepingSink()
+    sink = CollectingSink()
     with running(plant, sink, connections={"mill": Connections({}, TwoTools())}):
         wait_until(lambda: len(windows(sink.messages)) == 2)
     counted = [(e.capture_id, e.stretch, e.context.tool) for e in events(sink.messages, "stretch")]
@@ -146,10 +150,10 @@ def test_a_recording_joins_the_stretches_that_the_controller_counted(plant, tmp_
     assert [tool for *_, tool in counted] == ["5", "6"]
 
 
-def test_a_file_whose_last_messages_met_a_full_disk_is_taken_again(plant, tmp_path, monkeypatch):
+def test_a_file_whose_last_messages_met_a_full_disk_is_processed_again(plant, tmp_path, monkeypatch):
     refused, write = [], Spool._write
 
-    def write_no_stretch(spool, envelope):
+    def write_no_segment_end(spool, envelope):
         if b"stretch_time" in envelope.payload:
             refused.append(envelope)
             raise OSError(errno.ENOSPC, "No space left on device")
@@ -161,9 +165,9 @@ def test_a_file_whose_last_messages_met_a_full_disk_is_taken_again(plant, tmp_pa
 
     record(tmp_path / "in/a.wav", ONE_CUT, age_s=600)
     with monkeypatch.context() as full:
-        full.setattr(Spool, "_write", write_no_stretch)
+        full.setattr(Spool, "_write", write_no_segment_end)
         full.setattr("toolwear_services.gateway.service._LAST_DELIVERY_S", 0)
         with running(plant, FullDatabase()):
             wait_until(lambda: refused)
-    with running(plant, sink := KeepingSink()):
-        wait_until(lambda: stretches(sink) == [3], 30)
+    with running(plant, sink := CollectingSink()):
+        wait_until(lambda: segments(sink) == [3], 30)

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 from click.testing import CliRunner
 
-from tests.support.gateway import KeepingSink, cutting_s, events, noise, plant_of, windows
+from tests.support.gateway import CollectingSink, cutting_s, events, noise, plant_of, windows
 from toolwear.core.errors import ToolwearError
 from toolwear.datasets.dataset import DatasetRow
 from toolwear.datasets.writing import write_dataset
@@ -27,8 +27,8 @@ def dataset(tmp_path):
     return write_dataset(tmp_path / "set", rows, name="trial", channels=channels, simulated=True)
 
 
-def played(dataset, tmp_path, **options):
-    sink = KeepingSink()
+def replayed(dataset, tmp_path, **options):
+    sink = CollectingSink()
     replay(dataset, plant_of(tmp_path, {"name": "mill"}), "mill", sink, **options)
     return sink
 
@@ -38,27 +38,27 @@ def time_of(message):
 
 
 def test_each_row_becomes_the_segment_that_predict_makes_of_it(dataset, tmp_path):
-    messages = played(dataset, tmp_path).messages
-    steps = labelled_segments(read_row(dataset, cut) for cut in dataset.rows)
-    for stretch, step in zip(events(messages, "stretch"), steps, strict=True):
-        observations = [
+    messages = replayed(dataset, tmp_path).messages
+    expected = labelled_segments(read_row(dataset, row) for row in dataset.rows)
+    for event, labelled in zip(events(messages, "stretch"), expected, strict=True):
+        values = [
             window_values_of(
-                each.features or extract("sensors", each.channels, stretch.context.conditions),
+                each.features or extract("sensors", each.channels, event.context.conditions),
                 {},
                 each.header.cutting_share,
             )
             for each in windows(messages)
-            if each.header.stretch == stretch.stretch
+            if each.header.stretch == event.stretch
         ]
-        segment = summarise(observations, cutting_s([stretch]) / 60, stretch.context)
-        assert (stretch.context.tool, segment.program) == (step.tool, step.segment.program)
-        assert segment.values == pytest.approx(step.segment.values)
-        assert segment.cutting_min == pytest.approx(step.segment.cutting_min)
-        assert segment.observed_s == pytest.approx(step.segment.observed_s, abs=LEAST_WEIGHT_S)
+        segment = summarise(values, cutting_s([event]) / 60, event.context)
+        assert (event.context.tool, segment.program) == (labelled.tool, labelled.segment.program)
+        assert segment.values == pytest.approx(labelled.segment.values)
+        assert segment.cutting_min == pytest.approx(labelled.segment.cutting_min)
+        assert segment.observed_s == pytest.approx(labelled.segment.observed_s, abs=LEAST_WEIGHT_S)
 
 
 def test_each_tool_is_announced_as_new_before_it_cuts(dataset, tmp_path):
-    messages = played(dataset, tmp_path).messages
+    messages = replayed(dataset, tmp_path).messages
     assert [each.context.tool for each in events(messages, "replacement")] == ["a", "b"]
     for new, first in zip(events(messages, "replacement"), events(messages, "stretch"), strict=False):
         assert new.time < first.stretch_time
@@ -66,17 +66,17 @@ def test_each_tool_is_announced_as_new_before_it_cuts(dataset, tmp_path):
 
 
 def test_a_second_replay_follows_the_first_and_neither_reaches_the_future(dataset, tmp_path):
-    times = [time_of(each) for _ in range(2) for each in played(dataset, tmp_path).messages]
+    times = [time_of(each) for _ in range(2) for each in replayed(dataset, tmp_path).messages]
     assert times == sorted(times)
     assert times[-1] <= datetime.now(UTC)
 
 
 def test_one_tool_can_be_chosen_and_an_unknown_one_is_named(dataset, tmp_path):
-    assert [e.context.tool for e in events(played(dataset, tmp_path, tools=["b"]).messages, "stretch")] == [
+    assert [e.context.tool for e in events(replayed(dataset, tmp_path, tools=["b"]).messages, "stretch")] == [
         "b"
     ]
     with pytest.raises(ToolwearError, match="It has: a, b"):
-        played(dataset, tmp_path, tools=["c"])
+        replayed(dataset, tmp_path, tools=["c"])
 
 
 def test_the_embedded_replay_needs_no_broker(dataset, tmp_path):

@@ -3,7 +3,16 @@ import time
 
 import pytest
 
-from tests.support.gateway import CUTTING, KeepingSink, cutting_s, events, noise, plant_of, running, windows
+from tests.support.gateway import (
+    CUTTING,
+    CollectingSink,
+    cutting_s,
+    events,
+    noise,
+    plant_of,
+    running,
+    windows,
+)
 from tests.support.waiting import wait_until
 from toolwear.core.errors import ToolwearError
 from toolwear_services.gateway.inputs import Block, Connections, ControllerReport
@@ -36,21 +45,21 @@ def channel_names(sink):
 
 
 def test_a_failing_source_stops_no_other_and_comes_back(tmp_path):
-    sink, flaky = KeepingSink(), Sensor("b", working=False)
+    sink, flaky = CollectingSink(), Sensor("b", working=False)
     connections = {"mill": Connections({"steady": Sensor("a", skew_s=-3600), "flaky": flaky}, Cutting())}
     with running(plant_of(tmp_path, MILL), sink, connections=connections):
         wait_until(lambda: channel_names(sink) == {"a"})
         assert sink.health() == {"steady": "ok", "flaky": "The cable is out.", "controller": "ok"}
         flaky.working = True
         wait_until(lambda: channel_names(sink) == {"a", "b"} and sink.health()["flaky"] == "ok")
-    [stretch] = events(sink.messages, "stretch")
-    assert stretch.context.tool == "5"
-    assert cutting_s([stretch]) >= len(windows(sink.messages)) - 1 > 0
+    [segment] = events(sink.messages, "stretch")
+    assert segment.context.tool == "5"
+    assert cutting_s([segment]) >= len(windows(sink.messages)) - 1 > 0
 
 
 def test_what_could_not_be_delivered_is_sent_by_the_next_run(tmp_path, monkeypatch):
     monkeypatch.setattr("toolwear_services.gateway.service._LAST_DELIVERY_S", 0.1)
-    plant, sink = plant_of(tmp_path, MILL), KeepingSink(available=False)
+    plant, sink = plant_of(tmp_path, MILL), CollectingSink(available=False)
     with running(plant, sink, connections={"mill": Connections({"a": Sensor("a")}, Cutting())}):
         wait_until(lambda: sum(path.stat().st_size for path in tmp_path.rglob("*.spool")) > 5000)
     sink.available = True
@@ -71,7 +80,7 @@ def test_a_sink_that_breaks_ends_the_gateway_with_its_error(tmp_path):
 
 
 def test_a_step_of_the_computers_clock_is_not_counted_as_cutting(tmp_path, monkeypatch):
-    sink, real_time = KeepingSink(), time.time
+    sink, real_time = CollectingSink(), time.time
     monkeypatch.setattr(time, "time", lambda: real_time() - 3600)
     with running(plant_of(tmp_path, MILL), sink, connections={"mill": Connections({}, Cutting())}):
         wait_until(lambda: any(each.cutting_clock_s for each in sink.messages))
@@ -89,4 +98,4 @@ def test_standard_input_feeds_one_source_only(tmp_path):
     }
     plant = plant_of(tmp_path, {"name": "a", "sources": [source]}, {"name": "b", "sources": [source]})
     with pytest.raises(ToolwearError, match="--machine"):
-        run_gateway(plant, KeepingSink(), threading.Event())
+        run_gateway(plant, CollectingSink(), threading.Event())

@@ -24,7 +24,9 @@ def machine_with(**settings):
 def test_a_gateway_counts_the_true_cutting_time_and_reports_the_replacement():
     truth, machine = SimulatedMachine(2, fresh=True), machine_with(started=STARTED)
     pairs = itertools.pairwise(truth.visits())
-    replacement = next(visit for visit, following in pairs if visit.replaced and not following.replaced)
+    replacement = next(
+        activity for activity, following in pairs if activity.replaced and not following.replaced
+    )
     from_s, to_s = replacement.start_s, replacement.end_s + 100
     begin_s, end_s = STARTED.timestamp() + from_s, STARTED.timestamp() + to_s
 
@@ -51,7 +53,7 @@ def test_a_gateway_counts_the_true_cutting_time_and_reports_the_replacement():
     assert all(header.simulated and not header.flags for header in headers)
 
 
-def test_the_source_and_the_controller_keep_to_the_clock_and_stop_when_told():
+def test_the_source_and_the_controller_keep_to_the_clock_and_stop_on_request():
     connections, stop = connections_of(machine_with()), threading.Event()
     blocks, reports = connections.sources["simulated"].blocks(stop), connections.controller.reports(stop)
     assert next(reports).values["program"]

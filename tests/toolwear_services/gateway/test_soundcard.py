@@ -20,13 +20,13 @@ CARDS = {
 # In a process of its own, since ALSA reads its configuration once.
 RECORD = """
 import numpy as np
-from tests.support.connectors import hearing
+from tests.support.connectors import receiving
 channels = [{"name": "right", "input": 2}, {"name": "left", "input": 1, "scale": 2}]
-with hearing({"kind": "soundcard", "device": "FILEMIC", "rate_hz": 8000, "channels": channels}) as heard:
-    print(heard.failure())
-np.save("%s", [heard.samples("left"), heard.samples("right")])
-with hearing({"kind": "soundcard", "device": "Unplugged", "channels": channels}) as heard:
-    print(heard.failure())
+with receiving({"kind": "soundcard", "device": "FILEMIC", "rate_hz": 8000, "channels": channels}) as received:
+    print(received.failure())
+np.save("%s", [received.samples("left"), received.samples("right")])
+with receiving({"kind": "soundcard", "device": "Unplugged", "channels": channels}) as received:
+    print(received.failure())
 """
 
 
@@ -54,11 +54,11 @@ def test_samples_come_through_portaudio_unchanged(tmp_path, monkeypatch, pytestc
     (tmp_path / ".asoundrc").write_text(f"pcm.filemic {{ {plugin} }}")
     monkeypatch.setenv("HOME", str(tmp_path))
     command = [sys.executable, "-c", RECORD % (tmp_path / "out.npy")]
-    said = subprocess.run(
+    output = subprocess.run(
         command, cwd=pytestconfig.rootpath, check=True, capture_output=True, text=True
     ).stdout
     recorded = np.load(tmp_path / "out.npy").T
     assert len(recorded) > 5 * 8000
     np.testing.assert_array_equal(recorded, frames[: len(recorded)] * [2, 1] / 2**15)
-    assert "outruns the clock" in said  # the plugin has none
-    assert "No free sound input is named 'Unplugged'" in said and '"filemic"' in said
+    assert "faster than real time" in output  # the plugin has no clock
+    assert "No free sound input is named 'Unplugged'" in output and '"filemic"' in output

@@ -90,7 +90,7 @@ def test_a_full_spool_drops_windows_keeps_events_and_says_so(tmp_path):
     event = numbered([0], "events", 200)
     with Spool(tmp_path, "mill", 100_000) as spool:
         spool.append(numbered(range(200)) + event)
-        assert "Full" in spool.problem
+        assert "The spool is full" in spool.problem
         assert sum(path.stat().st_size for path in tmp_path.glob("*.spool")) <= 100_000
         *kept, last = drained(spool)
         assert (kept, [last], spool.problem) == (numbered(range(len(kept))), event, None)

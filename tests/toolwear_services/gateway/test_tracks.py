@@ -45,9 +45,9 @@ def test_a_wrong_rate_is_followed_and_flagged(true_rate_hz):
 
 def test_samples_that_are_held_up_and_then_catch_up_are_no_gap():
     track = recorded(20, delay=lambda end_s: 8 - end_s if 5 < end_s < 8 else 0)
-    piece = track.between(4, 10)
-    assert not piece.flags
-    assert np.diff(piece.channel.samples) == pytest.approx(1 / RATE_HZ)
+    part = track.between(4, 10)
+    assert not part.flags
+    assert np.diff(part.channel.samples) == pytest.approx(1 / RATE_HZ)
     assert error_s(track, 9) < 0.005
 
 
@@ -68,18 +68,18 @@ def test_a_loss_that_the_driver_reports_is_marked_however_short():
     assert [track.between(start_s, start_s + 1).flags for start_s in (0, 0.5, 1.5)] == [set(), {GAP}, set()]
 
 
-def test_a_slow_value_stands_until_the_next_or_until_its_source_fails():
+def test_a_slow_value_is_held_until_the_next_or_until_its_source_fails():
     track = track_for(Channel("t", "temperature", 1.0, np.zeros(0), "level"))
     for time_s, value in ((0, 20.0), (103, 25.0)):
         track.add(np.array([value]), time_s, time_s, stamped=True)
-    track.forget(100)
+    track.drop_before(100)
     assert track.between(100, 105).channel.samples.tolist() == [20, 20, 20, 25, 25]
     track.interrupt()
     assert track.between(110, 115).channel is None
 
 
 @pytest.mark.parametrize(("skew_s", "correction_s"), [(0, 0), (-3600, 3600.1), (90, -89.9)])
-def test_a_skewed_clock_is_corrected_and_a_right_one_believed(skew_s, correction_s):
+def test_a_skewed_clock_is_corrected_and_a_right_one_left_alone(skew_s, correction_s):
     skew = Skew()
     found = [
         skew.correction_s(time_s + skew_s, time_s + late_s) for time_s, late_s in enumerate([0.4, 0.1, 3])

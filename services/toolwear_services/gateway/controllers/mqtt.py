@@ -9,9 +9,9 @@ from toolwear.plant.controllers import Item, MqttControllerSettings
 from toolwear_services.gateway.controllers.life import LifeCounters
 from toolwear_services.gateway.controllers.translation import Diagnosis, Raw, Translator
 from toolwear_services.gateway.inputs import ControllerReport
-from toolwear_services.gateway.links.mqtt import ABSENT, content_of, lacking, subscribe, value_at
+from toolwear_services.gateway.links.mqtt import ABSENT, content_of, missing_keys_error, subscribe, value_at
 
-# Left standing after a publisher's death, these would count cutting time for ever.
+# These expire: if they were kept after a publisher stops, cutting time would be counted for ever.
 _MOTION: tuple[Item, ...] = ("execution", "spindle_rpm", "feed", "rapid", "load_percent")
 
 
@@ -26,16 +26,18 @@ class MqttController:
         translator = Translator(settings, self._counters, self.diagnosis)
         topics = sorted({topic for topic in self._topic_of.values() if topic})
         known: dict[Item, object] = {}
-        heard_s = time.monotonic()
-        for news in subscribe(
+        received_s = time.monotonic()
+        for received in subscribe(
             settings, topics, lambda each: self.items_in(each.topic, bytes(each.payload)), stop
         ):
             now_s = time.monotonic()
-            if news:
-                known, heard_s = known | dict(news), now_s
-            lapsed = {item: None for item in _MOTION if item in known and now_s - heard_s > settings.stale_s}
+            if received:
+                known, received_s = known | dict(received), now_s
+            expired = {
+                item: None for item in _MOTION if item in known and now_s - received_s > settings.stale_s
+            }
             if known:
-                yield from translator.reports(known | lapsed, now_s)
+                yield from translator.reports(known | expired, now_s)
 
     def items_in(self, topic: str, payload: bytes) -> Raw:
         settings, content = self._settings, content_of(payload)
@@ -44,5 +46,5 @@ class MqttController:
             return dict.fromkeys(keys, content)
         found = {item: value for item, key in keys.items() if (value := value_at(content, key)) is not ABSENT}
         if not found:
-            raise lacking(keys.values(), content, "`keys`")
+            raise missing_keys_error(keys.values(), content, "`keys`")
         return found

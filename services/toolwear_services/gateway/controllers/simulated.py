@@ -26,22 +26,22 @@ class SimulatedController:
 
     def reports_from(self, from_s: float) -> Iterator[ControllerReport]:
         """All that it will report, without waiting for any of it."""
-        for began_s, visit in self._machine.visits(from_s):
+        for began_s, activity in self._machine.visits(from_s):
             joined_s = max(from_s - began_s, 0.0)
-            replaced = visit.context.tool if visit.replaced and not joined_s else None
-            first, *later = _feeds(visit, joined_s)
-            yield ControllerReport(_state(visit) | first[1], began_s + joined_s, replaced)
+            replaced = activity.context.tool if activity.replaced and not joined_s else None
+            first, *later = _feed_changes(activity, joined_s)
+            yield ControllerReport(_state(activity) | first[1], began_s + joined_s, replaced)
             yield from (ControllerReport(values, began_s + offset_s) for offset_s, values in later)
 
 
-def _state(visit: Activity) -> Values:
-    context, conditions = visit.context, visit.context.conditions
+def _state(activity: Activity) -> Values:
+    context, conditions = activity.context, activity.context.conditions
     return Values(
         tool=context.tool,
         program=context.program,
         operation=context.operation or None,
-        execution=visit.execution,
-        part_count=visit.part_count,
+        execution=activity.execution,
+        part_count=activity.part_count,
         spindle_rpm=conditions.spindle_rpm or 0.0,
         depth_mm=conditions.depth_mm,
         teeth=conditions.teeth,
@@ -51,12 +51,12 @@ def _state(visit: Activity) -> Values:
     )
 
 
-def _feeds(visit: Activity, from_s: float) -> Iterator[tuple[float, Values]]:
-    """Each change of feed, beginning with the feed at `from_s`. Times are from the start of the visit."""
-    if not visit.cuts:
+def _feed_changes(activity: Activity, from_s: float) -> Iterator[tuple[float, Values]]:
+    """Each change of feed, beginning with the feed at `from_s`. Times are from the start of the activity."""
+    if not activity.cuts:
         yield from_s, Values(feed_mm_min=0.0, rapid=False)
         return
-    operation, path = visit.step.operation, visit.step.toolpath
+    operation, path = activity.step.operation, activity.step.toolpath
     offsets_s = np.append(from_s, path.edges_s[:-1][path.edges_s[:-1] > from_s])
     for offset_s, share in zip(offsets_s.tolist(), path.feed_at(offsets_s).tolist(), strict=True):
         feed_mm_min = share * operation.feed_mm_rev * operation.spindle_rpm

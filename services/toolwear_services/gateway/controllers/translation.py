@@ -7,7 +7,7 @@ from typing import Any, Protocol, cast, runtime_checkable
 
 from toolwear.core.vocabulary import Execution
 from toolwear.plant.controllers import ControllerSection, FeedUnit, Item
-from toolwear_services.gateway.controllers.life import HOLD_S, Counter, CounterValue, LifeCounters
+from toolwear_services.gateway.controllers.life import HOLD_S, LifeCounter, LifeCounters, ToolCounters
 from toolwear_services.gateway.inputs import ControllerReport, Values
 from toolwear_services.gateway.links.numbers import number
 from toolwear_services.gateway.timeline import tool_identifier
@@ -20,12 +20,12 @@ _STOPPED = {
     *("READY", "STOPPED", "INTERRUPTED", "WAIT", "FEED_HOLD", "OPTIONAL_STOP", "PROGRAM_OPTIONAL_STOP"),
     *("PROGRAM_STOPPED", "PROGRAM_COMPLETED", "STOP", "IDLE", "HOLD", "PAUSED", "ABORTED", "ALARM", "FALSE"),
 }
-_TRUTH = {"TRUE": True, "1": True, "FALSE": False, "0": False}
+_BOOLEANS = {"TRUE": True, "1": True, "FALSE": False, "0": False}
 
 
 @dataclass(slots=True)
 class Diagnosis:
-    """What a controller has noticed that reports do not carry. `doctor` shows it."""
+    """What `doctor` shows about a controller besides its reports."""
 
     clock_ahead_s: float | None = None
     oddities: dict[str, str] = field(default_factory=dict)  # by subject, each with its remedy
@@ -49,16 +49,16 @@ class Translator:
         self._active = {_word(each) for each in settings.active}
         self._mm_min = _MM_MIN[settings.feed_unit or feed_unit]
         self._counters, self._oddities = counters, diagnosis.oddities
-        self._said: dict[str, Any] | None = None
+        self._reported: dict[str, Any] | None = None
         self._tool, self._tool_since_s = "", math.inf
-        self._earlier_life: tuple[float, CounterValue] | None = None
+        self._earlier_counters: tuple[float, ToolCounters] | None = None
 
     def reports(self, raw: Raw, now_s: float, time_s: float | None = None) -> Iterator[ControllerReport]:
-        """`raw` is all that the controller says now. `now_s` is on any steady clock."""
+        """`raw` is all of the controller's present values. `now_s` is on any steady clock."""
         values = self._values(raw)
-        changes = values if self._said is None else dict(values.items() - self._said.items())
-        if changes or self._said is None:
-            self._said = values
+        changes = values if self._reported is None else dict(values.items() - self._reported.items())
+        if changes or self._reported is None:
+            self._reported = values
             yield ControllerReport(cast(Values, changes), time_s)
         if "life_used" in raw or "life_left" in raw:
             for tool in self._replaced(tool_identifier(values.get("tool")), raw, now_s):
@@ -73,7 +73,7 @@ class Translator:
                 case "execution":
                     values[item] = self._execution(_word(value))
                 case "rapid":
-                    values[item] = _TRUTH.get(_word(value))
+                    values[item] = _BOOLEANS.get(_word(value))
                 case "feed":
                     feed = self._number(item, value)
                     values["feed_mm_min"] = None if feed is None else feed * self._mm_min
@@ -86,7 +86,9 @@ class Translator:
 
     def _number(self, item: Item, value: object) -> float | None:
         if (parsed := number(value)) is None and (text := _text(value)):
-            self._oddities[item] = f"{item} is {text[:40]!r}, which is no number. Name another item for it."
+            self._oddities[item] = (
+                f"{item} is {text[:40]!r}, which is not a number. Name another item for it."
+            )
         return parsed
 
     def _execution(self, word: str) -> Execution:
@@ -96,25 +98,25 @@ class Translator:
             return "stopped"
         if word:
             remedy = "List the values that mean a running program, such as active = [3]."
-            self._oddities["execution"] = f"execution is {word[:40]!r}, which says nothing. {remedy}"
+            self._oddities["execution"] = f"execution is {word[:40]!r}, which is not a known state. {remedy}"
         return "unknown"
 
     def _replaced(self, tool: str, raw: Raw, now_s: float) -> list[str]:
-        """Around a tool change the counter may be the other tool's, so it counts only well inside a stay."""
+        """Around a tool change the counter may be the other tool's, so values near one are ignored."""
         if tool != self._tool:
-            self._tool, self._tool_since_s, self._earlier_life = tool, now_s, None
+            self._tool, self._tool_since_s, self._earlier_counters = tool, now_s, None
             self._counters.replaced({}, now_s)
         if not tool or now_s - self._tool_since_s < HOLD_S:
             return []
-        earlier = self._earlier_life
+        earlier = self._earlier_counters
         if earlier and now_s - earlier[0] < HOLD_S:
             return []
         items: tuple[Item, ...] = ("life_used", "life_left")
         counts = {item: number(raw.get(item)) for item in items}
         counters = {
-            str(i): Counter(count, i == "life_left") for i, count in counts.items() if count is not None
+            str(i): LifeCounter(count, i == "life_left") for i, count in counts.items() if count is not None
         }
-        self._earlier_life = now_s, CounterValue(tool, counters)
+        self._earlier_counters = now_s, ToolCounters(tool, counters)
         return self._counters.replaced({tool: earlier[1]}, now_s) if earlier else []
 
 

@@ -1,1 +1,1 @@
-"""Protocols that both sources and controllers speak. They only read."""
+"""Protocols that both sources and controllers use. They only read."""

@@ -27,7 +27,7 @@ _FIRST_USABLE_S = 2.0
 
 
 class UnusableMessageError(Exception):
-    """Its text goes on from "A message on <topic>"."""
+    """Its text completes the sentence "A message on <topic> ..."."""
 
 
 def subscribe(
@@ -35,7 +35,7 @@ def subscribe(
 ) -> Iterator[Content | None]:
     """What `read` makes of each message, and None several times a second while none comes.
 
-    A stray unusable message is passed over: reconnecting would lose the good ones behind it.
+    A stray unusable message is skipped: reconnecting would lose the good ones behind it.
     """
     failure, failed_s, in_a_row, had_usable = "", 0.0, 0, False
     warned: set[str] = set()
@@ -53,8 +53,8 @@ def subscribe(
             if had_usable and message.topic not in warned:
                 warned.add(message.topic)
                 log.warning("%s", failure)
-        hopeless = failure and not had_usable and time.monotonic() - failed_s > _FIRST_USABLE_S
-        if hopeless or in_a_row >= _UNUSABLE_IN_A_ROW:
+        never_usable = failure and not had_usable and time.monotonic() - failed_s > _FIRST_USABLE_S
+        if never_usable or in_a_row >= _UNUSABLE_IN_A_ROW:
             raise ToolwearError(failure)
         yield content
 
@@ -79,9 +79,9 @@ def value_at(content: Any, key: str) -> Any:
     return value_at(members.get(first), rest) if dot else ABSENT
 
 
-def lacking(keys: Collection[str], content: Any, setting: str) -> UnusableMessageError:
-    found = ", ".join(content)[:200] if isinstance(content, dict) else "no JSON object"
-    return UnusableMessageError(f"has none of {', '.join(keys)}. It has {found!r}. Set {setting}.")
+def missing_keys_error(keys: Collection[str], content: Any, setting: str) -> UnusableMessageError:
+    found = repr(", ".join(content)[:200]) if isinstance(content, dict) else "no JSON object"
+    return UnusableMessageError(f"has none of the keys {', '.join(keys)}. It has {found}. Set {setting}.")
 
 
 def _messages(link: MqttLink, topics: Collection[str], stop: Event) -> Iterator[MQTTMessage | None]:
@@ -107,7 +107,7 @@ def _messages(link: MqttLink, topics: Collection[str], stop: Event) -> Iterator[
                 remedy = f"Check `username` and {link.password_variable}."
                 raise ToolwearError(f"{broker} refuses the login ({answers['login']}). {remedy}")
             if any(reason.is_failure for reason in answers.get("topics", ())):
-                raise ToolwearError(f"{broker} refuses to share {', '.join(topics)}. Check its access list.")
+                raise ToolwearError(f"{broker} refuses access to {', '.join(topics)}. Check its access list.")
             if failed or ("topics" not in answers and time.monotonic() > deadline_s):
                 raise ConnectionError("the connection was lost")
             if inbox or "topics" in answers:

@@ -22,7 +22,7 @@ from toolwear.plant.links import OpcuaLink
 # Its failures reach the caller as exceptions too, and its debug lines hold whole requests.
 logging.getLogger("asyncua").setLevel(logging.CRITICAL)
 
-_SESSION_MS = 30_000  # a control allows few sessions, so one that a power cut left must soon lapse
+_SESSION_MS = 30_000  # a controller allows few sessions, so one that a power cut left must soon expire
 _MAX_MESSAGE_BYTES = 4 * 2**20
 _WAIT_S = 0.25
 _MISNAMED = {"BadNodeIdUnknown", "BadNodeIdInvalid", "BadAttributeIdInvalid"}
@@ -35,7 +35,7 @@ class Poller:
         self.clock_ahead_s: float | None = None
 
     def values(self, stop: Event) -> Iterator[list[object]]:
-        """The nodes' values once in each period. None where the server calls one bad."""
+        """The nodes' values once in each period. None where a value's status is bad."""
         client = Client(self._link.url)
         with asyncio.Runner() as runner:
             try:
@@ -86,14 +86,15 @@ class Poller:
             try:
                 own, key = _file(link.certificate), _file(link.private_key)
                 loaded = await uacrypto.load_certificate(own.path_or_content, own.extension)
-                # A server refuses a client that calls itself otherwise than its certificate does.
+                # A server refuses a client whose URI differs from the one in its certificate.
                 names = loaded.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
                 client.application_uri = names.get_values_for_type(x509.UniformResourceIdentifier)[0]
                 await client.set_security(policy, own, key, server_certificate=theirs, mode=mode)
             except (OSError, ValueError, TypeError, IndexError, x509.ExtensionNotFound) as error:
                 raise ToolwearError(
                     f"Cannot use {link.certificate} with {link.private_key}: {error}. The certificate needs "
-                    "a URI among its names, and the key no pass phrase. docs/connecting.md has the command."
+                    "a URI among its names, and the key must have no pass phrase. "
+                    "docs/connecting/controllers.md has the command that makes them."
                 ) from error
         await client.connect()
 
@@ -103,19 +104,20 @@ class Poller:
             return f"refuses the login ({name}). Check `username` and {self._link.password_variable}."
         if re.search("Certificate|SecurityChecks", name):
             return (
-                f"refuses the gateway's certificate ({name}). Trust it on the control, and check both clocks."
+                f"refuses the gateway's certificate ({name}). "
+                "Trust it on the controller, and check both clocks."
             )
         return f"cannot be used: {str(error) or name}. Check `url`, the firewall, and that the server is on."
 
 
 def _trusted(link: OpcuaLink, chain: bytes) -> bytes:
-    """Controls sign their own certificates, so only a fingerprint shows who gets the password."""
+    """Controllers sign their own certificates, so only a fingerprint shows who gets the password."""
     certificate: bytes = uacrypto.der_from_x509(uacrypto.x509_from_der(chain))  # type: ignore[no-untyped-call]
     found = hashlib.sha256(certificate).hexdigest()
     if found != re.sub(r"[:\s]", "", link.server_fingerprint or "").lower():
         raise ToolwearError(
-            f"The OPC UA server at {link.url} shows a certificate that is not trusted yet. If the control's "
-            f'own has this SHA-256 fingerprint, set server_fingerprint = "{found}".'
+            f"The OPC UA server at {link.url} shows a certificate that is not trusted yet. Check that the "
+            f'controller shows the same SHA-256 fingerprint, then set server_fingerprint = "{found}".'
         )
     return certificate
 
@@ -128,7 +130,7 @@ def _node_id(node: str) -> ua.NodeId:
     try:
         return ua.NodeId.from_string(node)
     except UaError:
-        raise ToolwearError(f'{node!r} is no node id. Write it like "ns=2;s=Spindle.Load".') from None
+        raise ToolwearError(f'{node!r} is not a node id. Write it like "ns=2;s=Spindle.Load".') from None
 
 
 def _value(node: str, result: ua.DataValue) -> object:
@@ -138,7 +140,7 @@ def _value(node: str, result: ua.DataValue) -> object:
             f"The OPC UA server has no variable {node}. Look its id up with an OPC UA browser."
         )
     if status.name in _FORBIDDEN:
-        raise ToolwearError(f"This login may not read {node}. Give it read access on the control.")
+        raise ToolwearError(f"This login may not read {node}. Give it read access on the controller.")
     value = None if status.is_bad() or result.Value is None else result.Value.Value
     if isinstance(value, list):
         if len(value) > 1:

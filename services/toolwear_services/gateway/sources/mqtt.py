@@ -19,7 +19,7 @@ from toolwear_services.gateway.links.mqtt import (
     ABSENT,
     UnusableMessageError,
     content_of,
-    lacking,
+    missing_keys_error,
     subscribe,
     value_at,
 )
@@ -30,7 +30,7 @@ from toolwear_services.gateway.tracks import is_held
 class MqttSource:
     def __init__(self, settings: MqttSourceSettings) -> None:
         self._settings = settings
-        self._fell_silent = False  # then what the broker retains is as stale
+        self._timed_out = False  # then the broker's retained values are stale too
         self._channels_on: defaultdict[str, list[MqttChannelSettings]] = defaultdict(list)
         for channel in settings.channels:
             self._channels_on[channel.topic or settings.topic or ""].append(channel)
@@ -40,15 +40,18 @@ class MqttSource:
         for channels in subscribe(self._settings, list(self._channels_on), self._read, stop):
             now_s, arrived = time.monotonic(), channels or ()
             held |= {each.name: (now_s, each) for each in arrived if is_held(each)}
-            # The gateway holds a level for ever, so that a dead publisher must be turned into a gap here.
-            stale = [name for name, (heard_s, _) in held.items() if now_s - heard_s > self._settings.stale_s]
+            # The gateway holds a level for ever, so a publisher that has stopped must become a gap here.
+            stale = [
+                name for name, (received_s, _) in held.items() if now_s - received_s > self._settings.stale_s
+            ]
             unknown = [replace(held.pop(name)[1], samples=np.full(1, np.nan, np.float32)) for name in stale]
             if arrived or unknown or held:
                 yield Block((*arrived, *unknown))
             if unknown and not held:
-                self._fell_silent = True
+                self._timed_out = True
                 raise ToolwearError(
-                    f"Nothing came for {self._settings.stale_s:g} s. Check the publisher, or raise `stale_s`."
+                    f"No value has arrived for {self._settings.stale_s:g} s. "
+                    "Check the publisher, or raise `stale_s`."
                 )
 
     def channels_in(self, topic: str, payload: bytes) -> tuple[Channel, ...]:
@@ -65,16 +68,16 @@ class MqttSource:
     def _read(self, message: MQTTMessage) -> tuple[Channel, ...]:
         channels = self.channels_in(message.topic, bytes(message.payload))
         if not message.retain:
-            self._fell_silent = False
+            self._timed_out = False
             return channels
-        # A retained level still stands. A retained block was sampled at some time in the past.
-        return tuple(c for c in channels if is_held(c) and c.samples.size == 1 and not self._fell_silent)
+        # A retained level is still valid. A retained block was sampled at some time in the past.
+        return tuple(c for c in channels if is_held(c) and c.samples.size == 1 and not self._timed_out)
 
     def _from_binary(self, payload: bytes, wanted: Sequence[MqttChannelSettings]) -> dict[str, NDArray[Any]]:
         dtype = np.dtype(self._settings.format).newbyteorder("<")
         if len(payload) % (dtype.itemsize * len(wanted)):
             raise UnusableMessageError(
-                f"has {len(payload)} bytes, which are no whole frames of {len(wanted)} "
+                f"has {len(payload)} bytes, which do not divide into frames of {len(wanted)} "
                 f"{self._settings.format} samples. Check `format` and `channels`."
             )
         columns = np.frombuffer(payload, dtype).reshape(-1, len(wanted)).T.copy()
@@ -86,7 +89,7 @@ def _from_json(payload: bytes, wanted: Sequence[MqttChannelSettings]) -> dict[st
     is_bare = len(wanted) == 1 and not isinstance(content, dict)
     values = {name: content if is_bare else value_at(content, key) for name, key in keys.items()}
     if all(value is ABSENT for value in values.values()):
-        raise lacking(keys.values(), content, "each channel's `key`")
+        raise missing_keys_error(keys.values(), content, "each channel's `key`")
     return {name: _samples(keys[name], value) for name, value in values.items() if value is not ABSENT}
 
 
@@ -97,7 +100,7 @@ def _samples(key: str, value: Any) -> NDArray[np.float32]:
         if parsed is None and not (each is None or each == "" or isinstance(each, float)):
             shown = repr(each[:40]) if isinstance(each, str) else f"a {type(each).__name__}"
             raise UnusableMessageError(
-                f"has {shown} for {key}, which is no number. Check the channel's `key`."
+                f"has {shown} for {key}, which is not a number. Check the channel's `key`."
             )
     with np.errstate(over="ignore"):
         return np.array(numbers, np.float32)

@@ -18,7 +18,7 @@ class OpcuaSource:
         self._poller = Poller(settings, [each.node for each in settings.channels], 1 / settings.rate_hz)
 
     def blocks(self, stop: Event) -> Iterator[Block]:
-        """A value that is bad, or no number, becomes NaN: the gateway marks it as a gap."""
+        """A value that is bad, or not a number, becomes NaN: the gateway marks it as a gap."""
         settings = self._settings
         for values in self._poller.values(stop):
             samples = np.array([[number(value)] for value in values], np.float64)

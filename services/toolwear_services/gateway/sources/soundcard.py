@@ -38,18 +38,21 @@ class SoundcardSource:
     def blocks(self, stop: Event) -> Iterator[Block]:
         settings = self._settings
         with self._recording() as stream:
-            began_s = heard_s = time.monotonic()
+            began_s = received_s = time.monotonic()
             given_s = 0.0
             while not stop.wait(_BLOCK_S):
                 # Only what is there: a read of more would hang on a card that was pulled out.
                 if (count := stream.read_available) > 0:
                     frames, overflowed = stream.read(count)
-                    heard_s, given_s = time.monotonic(), given_s + count / settings.rate_hz
+                    received_s, given_s = time.monotonic(), given_s + count / settings.rate_hz
                     yield Block(tuple(self._channels(frames)), gap=overflowed)
-                elif time.monotonic() - heard_s > _STALLED_S:
+                elif time.monotonic() - received_s > _STALLED_S:
                     raise ToolwearError(f"{settings.device} has stopped sampling. Check its cable.")
-                if given_s > 2 * (heard_s - began_s) + _STALLED_S:
-                    raise ToolwearError(f"{settings.device} outruns the clock, so it is no real input.")
+                if given_s > 2 * (received_s - began_s) + _STALLED_S:
+                    raise ToolwearError(
+                        f"{settings.device} gives samples faster than real time, so it is not a real input. "
+                        "Set `device` to a sound card."
+                    )
 
     def _channels(self, frames: Any) -> Iterator[Channel]:
         for each, number in zip(self._settings.channels, self._inputs, strict=True):
@@ -100,8 +103,8 @@ def find_device(wanted: str, names: Mapping[int, str]) -> int:
     listed = ", ".join(f'"{names[index]}"' for index in found or names) or "none"
     if found:
         raise ToolwearError(
-            f"Several sound inputs fit {wanted!r}: {listed}. Give more of the name. Twin cards swap numbers "
-            "at a restart, so name each of them in the system first: see docs/connecting.md."
+            f"Several sound inputs fit {wanted!r}: {listed}. Give more of the name. Identical cards can "
+            "swap numbers at a restart, so first give each its own name: see docs/connecting/sensors.md."
         )
     raise ToolwearError(
         f"No free sound input is named {wanted!r}. Plug it in, close any program that has it open, or set "

@@ -70,7 +70,7 @@ class StdinSource:
                 rows.append(row)
                 unusable, self._had_numbers = 0, True
             elif (unusable := unusable + 1) > _HEADER_LINES:
-                raise self._misread(text)
+                raise self._format_error(text)
             broken = not row and self._had_numbers
             if rows and (broken or len(rows) >= self._frames):
                 yield np.array(rows, np.float32), gap
@@ -79,7 +79,7 @@ class StdinSource:
         if rows:
             yield np.array(rows, np.float32), gap
         elif self._lines and not self._had_numbers:
-            error, self._lines = self._misread(text), 0  # said once; the next call finds the end
+            error, self._lines = self._format_error(text), 0  # raised once; the next call finds the end
             raise error
 
     def _numbers(self, text: str) -> list[float] | None:
@@ -96,7 +96,7 @@ class StdinSource:
             self._columns, self._width = [fields.index(name) for name in names], len(fields)
         return None
 
-    def _misread(self, text: str) -> ToolwearError:
+    def _format_error(self, text: str) -> ToolwearError:
         return ToolwearError(
             f"Standard input has no lines of {len(self._settings.channels)} numbers, one for each channel "
             f"(line {self._lines}: {text[:60]!r}). Check the source's channels and format."

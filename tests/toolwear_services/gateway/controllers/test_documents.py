@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from tests.support.mtconnect import PROBE, Agent, cutting_tool
 from toolwear.core.errors import ToolwearError
 from toolwear.plant.controllers import MtconnectSettings
-from toolwear_services.gateway.controllers.life import Counter
+from toolwear_services.gateway.controllers.life import LifeCounter
 from toolwear_services.gateway.controllers.mtconnect import documents
-from toolwear_services.gateway.controllers.mtconnect.assets import tool_lives
+from toolwear_services.gateway.controllers.mtconnect.assets import tool_counters
 from toolwear_services.gateway.controllers.mtconnect.device import device_in
 
 SETTINGS = MtconnectSettings(kind="mtconnect", url="http://127.0.0.1")
@@ -26,7 +26,7 @@ def assets(*tools):
     [
         (b"", "not plain XML"),
         (b"<MTConnectStreams><Header", "not plain XML"),
-        (b"<html><body>Printer</body></html>", "no MTConnect document"),
+        (b"<html><body>Printer</body></html>", "not an MTConnect document"),
         (b'<!DOCTYPE a [<!ENTITY b "c">]><MTConnectStreams>&b;</MTConnectStreams>', "DTDForbidden"),
         (b'<!DOCTYPE a SYSTEM "no-such-file.dtd"><MTConnectStreams/>', "DTDForbidden"),
         (b'<?xml version="1.0" encoding="klingon"?><MTConnectStreams/>', "not plain XML"),
@@ -69,8 +69,8 @@ def test_the_most_worn_insert_gives_a_tools_life_and_a_pot_names_it_only_on_requ
     cycle = f'<CuttingToolLifeCycle><Location type="POT">4</Location>{inserts}</CuttingToolLifeCycle>'
     tool = f'<CuttingTool assetId="a">{cycle}</CuttingTool>'
     for pot_is_tool, name in ((False, ""), (True, "4")):
-        [life] = tool_lives(documents.parse(assets(tool)), DEVICE, pot_is_tool).values()
-        assert (life.tool, life.counters) == (name, {"MINUTES": Counter(50)})
+        [life] = tool_counters(documents.parse(assets(tool)), DEVICE, pot_is_tool).values()
+        assert (life.tool, life.counters) == (name, {"MINUTES": LifeCounter(50)})
 
 
 @quick
@@ -92,5 +92,5 @@ def test_a_damaged_document_is_read_or_refused_with_a_message(content, data):
     )
     with suppress(ToolwearError):
         document = documents.parse(damaged)
-        assert len(tool_lives(document, DEVICE, False)) <= 1
+        assert len(tool_counters(document, DEVICE, False)) <= 1
         assert set(device_in(document, SETTINGS).ids) <= set(DEVICE.ids)

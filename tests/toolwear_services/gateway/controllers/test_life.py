@@ -3,14 +3,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from toolwear.plant.controllers import ControllerSection
-from toolwear_services.gateway.controllers.life import HOLD_S, Counter, CounterValue, LifeCounters
+from toolwear_services.gateway.controllers.life import HOLD_S, LifeCounter, LifeCounters, ToolCounters
 from toolwear_services.gateway.controllers.translation import Diagnosis, Translator
 
 quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 
 
 def life(value, tool="1", **counter):
-    return CounterValue(tool, {"MINUTES": Counter(value, **counter)})
+    return ToolCounters(tool, {"MINUTES": LifeCounter(value, **counter)})
 
 
 def replaced_in(listings, step_s=HOLD_S):
@@ -80,8 +80,8 @@ def test_the_next_tools_counter_is_not_taken_for_this_ones(lag_s):
 
 
 def test_a_tool_that_comes_back_with_its_counter_reset_is_replaced():
-    stays = [(1, 50), (0, 0), (2, 7), (1, 0)]
-    raws = [{"tool": tool, "life_used": used} for tool, used in stays for _ in range(30)]
+    periods = [(1, 50), (0, 0), (2, 7), (1, 0)]
+    raws = [{"tool": tool, "life_used": used} for tool, used in periods for _ in range(30)]
     assert [report.replaced for report in translated(raws) if report.replaced] == ["1"]
 
 
@@ -98,5 +98,5 @@ def test_a_tool_that_comes_back_with_its_counter_reset_is_replaced():
         ({"feed": "1,200", "spindle_rpm": float("nan")}, {}, {"feed_mm_min": None, "spindle_rpm": None}),
     ],
 )
-def test_raw_values_are_translated_and_said_once(raw, settings, values):
+def test_raw_values_are_translated_and_reported_once(raw, settings, values):
     assert [report.values for report in translated([raw, raw], **settings)] == [values]

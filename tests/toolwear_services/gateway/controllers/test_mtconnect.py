@@ -3,8 +3,8 @@ import time
 import pytest
 
 from infra.servers import free_port
-from tests.support.connectors import hearing
-from tests.support.gateway import KeepingSink, events, plant_of, running
+from tests.support.connectors import receiving
+from tests.support.gateway import CollectingSink, events, plant_of, running
 from tests.support.mtconnect import PROBE, Agent, cutting_tool
 from tests.support.waiting import wait_until
 from toolwear.core.errors import ToolwearError
@@ -27,14 +27,14 @@ def settings(agent, **more):
     return {"kind": "mtconnect", "url": agent.url, "poll_s": 0.01, **more}
 
 
-def tools(heard):
-    return [report.values["tool"] for report in heard.items if "tool" in report.values]
+def tools(received):
+    return [report.values["tool"] for report in received.items if "tool" in report.values]
 
 
 def test_the_first_report_holds_the_actual_values_in_the_gateways_units(agent):
-    with hearing(controller=settings(agent, url=f"{agent.url}/current")) as heard:
+    with receiving(controller=settings(agent, url=f"{agent.url}/current")) as received:
         agent.wait_until_read()
-    assert [report.values for report in heard.items] == [
+    assert [report.values for report in received.items] == [
         {"tool": "15.000000", "execution": "active", "program": "O1", "spindle_rpm": -8000}
         | {"feed_mm_min": 1200, "part_count": 7, "load_percent": 30}
     ]
@@ -42,7 +42,7 @@ def test_the_first_report_holds_the_actual_values_in_the_gateways_units(agent):
 
 def test_changes_between_two_polls_come_in_order_with_their_own_times(agent, monkeypatch):
     monkeypatch.setattr(following, "_OBSERVATIONS_AT_ONCE", 2)
-    with hearing(controller=settings(agent)) as heard:
+    with receiving(controller=settings(agent)) as received:
         agent.wait_until_read()
         with agent.lock:
             for second, values in enumerate(
@@ -50,7 +50,7 @@ def test_changes_between_two_polls_come_in_order_with_their_own_times(agent, mon
             ):
                 agent.observe(values, 1e9 + second)
         agent.wait_until_read()
-    assert [(report.time_s - 1e9, report.values) for report in heard.items[1:]] == [
+    assert [(report.time_s - 1e9, report.values) for report in received.items[1:]] == [
         (0, {"tool": "0"}),
         (1, {"execution": "stopped"}),
         (2, {"tool": "3"}),
@@ -62,7 +62,7 @@ def test_changes_between_two_polls_come_in_order_with_their_own_times(agent, mon
     "observations_since", [1, 40], ids=["numbers out of range", "numbers in range again"]
 )
 def test_a_restarted_agent_is_probed_again(agent, observations_since):
-    with hearing(controller=settings(agent)) as heard:
+    with receiving(controller=settings(agent)) as received:
         for parts in range(10):
             agent.observe({"parts": parts})
         agent.wait_until_read()
@@ -73,7 +73,7 @@ def test_a_restarted_agent_is_probed_again(agent, observations_since):
             for _ in range(observations_since):
                 agent.observe({"Cload": 1})
         agent.wait_until_read()
-    assert (heard.values["tool"], heard.values["spindle_rpm"], heard.values["execution"]) == (
+    assert (received.values["tool"], received.values["spindle_rpm"], received.values["execution"]) == (
         "4",
         None,
         "unknown",
@@ -81,14 +81,14 @@ def test_a_restarted_agent_is_probed_again(agent, observations_since):
 
 
 def test_a_tool_change_that_the_buffer_dropped_is_read_from_current(agent):
-    with hearing(controller=settings(agent)) as heard:
+    with receiving(controller=settings(agent)) as received:
         agent.wait_until_read()
         with agent.lock:
             agent.observe({"tool": 9})
             for feed in range(100):
                 agent.observe({"feed": feed})
         agent.wait_until_read()
-    assert (tools(heard), heard.values["feed_mm_min"]) == (["15.000000", "9"], 99 * 60)
+    assert (tools(received), received.values["feed_mm_min"]) == (["15.000000", "9"], 99 * 60)
 
 
 def test_only_the_reset_of_a_life_counter_is_a_replacement(agent):
@@ -104,53 +104,53 @@ def test_only_the_reset_of_a_life_counter_is_a_replacement(agent):
         agent.restart,
         lambda: agent.show_assets(cutting_tool("a15", 15, 150), cutting_tool("a3", 3, 3)),
     ]
-    with hearing(controller=settings(agent)) as heard:
+    with receiving(controller=settings(agent)) as received:
         for step in steps:
             step()
             agent.wait_until_read()
-        assert heard.replaced == []
+        assert received.replaced == []
         for minutes in (0, 0, 1):
             agent.show_assets(cutting_tool("a15", "15.0", minutes), cutting_tool("a3", 3, 3))
             agent.wait_until_read()
-    assert heard.replaced == ["15"]
+    assert received.replaced == ["15"]
 
 
 @pytest.mark.parametrize(("items", "replaced"), [({}, []), ({"tool": "toolasset"}, ["spare"])])
 def test_a_sister_tools_reset_counts_only_where_assets_name_the_tool(agent, items, replaced):
-    with hearing(controller=settings(agent, items=items)) as heard:
+    with receiving(controller=settings(agent, items=items)) as received:
         for minutes in (50, 0):
             agent.show_assets(cutting_tool("a15", 15, 40), cutting_tool("spare", 15, minutes))
             agent.wait_until_read()
-    assert heard.replaced == replaced
+    assert received.replaced == replaced
 
 
 def test_a_reset_while_the_gateway_was_off_is_a_replacement_once(agent, tmp_path):
     replaced = []
     for minutes in (80, 2, 2):
         agent.show_assets(cutting_tool("a15", 15, minutes))
-        with hearing(controller=settings(agent), state_folder=tmp_path) as heard:
+        with receiving(controller=settings(agent), state_folder=tmp_path) as received:
             agent.wait_until_read()
-        replaced.append(heard.replaced)
+        replaced.append(received.replaced)
     assert replaced == [[], ["15"], []]
 
 
 def test_an_agent_without_history_or_assets_is_followed_by_current(agent):
     agent.answers = dict.fromkeys(("sample", "assets"), "<html>Not found</html>")
-    with hearing(controller=settings(agent)) as heard:
-        assert 'follow = "current"' in str(heard.failure())
-    with hearing(controller=settings(agent, follow="current")) as heard:
-        heard.wait_for(lambda: heard.items)
+    with receiving(controller=settings(agent)) as received:
+        assert 'follow = "current"' in str(received.failure())
+    with receiving(controller=settings(agent, follow="current")) as received:
+        received.wait_for(lambda: received.items)
         agent.observe({"tool": 2})
-        heard.wait_for(lambda: heard.values["tool"] == "2")
+        received.wait_for(lambda: received.values["tool"] == "2")
 
 
 def test_one_of_several_devices_is_asked_for_by_name(agent):
     agent.probe = PROBE.replace('name="Mill"', 'name="Mill 1/a"').replace(
         "</Devices>", '<Device name="Lathe"/></Devices>'
     )
-    with hearing(controller=settings(agent)) as heard:
-        assert "Mill 1/a, Lathe" in str(heard.failure())
-    with hearing(controller=settings(agent, device="mill 1/A")) as heard:
+    with receiving(controller=settings(agent)) as received:
+        assert "Mill 1/a, Lathe" in str(received.failure())
+    with receiving(controller=settings(agent, device="mill 1/A")) as received:
         agent.wait_until_read()
     assert agent.requests[-1].startswith("/Mill%201%2Fa/sample?from=")
 
@@ -161,12 +161,12 @@ def test_failures_name_their_remedy(agent):
         ({"items": {"tool": "nothing"}}, "no data item 'nothing'"),
         ({"ca_file": "missing.pem"}, "Cannot use ca_file"),
     ]:
-        with hearing(controller=settings(agent, **wrong)) as heard:
-            assert isinstance(heard.failure(), ToolwearError) and remedy in str(heard.error)
+        with receiving(controller=settings(agent, **wrong)) as received:
+            assert isinstance(received.failure(), ToolwearError) and remedy in str(received.error)
 
 
-def test_a_gateway_counts_cutting_from_a_control_whose_clock_is_an_hour_off(agent, tmp_path):
-    agent.clock_ahead_s, sink = 3600, KeepingSink()
+def test_a_gateway_counts_cutting_from_a_controller_whose_clock_is_an_hour_off(agent, tmp_path):
+    agent.clock_ahead_s, sink = 3600, CollectingSink()
     agent.show_assets(cutting_tool("a15", 15, 80))
     with running(plant_of(tmp_path, {"name": "mill", "controller": settings(agent)}), sink):
         wait_until(lambda: any(each.cutting_clock_s for each in events(sink.messages, "heartbeat")))

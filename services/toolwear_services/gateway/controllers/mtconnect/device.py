@@ -42,10 +42,10 @@ class Device:
         return {*self.ids.values(), *of_spindles}
 
     def raw(self, latest: Mapping[str, str]) -> dict[Item, object]:
-        """Of several spindles, the fastest is the one at work."""
+        """Of several spindles, the fastest is taken as the one in use."""
         raw: dict[Item, object] = {}
         if self.spindles:
-            # One that is unavailable outranks those that stand still: it may be the one that turns.
+            # An unavailable spindle is preferred to one at rest: it may be the one that turns.
             speeds = {each: number(latest.get(each.speed)) for each in self.spindles}
             spindle = max(speeds, key=lambda each: (abs(speeds[each] or 0), speeds[each] is None))
             raw["spindle_rpm"] = latest.get(spindle.speed)

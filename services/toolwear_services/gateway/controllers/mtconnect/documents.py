@@ -14,11 +14,11 @@ from toolwear.core.errors import ToolwearError
 MAX_DOCUMENT_BYTES = 16 * 2**20
 MAX_DEPTH = 64
 MAX_ELEMENTS = 200_000
-_ASSET_NEWS = {"AssetChanged", "AssetAdded"}
+_ASSET_CHANGES = {"AssetChanged", "AssetAdded"}
 
 
 class DocumentError(ToolwearError):
-    """Its text goes on from "The answer to <request>"."""
+    """Its text completes the sentence "The answer to <request> ..."."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +62,7 @@ def parse(content: bytes) -> Element:
         raise DocumentError(f"is not plain XML ({str(error)[:100]})") from error
     root = builder.tree.close()
     if root is None or not root.tag.startswith("MTConnect"):
-        raise DocumentError("is no MTConnect document")
+        raise DocumentError("is not an MTConnect document")
     return root
 
 
@@ -80,10 +80,10 @@ def error_of(document: Element) -> str | None:
     if document.tag != "MTConnectError":
         return None
     errors = [*document.findall("Errors/*"), *document.findall("Error")]
-    said = (
+    described = (
         f"{each.get('errorCode', each.tag)}: {' '.join(''.join(each.itertext()).split())}" for each in errors
     )
-    return next(said, "no reason given")[:300]
+    return next(described, "no reason given")[:300]
 
 
 def observations(document: Element, items: Collection[str]) -> list[Observation]:
@@ -101,8 +101,8 @@ def observations(document: Element, items: Collection[str]) -> list[Observation]
     return sorted(found, key=lambda each: each.sequence)
 
 
-def has_asset_news(document: Element) -> bool:
-    return any(each.tag in _ASSET_NEWS for each in document.iter())
+def has_asset_change(document: Element) -> bool:
+    return any(each.tag in _ASSET_CHANGES for each in document.iter())
 
 
 def text_of(element: Element | None) -> str:

@@ -17,7 +17,7 @@ from toolwear.core.errors import ToolwearError
 from toolwear.plant.controllers import MtconnectSettings
 from toolwear_services.gateway.controllers.life import LifeCounters
 from toolwear_services.gateway.controllers.mtconnect import documents
-from toolwear_services.gateway.controllers.mtconnect.assets import tool_lives
+from toolwear_services.gateway.controllers.mtconnect.assets import tool_counters
 from toolwear_services.gateway.controllers.mtconnect.device import device_in
 from toolwear_services.gateway.controllers.mtconnect.documents import DocumentError, header, whole_number
 from toolwear_services.gateway.controllers.translation import Diagnosis, Translator
@@ -31,7 +31,7 @@ _LONGEST_ANSWER_S = 20.0
 _OBSERVATIONS_AT_ONCE = 1000
 _ASSETS_AT_ONCE = 1024
 _ASSETS_SOONEST_S = 2.0
-_ASSETS_LATEST_S = 60.0  # older agents say nothing when the same asset changes twice running
+_ASSETS_LATEST_S = 60.0  # older agents send no event when the same asset changes twice running
 
 
 class MtconnectController:
@@ -48,10 +48,10 @@ class MtconnectController:
         plain = {"Accept-Encoding": "identity", "Accept": "application/xml, text/xml"}
         with httpx.Client(verify=tls, timeout=_TIMEOUT_S, trust_env=False, headers=plain) as client:
             while not stop.is_set():
-                yield from _Run(client, self._settings, self._counters, self.diagnosis).reports(stop)
+                yield from _AgentSession(client, self._settings, self._counters, self.diagnosis).reports(stop)
 
 
-class _Run:
+class _AgentSession:
     """One run of the agent. A restarted one numbers its observations anew, and may have other data items."""
 
     def __init__(
@@ -66,7 +66,7 @@ class _Run:
         self._latest: dict[str, str] = {}
         self._instance: str | None = None
         self._next: int | None = None
-        self._assets_read_s, self._asset_news = -math.inf, False
+        self._assets_read_s, self._assets_changed = -math.inf, False
 
     def reports(self, stop: Event) -> Iterator[ControllerReport]:
         while not stop.is_set():
@@ -103,11 +103,11 @@ class _Run:
         if (created_s := documents.seconds(header(document, "creationTime"))) is not None:
             self._diagnosis.clock_ahead_s = created_s - time.time()
         latest = {each.item: each.value for each in documents.observations(document, self._device.followed)}
-        self._latest, self._asset_news = latest, self._asset_news or self._settings.follow == "sample"
+        self._latest, self._assets_changed = latest, self._assets_changed or self._settings.follow == "sample"
         yield from self._translator.reports(self._device.raw(latest), time.monotonic())
 
     def _changes(self, document: Element, first: int) -> Iterator[ControllerReport]:
-        self._asset_news |= documents.has_asset_news(document)
+        self._assets_changed |= documents.has_asset_change(document)
         new = [
             each for each in documents.observations(document, self._device.followed) if each.sequence >= first
         ]
@@ -117,29 +117,33 @@ class _Run:
 
     def _replacements(self) -> Iterator[ControllerReport]:
         now_s, oddities = time.monotonic(), self._diagnosis.oddities
-        if {"life_used", "life_left"} & self._device.ids.keys():  # then those stand in for the assets
+        if {"life_used", "life_left"} & self._device.ids.keys():  # then those replace the assets
             yield from self._translator.reports(self._device.raw(self._latest), now_s)
             return
-        soon = self._asset_news or self._counters.in_doubt
+        soon = self._assets_changed or self._counters.has_unconfirmed_reset
         if now_s - self._assets_read_s < (_ASSETS_SOONEST_S if soon else _ASSETS_LATEST_S):
             return
-        self._assets_read_s, self._asset_news = now_s, False
+        self._assets_read_s, self._assets_changed = now_s, False
         count = whole_number(header(self._probe, "assetBufferSize")) or _ASSETS_AT_ONCE
         try:
             assets = self._accepted(self._get(f"assets?type=CuttingTool&count={count}"), "assets")
         except ToolwearError:  # many agents have none, and the context is worth having without
             assets = Element("MTConnectAssets")
-        lives = tool_lives(assets, self._device, self._settings.pot_is_tool)
+        by_asset = tool_counters(assets, self._device, self._settings.pot_is_tool)
         oddities.pop("assets", None)
-        if not any(life.counters for life in lives.values()):
-            oddities["assets"] = "The agent shows no life counters. Record each tool change in the console."
-        elif unnamed := sum(not life.tool for life in lives.values()):
+        if not any(each.counters for each in by_asset.values()):
             oddities["assets"] = (
-                f"{unnamed} of {len(lives)} tool assets have no number of their own, so their "
-                "replacement goes unseen. Set pot_is_tool = true if pots are tool numbers, or items.tool to "
-                "the TOOL_ASSET_ID item."
+                "The MTConnect agent shows no life counters. Record each tool change in the console."
             )
-        yield from (ControllerReport(replaced=tool) for tool in self._counters.replaced(lives, now_s) if tool)
+        elif unnamed := sum(not each.tool for each in by_asset.values()):
+            oddities["assets"] = (
+                f"{unnamed} of {len(by_asset)} tool assets have no number of their own, so their "
+                "replacement cannot be detected. Set pot_is_tool = true if pots are tool numbers, or set "
+                "items.tool to the TOOL_ASSET_ID item."
+            )
+        yield from (
+            ControllerReport(replaced=tool) for tool in self._counters.replaced(by_asset, now_s) if tool
+        )
 
     def _get(self, request: str) -> Element:
         url, content, deadline_s = f"{self._url}/{request}", bytearray(), time.monotonic() + _LONGEST_ANSWER_S
