@@ -1,9 +1,9 @@
-"""Accuracy of both sound networks: on simulated tools under hardship, and on real sound of cutting concrete.
+"""Accuracy of the sound networks: on degraded simulated sound, and on real sound of cutting concrete.
 
     python benchmarks/sound.py simulated NOISE_FOLDER
     python benchmarks/sound.py concrete PICK_SOUND_SET MILLING_SOUND_FOLDER
 
-The paper's network wants a GPU. `--model compact-cnn` alone takes a few minutes on one core.
+The paper's network needs a GPU. `--model compact-cnn` alone takes a few minutes on one core.
 """
 
 import multiprocessing
@@ -28,18 +28,19 @@ from toolwear.features.records import Features
 from toolwear.features.sound import sound_features
 from toolwear.life.following import FeatureRow
 from toolwear.models.bundle import Bundle
-from toolwear.models.network import Network, open_session
-from toolwear.models.sound import SoundSettings, logits_of
-from toolwear.models.sound_inputs import clip_of, paper_inputs
+from toolwear.models.network import Network
+from toolwear.models.sound import SoundGraph, SoundSettings
+from toolwear.models.sound_inputs import clip_of
 from toolwear.signals.channels import Channel
 from toolwear.signals.windows import excerpts_of
 from toolwear.simulation.trials import Take, WearTrial
 from toolwear.training.fit import train_on
+from toolwear.training.networks import NETWORKS, network_for
 from toolwear.training.options import TrainOptions
 from toolwear.training.rows import rows_of, tools_of
 from toolwear.training.sound_quantisation import quantised
 
-KINDS = ("compact-cnn", "paper-cnn")
+KINDS = tuple(entry.name for entry in NETWORKS if entry.stream == "sound")
 SIMULATED = Dataset("simulated", Path(), None, True, (ChannelSpec("microphone", "sound"),), ())
 HELD_OUT = "Held-out tools, 10 s"
 TRAINING_SEED = 1
@@ -66,22 +67,22 @@ def _run(place: int) -> Any:
     return _jobs[place]()
 
 
-def fit(dataset: Dataset, rows: Sequence[FeatureRow], kind: Any, seed: int) -> Bundle:
+def fit(dataset: Dataset, rows: Sequence[FeatureRow], kind: str, seed: int) -> Bundle:
     return train_on(dataset, rows, TrainOptions(model=kind, seed=seed, progress=False))
 
 
 def score(bundle: Bundle, rows: Sequence[FeatureRow]) -> np.ndarray:
-    """Each clip's class, and its reading's rightness, confidence and unfamiliarity."""
-    readings = bundle.infer([row.features[0] for row in rows])
+    """Each clip's class, whether it is inferred correctly, the confidence, and whether it is unfamiliar."""
+    inferences = bundle.infer([row.features[0] for row in rows])
     return np.array(
         [
             (
                 WEAR_CLASSES.index(row.wear_class),
-                reading.wear_class == row.wear_class,
-                max(reading.class_probabilities or (0,)),
-                UNFAMILIAR in reading.flags,
+                inference.wear_class == row.wear_class,
+                max(inference.class_probabilities or (0,)),
+                UNFAMILIAR in inference.flags,
             )
-            for row, reading in zip(rows, readings, strict=True)
+            for row, inference in zip(rows, inferences, strict=True)
         ]
     ).reshape(-1, 4)
 
@@ -109,38 +110,38 @@ def noises_in(path: Path) -> list[np.ndarray]:
     return [soxr.resample(samples, rate_hz, RATE_HZ) for _, samples, rate_hz in recordings_in(path)]
 
 
-def hardships(take: Take, noises: list[np.ndarray], rng: np.random.Generator) -> dict[str, Features]:
-    cut, (channel,) = take
+def degraded(take: Take, noises: list[np.ndarray], rng: np.random.Generator) -> dict[str, Features]:
+    row, (channel,) = take
     clean = channel.values()
     noise = noises[rng.integers(len(noises))]
     noise = np.resize(np.roll(noise, rng.integers(len(noise))), len(clean))
     noise = (noise - noise.mean()) * clean.std() / noise.std()
 
-    def heard(samples: np.ndarray, conditions: Conditions = cut.conditions) -> Features:
+    def features_of(samples: np.ndarray, conditions: Conditions = row.conditions) -> Features:
         return sound_features([Channel("microphone", "sound", RATE_HZ, samples)], conditions)
 
     return {
-        HELD_OUT: heard(clean),
-        "5 s": heard(clean[: 5 * RATE_HZ]),
-        "2 s": heard(clean[: 2 * RATE_HZ]),
-        "Gain 20 dB up or down": heard(clean * np.float32(rng.choice([0.1, 10]))),
-        "Noise at 10 dB": heard(clean + noise * np.float32(10**-0.5)),
-        "Noise at 0 dB": heard(clean + noise),
-        "Speed, teeth and feed not known": heard(clean, Conditions()),
+        HELD_OUT: features_of(clean),
+        "5 s": features_of(clean[: 5 * RATE_HZ]),
+        "2 s": features_of(clean[: 2 * RATE_HZ]),
+        "Gain 20 dB up or down": features_of(clean * np.float32(rng.choice([0.1, 10]))),
+        "Noise at 10 dB": features_of(clean + noise * np.float32(10**-0.5)),
+        "Noise at 0 dB": features_of(clean + noise),
+        "Speed, teeth and feed not known": features_of(clean, Conditions()),
     }
 
 
 def tool_rows(number: int, seed: int, noise: Path | None) -> dict[str, list[FeatureRow]]:
-    """A simulated tool's clips under each hardship; without noise to mix in, only as recorded."""
+    """A simulated tool's clips under each degradation; without noise to mix in, only as recorded."""
     rng, rows = np.random.default_rng([seed, number, 0]), defaultdict(list)
     for take in WearTrial(number, seed).takes("sound"):
-        cut, channels = take
+        row, channels = take
         if noise:
-            variants = hardships(take, noises_in(noise), rng)
+            variants = degraded(take, noises_in(noise), rng)
         else:
-            variants = {HELD_OUT: sound_features(channels, cut.conditions)}
+            variants = {HELD_OUT: sound_features(channels, row.conditions)}
         for name, features in variants.items():
-            rows[name].append(FeatureRow.of(cut, (features,)))
+            rows[name].append(FeatureRow.of(row, (features,)))
     return rows
 
 
@@ -153,55 +154,60 @@ def run_study(
     kind: str,
     training: list[FeatureRow],
     tests: dict[str, list[FeatureRow]],
-    unheard_rpm: Sequence[float],
+    held_out_rpm: Sequence[float],
     seed: int,
 ) -> dict[tuple[str, str], np.ndarray]:
-    """Trains without some speeds. Tests on other tools: at those speeds, and under hardship at the rest."""
+    """Trains without some speeds. Tests on other tools: at those speeds, and degraded at the rest."""
 
-    def at_speeds(rows: list[FeatureRow], unheard: bool) -> list[FeatureRow]:
-        return [row for row in rows if (row.conditions.spindle_rpm in unheard_rpm) == unheard]
+    def at_speeds(rows: list[FeatureRow], held_out: bool) -> list[FeatureRow]:
+        return [row for row in rows if (row.conditions.spindle_rpm in held_out_rpm) == held_out]
 
     bundle = fit(SIMULATED, at_speeds(training, False), kind, seed)
-    if kind == "paper-cnn":
-        verdict = agreement_of(bundle.networks["sound"], at_speeds(training, False), tests[HELD_OUT])
-        print(f"Without {unheard_rpm} rpm: {verdict}", flush=True)
+    if network_for("sound", kind).design().quantise:
+        agreement = agreement_of(bundle.networks["sound"], at_speeds(training, False), tests[HELD_OUT])
+        print(f"Without {held_out_rpm} rpm: {agreement}", flush=True)
     parts = {name: at_speeds(rows, False) for name, rows in tests.items()}
     parts["Speeds not in training"] = at_speeds(tests[HELD_OUT], True)
     return {(name, kind): score(bundle, rows) for name, rows in parts.items()}
 
 
 def agreement_of(network: Network, training: Sequence[FeatureRow], test: Sequence[FeatureRow]) -> str:
-    """The gate's verdict. A network that it left in float is quantised here, and judged on the test tools."""
+    """The agreement test's result. A network left in float is quantised here, and run on the test tools."""
     settings = msgspec.json.decode(network.settings, type=SoundSettings)
-    gate = "too few windows" if settings.agreement is None else f"{settings.agreement:.2%}"
+    agreement = "too few windows" if settings.agreement is None else f"{settings.agreement:.2%}"
     if settings.quantised:
-        return f"8-bit; gate {gate}"
-    taught, clips = ([clip_of(row.features[0], "microphone") for row in rows] for rows in (training, test))
-    graphs = (network.graph, quantised(network.graph, taught))
-    exact, small = (logits_of(open_session(graph), paper_inputs, clips).argmax(axis=1) for graph in graphs)
-    return f"float; gate {gate}; 8 bits agree on {(exact == small).sum()} of {len(clips)} test clips"
+        return f"8-bit; validation agreement {agreement}"
+    training_clips, clips = (
+        [clip_of(row.features[0], "microphone") for row in rows] for rows in (training, test)
+    )
+    graphs = (network.graph, quantised(network.graph, settings.conditions, training_clips))
+    exact, small = (SoundGraph(graph, settings.conditions).logits(clips).argmax(axis=1) for graph in graphs)
+    on_test = f"8 bits agree on {(exact == small).sum()} of {len(clips)} test clips"
+    return f"float; validation agreement {agreement}; {on_test}"
 
 
 def oracle_errors(rows: Sequence[FeatureRow], seed: int) -> float:
-    """Of a listener who measures the flanks' rubbing exactly, with the best limits for these very clips.
+    """Of an oracle that measures the flanks' rubbing exactly, with the best limits for these very clips.
 
     Tools differ in friction and in how evenly their flutes wear, so equal rubbing is not equal wear.
     """
     tools = {name: WearTrial(number, seed)._tool for number, name in enumerate(tools_of(rows))}
-    cuts = [row for row in rows if row.wear_class != "idle"]
-    rubbing = np.array([c.wear_um * tools[c.tool].friction * tools[c.tool].flute_shares.mean() for c in cuts])
-    ranks = np.array([WEAR_CLASSES.index(cut.wear_class) for cut in cuts])
+    cutting = [row for row in rows if row.wear_class != "idle"]
+    rubbing = np.array(
+        [c.wear_um * tools[c.tool].friction * tools[c.tool].flute_shares.mean() for c in cutting]
+    )
+    ranks = np.array([WEAR_CLASSES.index(row.wear_class) for row in cutting])
     misses = (((rubbing >= rubbing[:, None]) != (ranks >= rank)).sum(axis=1).min() for rank in (2, 3))
     return sum(misses) / len(rows)
 
 
 @main.command()
 @click.argument("noise", type=folder)
-@click.option("--tools", default=60, help="To train on, less those at unheard speeds.")
+@click.option("--tools", default=60, help="To train on, less those at held-out speeds.")
 @click.option("--test-tools", default=60)
 @click.option("--test-seed", default=2, help="The recipe was chosen with 3.")
 @click.option(
-    "--unheard",
+    "--held-out-rpm",
     multiple=True,
     default=("3600,5400", "1200,1800", "2400"),
     help="Speeds in rpm to leave out of one training. The trainings' results are pooled.",
@@ -213,7 +219,7 @@ def simulated(
     tools: int,
     test_tools: int,
     test_seed: int,
-    unheard: Sequence[str],
+    held_out_rpm: Sequence[str],
     kinds: Sequence[str],
     workers: int,
 ) -> None:
@@ -221,7 +227,7 @@ def simulated(
     tests = simulated_rows(test_tools, test_seed, noise, workers)
     jobs = [
         partial(run_study, kind, training, tests, [float(rpm) for rpm in speeds.split(",")], seed)
-        for seed, speeds in enumerate(unheard)
+        for seed, speeds in enumerate(held_out_rpm)
         for kind in kinds
     ]
     pooled: dict[str, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
@@ -236,7 +242,7 @@ def simulated(
         calibration = " / ".join(f"{calibration_error(one):.3f}" for one in scores)
         table.append([name, str(len(scores[0])), *cells, calibration, f"{scores[0][:, 3].mean():.1%}"])
     print_table(
-        ["Test", "Readings", *(f"Errors, {k}" for k in kinds), "Ratio", "Calibration error", "Unfamiliar"],
+        ["Test", "Inferences", *(f"Errors, {k}" for k in kinds), "Ratio", "Calibration error", "Unfamiliar"],
         table,
     )
     print(f"Errors of an oracle: {oracle_errors(tests[HELD_OUT], test_seed):.1%}")
@@ -244,15 +250,15 @@ def simulated(
 
 def concrete_clips(dataset: Dataset, cutting: bool) -> list[tuple[FeatureRow, Channel]]:
     """Clips of 1 s with the class of their tool: from the cuts, or from before them."""
-    class_of = {cut.tool: cut.wear_class for cut in dataset.rows if cut.wear_class != "idle"}
+    class_of = {row.tool: row.wear_class for row in dataset.rows if row.wear_class != "idle"}
     clips = []
-    for cut in dataset.rows:
-        if (cut.wear_class != "idle") == cutting:
-            (channel,) = read_row_channels(dataset, cut)
+    for row in dataset.rows:
+        if (row.wear_class != "idle") == cutting:
+            (channel,) = read_row_channels(dataset, row)
             for start_s in range(int(channel.duration_s)):
                 clip = channel.between(start_s, start_s + 1)
                 features = sound_features([clip], Conditions())
-                clips.append((FeatureRow.of(replace(cut, wear_class=class_of[cut.tool]), (features,)), clip))
+                clips.append((FeatureRow.of(replace(row, wear_class=class_of[row.tool]), (features,)), clip))
     return clips
 
 
@@ -277,7 +283,9 @@ def held_out_accuracy(dataset: Dataset, clips: Sequence[Any], kind: str, seed: i
     """Balanced over the classes, with each group held out in turn."""
     parts = []
     for group in sorted({row.group for row, _ in clips}):
-        training, test = ([c for c in clips if (c[0].group == group) == aside] for aside in (False, True))
+        training, test = (
+            [c for c in clips if (c[0].group == group) == held_out] for held_out in (False, True)
+        )
         if kind == "linear":
             parts.append(linear_scores(training, test))
         else:
@@ -289,15 +297,15 @@ def held_out_accuracy(dataset: Dataset, clips: Sequence[Any], kind: str, seed: i
 
 
 def unfamiliar_counts(dataset: Dataset, milling: Path) -> list[list[str]]:
-    """Novelty is judged on the features, so it is the same for both networks."""
+    """Novelty is judged on the features, so it is the same for every network."""
 
     def counted(name: str, bundle: Bundle, windows: Sequence[Features]) -> list[str]:
         return [name, str(len(windows)), str(sum(UNFAMILIAR in one.flags for one in bundle.infer(windows)))]
 
     rows = rows_of(dataset, progress=False)
-    aside = sorted({row.file for row in rows})[::4]
-    bundle = fit(dataset, [row for row in rows if row.file not in aside], "compact-cnn", 0)
-    own = [window for row in rows if row.file in aside for window in row.features]
+    held_out = sorted({row.file for row in rows})[::4]
+    bundle = fit(dataset, [row for row in rows if row.file not in held_out], network_for("sound").name, 0)
+    own = [window for row in rows if row.file in held_out for window in row.features]
     table = [counted("Concrete, recordings held out", bundle, own)]
     windows = defaultdict(list)
     for file, samples, rate_hz in recordings_in(milling):

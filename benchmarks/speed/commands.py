@@ -46,7 +46,7 @@ def _predicting(scratch: Path) -> Iterator[tuple[str, ...]]:
     yield timed("`--help`", "--help", runs=5)
     for kind, model in BUNDLES.items():
         dataset = write_simulated(scratch / kind, kind, 1, seed=3)
-        files = [dataset.folder / str(cut.file) for cut in dataset.rows]
+        files = [dataset.folder / str(row.file) for row in dataset.rows]
         yield timed(f"`predict`, one {kind} recording", "predict", model, files[0], "--json", runs=3)
         for count in (_RECORDINGS, 10 * _RECORDINGS):
             (copies := scratch / "copies").mkdir()

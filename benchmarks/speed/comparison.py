@@ -18,7 +18,7 @@ from toolwear.plant.machines import GatewaySettings
 from toolwear_services.cli.tuning import tune_process
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
-READINGS = f"readings WHERE NOT flags ? '{MODEL_REFUSED}'"
+INFERENCES = f"readings WHERE NOT flags ? '{MODEL_REFUSED}'"
 _MACHINES = 100
 _WINDOW_ROUNDS, _KAFKA_ROUNDS = 15, 3
 _PLAIN_ROWS = """
@@ -43,15 +43,15 @@ def compare_windows(paper_cnn: Path) -> None:
         windows = windows_of(stream)[:24]
         with threadpool_limits(1):
             plain_ms, ours_ms = _in_turn(
-                lambda windows=windows: [plain.read(window) for window in windows],
-                partial(_read, load_bundle(model), windows),
+                lambda windows=windows: [plain.infer(window) for window in windows],
+                partial(_infer, load_bundle(model), windows),
                 count=len(windows),
             )
         rows.append((label, f"{plain_ms:.1f} ms", f"{ours_ms:.2f} ms", f"{plain_ms / ours_ms:.1f}x"))
-    print_table(("From samples to a reading", "Plain", "toolwear", "Gain"), rows)
+    print_table(("From samples to an inference", "Plain", "toolwear", "Gain"), rows)
 
 
-def _read(bundle: Bundle, windows: Sequence[Window]) -> None:
+def _infer(bundle: Bundle, windows: Sequence[Window]) -> None:
     bundle.infer([extract(w.header.stream, w.channels, w.header.context.conditions) for w in windows])
 
 
@@ -98,7 +98,7 @@ def time_consumer(
     sound_model: Path = DEFAULT_SOUND,
 ) -> dict[Stream, tuple[float, float]]:
     """Median CPU milliseconds a window, of the consumer with all its threads and of the database."""
-    rows = READINGS if "agent" in command else "plain_rows"
+    rows = INFERENCES if "agent" in command else "plain_rows"
     with Site(on, _MACHINES, sound_model) as site:
         site.query(_PLAIN_ROWS)
         consumer, fleet = site.start(*command, **variables), Fleet(site.kafka, _MACHINES, GatewaySettings())

@@ -60,14 +60,14 @@ class Fleet:
         self.windows_per_s = machines * (1 + 1 / _SOUND_S)
         self._kafka, self._gateway = kafka, gateway
         self._encoded = {stream: _encoded(stream, gateway) for stream in STREAMS}
-        self._books = [MessageBuilder(name, simulated=True) for name in machine_names(machines)]
+        self._builders = [MessageBuilder(name, simulated=True) for name in machine_names(machines)]
         self._counts: Counter[tuple[int, Stream]] = Counter()
         failures: list[KafkaError] = []  # not through `self`: a cycle would keep the producer running
         self._failures = failures
         self._context = self._encoded["sensors"][0].header.context
-        for book in self._books:
-            book.execution = "active"
-            book.begin(time.time() - _SOUND_S, self._context)
+        for builder in self._builders:
+            builder.execution = "active"
+            builder.begin(time.time() - _SOUND_S, self._context)
         self._producer = Producer(
             {
                 "bootstrap.servers": ",".join(kafka.brokers),
@@ -82,32 +82,32 @@ class Fleet:
         )
 
     def burst(self, stream: Stream, count: int) -> None:
-        """As fast as Kafka takes them, in stretches as long as ever, so that the archive gets its share."""
-        in_a_stretch = self._gateway.segment_s // self._encoded[stream][0].header.duration_s
+        """As fast as Kafka takes them, in segments of usual length, so that the archive gets its share."""
+        windows_per_segment = self._gateway.segment_s // self._encoded[stream][0].header.duration_s
         for place in range(count):
-            number = place % len(self._books)
-            if (self._counts[number, stream] + number) % in_a_stretch == 0:
-                self._books[number].begin(time.time(), self._context)
+            number = place % len(self._builders)
+            if (self._counts[number, stream] + number) % windows_per_segment == 0:
+                self._builders[number].begin(time.time(), self._context)
             self._window(number, stream, time.time())
         self.flush()
 
     def play(self, seconds: int) -> None:
         """In real time, the machines spread over each second. A window ends when it is due, sent or not."""
-        began_s, machines = time.time(), len(self._books)
+        began_s, machines = time.time(), len(self._builders)
         for second in range(seconds):
-            for number, book in enumerate(self._books):
+            for number, builder in enumerate(self._builders):
                 due_s, own_s = began_s + second + number / machines, second + number
                 if (wait_s := due_s - time.time()) > 0.002:
                     time.sleep(wait_s)
-                book.cut(1.0)
+                builder.cut(1.0)
                 self._window(number, "sensors", due_s)
                 if own_s % _SOUND_S == 0:
                     self._window(number, "sound", due_s)
                 if own_s % self._gateway.heartbeat_s == 0:
-                    self._send(encode(book.event("heartbeat", due_s, self._context)))
+                    self._send(encode(builder.event("heartbeat", due_s, self._context)))
                 if own_s % self._gateway.segment_s == 0:
-                    self._send(encode(book.end(due_s)))
-                    book.begin(due_s, self._context)
+                    self._send(encode(builder.end(due_s)))
+                    builder.begin(due_s, self._context)
         self.flush()
 
     def flush(self) -> None:
@@ -115,12 +115,12 @@ class Fleet:
             raise RuntimeError(f"Kafka did not take every message: {self._failures[:1]}")
 
     def _window(self, number: int, stream: Stream, end_s: float) -> None:
-        book, encoded, count = self._books[number], self._encoded[stream], self._counts[number, stream]
+        builder, encoded, count = self._builders[number], self._encoded[stream], self._counts[number, stream]
         sample = encoded[(number + count) % len(encoded)]
         duration_s = sample.header.duration_s
-        header = book.header(stream, end_s - duration_s, duration_s, count)
+        header = builder.header(stream, end_s - duration_s, duration_s, count)
         payload = b"".join((sample.before, msgspec.msgpack.encode(header), sample.after))
-        self._send(Envelope(stream, book.machine, payload))
+        self._send(Envelope(stream, builder.machine, payload))
         self._counts[number, stream] += 1
         self.windows += 1
 

@@ -1,7 +1,7 @@
 """The plain pipeline from Kafka to a row: python -m benchmarks.speed.peers faust|quix PLANT
 
 Both use the product's decoder, which copies nothing, and insert in batches. They store one narrow row a
-window, where the product stores its features, its reading and the planner's to-do list.
+window, where the product stores its features, its inference and a request for the planner.
 """
 
 import sys
@@ -21,7 +21,7 @@ _pipeline = PlainPipeline()
 
 def row_of(payload: bytes) -> dict:
     header = (window := decode(payload)).header
-    outputs = Json(_pipeline.read(window))
+    outputs = Json(_pipeline.infer(window))
     return {"time": header.time, "machine": header.machine, "stream": header.stream, "outputs": outputs}
 
 
@@ -42,7 +42,7 @@ def on_faust(plant: Plant, folder: str) -> None:
     connection = psycopg2.connect(plant.database_url)
 
     @app.agent(app.topic(*map(plant.kafka.topic, STREAMS), key_serializer="raw", value_serializer="raw"))
-    async def read(stream: faust.StreamT) -> None:
+    async def store(stream: faust.StreamT) -> None:
         async for payloads in stream.take(48, within=0.25):
             rows = [tuple(row_of(payload).values()) for payload in payloads]
             with connection, connection.cursor() as cursor:

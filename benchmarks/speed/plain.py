@@ -11,10 +11,10 @@ from scipy import ndimage, signal, stats
 
 from toolwear.features.records import FRAME_STATISTICS, SUB_FRAMES
 from toolwear.messages.records import Window
-from toolwear.models.mm_dl_inputs import STATISTICS
 from toolwear.models.mm_dl_recipe import MmDlRecipe
-from toolwear.models.networks.mm_dl import MmDl
-from toolwear.models.networks.sound_cnns import PaperCnn
+from toolwear.models.sensor_inputs import STATISTICS
+from toolwear.training.networks.mm_dl import MmDl
+from toolwear.training.networks.paper_cnn import PaperCnn
 
 _CHANNELS = 7
 
@@ -26,7 +26,7 @@ class PlainPipeline:
         self._mm_dl = MmDl(_CHANNELS, _CHANNELS, MmDlRecipe()).eval()
 
     @torch.inference_mode()
-    def read(self, window: Window) -> list[float]:
+    def infer(self, window: Window) -> list[float]:
         samples = [channel.values() for channel in window.channels]
         if window.header.stream == "sound":
             return self._cnn(torch.from_numpy(_mfcc(samples[0]))[None, None]).softmax(dim=1)[0].tolist()

@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.speed.comparison import READINGS
+from benchmarks.speed.comparison import INFERENCES
 from benchmarks.speed.load import Fleet
 from benchmarks.speed.sites import TOOLWEAR, Servers, Site, cpu_s, server_cpu_s
 from benchmarks.speed.tables import print_table
@@ -87,21 +87,21 @@ def _hold(on: Servers, load: Load) -> dict[str, object]:
             playing.result()
         cores = (totals() - cpu_before_s) / (time.monotonic() - began_s)
         with suppress(TimeoutError):
-            site.wait_for(lambda: site.count(READINGS) == fleet.windows, timeout_s=20)
-        readings = site.count(READINGS)
+            site.wait_for(lambda: site.count(INFERENCES) == fleet.windows, timeout_s=20)
+        inferences = site.count(INFERENCES)
 
         counts, bounds_s = latencies() - counts_before, list(agents[0].latencies())
         shares = counts.sum(axis=0) / counts[:, -1].sum()
         p50_s, p99_s = (bounds_s[np.argmax(shares >= share)] for share in (0.5, 0.99))
         lag_s, size_mb = _thirds(lags, mean), _thirds(sizes_mb, max)
         holds = p99_s <= _LATENCY_LIMIT_S and lag_s[-1] < lag_s[0] + 0.5 and max(size_mb) < _MEMORY_LIMIT_MB
-        holds &= readings == fleet.windows
+        holds &= inferences == fleet.windows
         owners = dict(site.query("SELECT agent, count(*) FROM partitions GROUP BY agent"))
         ((segment_bytes,),) = site.query("SELECT pg_total_relation_size('segments')")
         machine_days = load.machines * load.seconds / 86400
         return {
             "Holds": "yes" if holds else "no",
-            "Windows sent, and read": f"{fleet.windows:,} / {readings:,}",
+            "Windows sent, and inferred": f"{fleet.windows:,} / {inferences:,}",
             "MB/s": f"{(fleet.sent_bytes - sent_before) / load.seconds / 1e6:.1f}",
             "p50 and p99 under, s": f"{p50_s:g} / {p99_s:g}",
             "Lag by thirds, s": " / ".join(f"{lag:.2f}" for lag in lag_s),
@@ -117,17 +117,17 @@ def _hold(on: Servers, load: Load) -> dict[str, object]:
 
 
 def _warm_up(site: Site, fleet: Fleet, load: Load) -> None:
-    """Until every agent has joined, and has met both streams."""
+    """Until every agent has joined, and has processed both streams."""
 
-    def all_read() -> bool:
+    def all_joined() -> bool:
         fleet.burst("sensors", 8)
         return site.count("(SELECT DISTINCT agent FROM partitions) AS agents") == load.agents
 
-    site.wait_for(all_read)
+    site.wait_for(all_joined)
     fleet.burst("sound", min(load.machines, 100))
-    site.wait_for(lambda: site.count(READINGS) == fleet.windows)
+    site.wait_for(lambda: site.count(INFERENCES) == fleet.windows)
     fleet.play(_WARM_UP_S)
-    site.wait_for(lambda: site.count(READINGS) == fleet.windows)
+    site.wait_for(lambda: site.count(INFERENCES) == fleet.windows)
 
 
 def _thirds(values: Sequence[float], summary) -> list[float]:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from toolwear.core.errors import ToolwearError
+from toolwear.core.vocabulary import STREAMS
+from toolwear.training.networks import model_names, network_for
 
 if TYPE_CHECKING:
     from msgspec import Struct
@@ -15,12 +17,13 @@ if TYPE_CHECKING:
 
 Settings = TypeVar("Settings", bound="Struct")
 
+_DEFAULTS = ", ".join(f"{network_for(stream).name} for {stream}" for stream in STREAMS)
 _OPTIONS = (
     click.argument("folder", metavar="DATASET", type=click.Path(path_type=Path)),
     click.option(
         "--model",
-        type=click.Choice(["compact-cnn", "paper-cnn", "mm-dl", "tracker"], case_sensitive=False),
-        help="One part alone. Without it, the best for the data.",
+        type=click.Choice(model_names(), case_sensitive=False),
+        help=f"Train only this part. Without it: {_DEFAULTS}, and the tracker, as far as the data allows.",
     ),
     click.option("--epochs", type=click.IntRange(min=1), help="The most epochs for each network."),
     click.option(
@@ -30,7 +33,11 @@ _OPTIONS = (
         "--exclude", "excluded", metavar="TOOL", multiple=True, help="Leave this tool out. Repeatable."
     ),
     click.option(
-        "--set", "settings", metavar="NAME=VALUE", multiple=True, help="An MM-DL size, such as width=64."
+        "--set",
+        "settings",
+        metavar="NAME=VALUE",
+        multiple=True,
+        help="A setting of the sensor network, such as width=64.",
     ),
 )
 
@@ -45,12 +52,12 @@ def load_without(folder: Path, excluded: Sequence[str]) -> "Dataset":
     from toolwear.datasets.dataset import load_dataset
 
     dataset = load_dataset(folder)
-    tools = dict.fromkeys(cut.tool for cut in dataset.rows)
+    tools = dict.fromkeys(row.tool for row in dataset.rows)
     if unknown := [tool for tool in excluded if tool not in tools]:
         raise ToolwearError(f"{dataset.name} has no tool {unknown[0]!r}. Its tools: {', '.join(tools)}.")
     if tools.keys() <= set(excluded):
-        raise ToolwearError("--exclude leaves no tool.")
-    return dataset.subset([cut for cut in dataset.rows if cut.tool not in excluded])
+        raise ToolwearError("--exclude names every tool. Leave at least one in.")
+    return dataset.subset([row for row in dataset.rows if row.tool not in excluded])
 
 
 def parse_settings(option: str, settings: Sequence[str], kind: type[Settings]) -> Settings:

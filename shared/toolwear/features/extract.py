@@ -14,7 +14,7 @@ from toolwear.signals.channels import Channel
 
 def extract(stream: Stream, channels: Sequence[Channel], conditions: Conditions) -> Features:
     """Features of one window. Bad samples give faults, never an error."""
-    # Imported here, so that a process pays only for the stream that it meets.
+    # Imported here, so that a process loads only the code of the streams that it handles.
     if stream == "sound":
         from toolwear.features.sound import sound_features
 

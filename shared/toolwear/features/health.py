@@ -1,4 +1,4 @@
-"""Faults that one window of one channel shows by itself."""
+"""Faults that can be detected in a single window of one channel."""
 
 from functools import lru_cache
 from typing import Any

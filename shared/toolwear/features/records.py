@@ -16,13 +16,13 @@ FRAME_STATISTICS = ("mean", "rms", "kurtosis", "skewness", "variance", "peak", "
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Features:
-    """All that a model may know of a window. Depends on the window alone, never on a model."""
+    """All that a model gets of a window. Depends on the window alone, never on a model."""
 
     stream: Stream
     duration_s: float
     conditions: Conditions
     values: dict[str, float]
-    """Finite numbers named `<channel>.<statistic>`, as a data set's per-cut columns are. Stored."""
+    """Finite numbers named `<channel>.<statistic>`, as a data set's columns of values are. Stored."""
     faults: dict[str, ChannelFault] = field(default_factory=dict)
     """Channels that were left out, and why. Stored."""
     frames: dict[str, NDArray[Any]] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""A compiled look at 16-bit samples that clears most healthy windows in a quarter of `fault_of`'s time."""
+"""A compiled check of 16-bit samples that passes most healthy windows in a quarter of `fault_of`'s time."""
 
 import numpy as np
 from numpy.typing import NDArray

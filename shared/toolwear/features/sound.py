@@ -1,8 +1,8 @@
-"""A microphone's features: levels for trends, and the inputs of both sound networks.
+"""A microphone's features: levels for trends, and the inputs of the sound networks.
 
-`frames["<channel>.mfcc"]` is `[13, frame]`, standardised as a whole, for the paper's network.
-`frames["<channel>.bands"]` is `[step, plane, band]` for the compact one: each half second's level in dB,
-share of tones and share of pulses. Neither is padded.
+`frames["<channel>.mfcc"]` is `[13, frame]`, standardised as a whole, as in the sound paper.
+`frames["<channel>.bands"]` is `[step, plane, band]`: for each half second, the level in dB, the share of
+tones and the share of modulation. Neither is padded.
 """
 
 from collections.abc import Sequence
@@ -18,19 +18,19 @@ from toolwear.core.vocabulary import ChannelFault, Conditions
 from toolwear.features.mfcc import RATE_HZ, mel_power, mfcc
 from toolwear.features.records import Features
 from toolwear.features.screening import screened_fault_of
-from toolwear.features.sound_rhythm import (
+from toolwear.features.sound_spectrum import FRAME_SAMPLES, HOP_SAMPLES, Floats
+from toolwear.features.tooth_passing import (
     BANDS,
     MELS_PER_BAND,
     STEP_SAMPLES,
     band_centres_hz,
-    rhythm,
+    synchronous_shares,
 )
-from toolwear.features.sound_spectrum import FRAME_SAMPLES, HOP_SAMPLES, Floats
 from toolwear.signals.channels import Channel
 from toolwear.signals.windows import SOUND_WINDOW_S
 
-LEVEL, TONES, PULSES = range(3)  # the planes of `bands`
-_SPARSE = 97  # a prime, so that no usual tone is met always at the same phase
+LEVEL, TONES, MODULATION = range(3)  # the planes of `bands`
+_SPARSE = 97  # a prime, so that no usual tone is always sampled at the same phase
 _FAINTEST = 1e-6  # 120 dB under full scale
 _DROPOUT_SHARE = 1e-7  # of the loudest step's power; no room is that much quieter than its cut
 _TREND_BANDS_HZ = {"low": (0, 1000), "middle": (1000, 4000), "high": (4000, 16_000)}
@@ -42,17 +42,17 @@ def sound_features(channels: Sequence[Channel], conditions: Conditions) -> Featu
     faults: dict[str, ChannelFault] = {}
     frames: dict[str, NDArray[Any]] = {}
     for channel in channels:
-        heard = _unpadded(channel.between(0, SOUND_WINDOW_S))
-        if fault := screened_fault_of(heard) or _silence(heard):
+        trimmed = _unpadded(channel.between(0, SOUND_WINDOW_S))
+        if fault := screened_fault_of(trimmed) or _silence(trimmed):
             faults[channel.name] = fault
             continue
-        samples = _at_48_khz(heard)
+        samples = _at_48_khz(trimmed)
         power = mel_power(samples)
         band_power = _band_power(power, max(1, len(samples) // STEP_SAMPLES))
-        planes = (10 * np.log10(band_power + 1e-12), *rhythm(samples, conditions))
+        planes = (10 * np.log10(band_power + 1e-12), *synchronous_shares(samples, conditions))
         loudness = band_power.sum(axis=1)
-        sounding = loudness >= _DROPOUT_SHARE * loudness.max()
-        frames[f"{channel.name}.bands"] = np.stack(planes, axis=1, dtype=np.float16)[sounding]
+        not_dropout = loudness >= _DROPOUT_SHARE * loudness.max()
+        frames[f"{channel.name}.bands"] = np.stack(planes, axis=1, dtype=np.float16)[not_dropout]
         frames[f"{channel.name}.mfcc"] = _standardised(mfcc(power)).astype(np.float16)
         values |= {f"{channel.name}.{name}": level for name, level in _levels(samples, band_power).items()}
     duration_s = max((channel.duration_s for channel in channels), default=0.0)
@@ -70,10 +70,10 @@ def _unpadded(channel: Channel) -> Channel:
 
 
 def _silence(channel: Channel) -> ChannelFault | None:
-    """An unplugged input still flickers by a count or so."""
+    """An unplugged input still varies by a count or so."""
     spread = channel.samples[:: _SPARSE if len(channel.samples) > 100 * _SPARSE else 1].std(dtype=np.float64)
-    is_flicker = channel.samples.dtype.kind in "iu" and spread < 1
-    return "dead" if is_flicker or spread * abs(channel.scale) < _FAINTEST else None
+    is_converter_noise = channel.samples.dtype.kind in "iu" and spread < 1
+    return "dead" if is_converter_noise or spread * abs(channel.scale) < _FAINTEST else None
 
 
 def _at_48_khz(channel: Channel) -> Floats:

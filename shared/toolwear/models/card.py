@@ -1,4 +1,4 @@
-"""What a bundle says about itself."""
+"""The model card: what a model was trained on, and its validation figures."""
 
 import msgspec
 
@@ -21,5 +21,5 @@ class ModelCard(msgspec.Struct, frozen=True, kw_only=True):
     unrecorded_min: float | None = None  # by how much a training row outlasted its recording, on average
     wear_limit_um: float | None = None
     class_limits: ClassLimits | None = None
-    wear_margin_um: float | None = None  # half the 90% interval around one reading of the network
-    figures: dict[str, float] = {}  # on the rows that training set aside, which also stopped it
+    wear_margin_um: float | None = None  # half the 90% interval around one inference of the network
+    figures: dict[str, float] = {}  # on the validation rows, which early stopping also used

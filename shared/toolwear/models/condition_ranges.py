@@ -10,7 +10,7 @@ from toolwear.core.vocabulary import Conditions
 _NUMBERS = ("spindle_rpm", "feed_mm_rev", "depth_mm", "teeth", "diameter_mm")
 _NAMES = ("material", "coolant")
 _CHIP_POWERS = {"spindle_rpm": 1, "diameter_mm": 1}, {"feed_mm_rev": 1, "teeth": -1}
-_STRANGE_RATIO = 1.5  # beyond the training range
+_UNFAMILIAR_RATIO = 1.5  # beyond the training range
 
 
 class ConditionRanges(msgspec.Struct, frozen=True):
@@ -30,7 +30,7 @@ class ConditionRanges(msgspec.Struct, frozen=True):
     def are_unfamiliar(self, conditions: Conditions) -> bool:
         for field, (least, greatest) in self.numbers.items():
             value = _number(conditions, field)
-            if value and not least / _STRANGE_RATIO <= value <= greatest * _STRANGE_RATIO:
+            if value and not least / _UNFAMILIAR_RATIO <= value <= greatest * _UNFAMILIAR_RATIO:
                 return True
         return any(_name(conditions, field) not in ("", *seen) for field, seen in self.names.items())
 
@@ -40,8 +40,8 @@ class ConditionRanges(msgspec.Struct, frozen=True):
         for field, (least, greatest) in self.numbers.items():
             value = _number(conditions, field)
             half_range = _half_range(least, greatest)
-            held = min(max(value or least, least), greatest)
-            inputs += [1, math.log(held / math.sqrt(least * greatest)) / half_range] if value else [0, 0]
+            clipped = min(max(value or least, least), greatest)
+            inputs += [1, math.log(clipped / math.sqrt(least * greatest)) / half_range] if value else [0, 0]
         for field, names in self.names.items():
             inputs += [_name(conditions, field) == name for name in names]
         return inputs
@@ -58,8 +58,8 @@ class ConditionRanges(msgspec.Struct, frozen=True):
 
 
 def _half_range(least: float, greatest: float) -> float:
-    """A nearly constant condition is not stretched: it would only tell the training tools apart."""
-    return max(math.log(greatest / least) / 2, math.log(_STRANGE_RATIO))
+    """A nearly constant condition is not scaled up: it would only identify the training tools."""
+    return max(math.log(greatest / least) / 2, math.log(_UNFAMILIAR_RATIO))
 
 
 def _number(conditions: Conditions, field: str) -> float | None:

@@ -1,4 +1,4 @@
-"""MM-DL's settings."""
+"""The settings of a sensor network that `--set` changes."""
 
 from typing import Annotated
 
@@ -9,7 +9,7 @@ _Share = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 
 
 class MmDlRecipe(msgspec.Struct, frozen=True):
-    """MM-DL's sizes, which its paper leaves open. A stage of size 0 is left out."""
+    """A network uses the sizes that apply to it, and leaves out a stage of size 0."""
 
     width: _Width = 32  # of the convolutions and the encoder
     convolutions: Annotated[int, msgspec.Meta(ge=0, le=5)] = 2  # each halves the sequence
@@ -21,7 +21,7 @@ class MmDlRecipe(msgspec.Struct, frozen=True):
     modality_dropout: _Share = 0.15
     gain_jitter: _Share = 0.1  # of each sensor's gain in training: no two are mounted alike
     offset_jitter: _Share = 0.1  # of each statistic in training, in half-ranges
-    conditions: bool = True  # whether the network is told the cutting conditions
+    conditions: bool = True  # whether the network is given the cutting conditions
     folds: Annotated[int, msgspec.Meta(ge=2, le=10)] = 3  # one network for each; their outputs are averaged
     batch: _Width = 64
     learning_rate: Annotated[float, msgspec.Meta(gt=0, le=1)] = 4e-3

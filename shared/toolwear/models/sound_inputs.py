@@ -1,8 +1,7 @@
-"""From a window's features to each sound network's inputs, for training and serving alike."""
+"""The inputs that a sound network can take, made from a window's features, for training and serving alike."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,9 @@ from toolwear.core.vocabulary import Conditions
 from toolwear.features.records import Features
 from toolwear.models.condition_ranges import ConditionRanges
 
-PAPER_FRAMES = 1000
-COMPACT_STEPS = 20
-_TOLD_CONDITIONS = ("spindle_rpm", "feed_mm_rev", "teeth")  # more only help it tell the training tools apart
+MFCC_FRAMES = 1000
+BAND_STEPS = 20  # half seconds
+_INPUT_CONDITIONS = ("spindle_rpm", "feed_mm_rev", "teeth")  # more would only identify the training tools
 
 Inputs = dict[str, NDArray[np.float32]]
 MakeInputs = Callable[["Clip"], Inputs]
@@ -38,24 +37,37 @@ def clip_of(features: Features, microphone: str) -> Clip | None:
     return Clip(features.frames[f"{name}.mfcc"], features.frames[f"{name}.bands"], features.conditions)
 
 
-def paper_inputs(clip: Clip) -> Inputs:
-    mfcc = np.zeros((1, len(clip.mfcc), PAPER_FRAMES), np.float32)
+def _mfcc(clip: Clip, _: ConditionRanges) -> NDArray[np.float32]:
+    """`[1, coefficient, MFCC_FRAMES]`, padded with zeros."""
+    mfcc = np.zeros((1, len(clip.mfcc), MFCC_FRAMES), np.float32)
     mfcc[0, :, : clip.mfcc.shape[1]] = clip.mfcc
-    return {"mfcc": mfcc}
+    return mfcc
 
 
-def compact_inputs(clip: Clip, ranges: ConditionRanges) -> Inputs:
-    steps = len(clip.bands)
-    bands = np.zeros((COMPACT_STEPS, *clip.bands.shape[1:]), np.float32)
-    bands[:steps] = clip.bands
-    mask = (np.arange(COMPACT_STEPS) < steps).astype(np.float32)
-    told = ConditionRanges({name: span for name, span in ranges.numbers.items() if name in _TOLD_CONDITIONS})
-    conditions = np.array(told.inputs(clip.conditions) or [0], np.float32)  # ONNX takes no empty input
-    return {"bands": bands, "mask": mask, "conditions": conditions}
+def _bands(clip: Clip, _: ConditionRanges) -> NDArray[np.float32]:
+    """`[BAND_STEPS, plane, band]`, padded with zeros."""
+    bands = np.zeros((BAND_STEPS, *clip.bands.shape[1:]), np.float32)
+    bands[: len(clip.bands)] = clip.bands
+    return bands
 
 
-def inputs_for(kind: str, ranges: ConditionRanges) -> MakeInputs:
-    return paper_inputs if kind == "paper-cnn" else partial(compact_inputs, ranges=ranges)
+def _mask(clip: Clip, _: ConditionRanges) -> NDArray[np.float32]:
+    """`[BAND_STEPS]`: 1 where `bands` holds sound, and 0 where it is padding."""
+    return (np.arange(BAND_STEPS) < len(clip.bands)).astype(np.float32)
+
+
+def _conditions(clip: Clip, ranges: ConditionRanges) -> NDArray[np.float32]:
+    """Speed, feed and teeth, scaled by their training ranges. Its length depends on the training set."""
+    used = ConditionRanges({name: span for name, span in ranges.numbers.items() if name in _INPUT_CONDITIONS})
+    return np.array(used.inputs(clip.conditions) or [0], np.float32)  # ONNX takes no empty input
+
+
+# Stored graphs ask for their inputs by these names, so a name never changes its meaning.
+INPUTS = {"mfcc": _mfcc, "bands": _bands, "mask": _mask, "conditions": _conditions}
+
+
+def inputs_of(names: Iterable[str], ranges: ConditionRanges, clip: Clip) -> Inputs:
+    return {name: INPUTS[name](clip, ranges) for name in names}
 
 
 def as_batch(inputs: Inputs) -> Inputs:

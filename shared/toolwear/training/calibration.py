@@ -1,4 +1,4 @@
-"""Making class probabilities mean what they say."""
+"""Temperature scaling, so that class probabilities match how often the class is correct."""
 
 from typing import Any
 
@@ -15,15 +15,17 @@ def fit_temperature(logits: NDArray[Any], labels: NDArray[Any]) -> float:
     count = len(labels)
     if not count:
         return 1.0
-    # One imagined miss, to the runner-up, keeps a faultless held-out set from claiming certainty.
-    doubt = 1 / (count + 2)
+    # One pseudo-error, to the runner-up class, keeps an error-free set from giving a probability of 1.
+    smoothing = 1 / (count + 2)
     windows = np.arange(count)
     others = logits.astype(np.float64)
     others[windows, labels] = -np.inf
-    rivals = others.argmax(axis=1)
+    runners_up = others.argmax(axis=1)
 
-    def surprise(temperature: float) -> float:
+    def log_loss(temperature: float) -> float:
         logs = np.log(softmax(logits / temperature) + 1e-12)
-        return -float(((1 - doubt) * logs[windows, labels] + doubt * logs[windows, rivals]).mean())
+        return -float(
+            ((1 - smoothing) * logs[windows, labels] + smoothing * logs[windows, runners_up]).mean()
+        )
 
-    return float(min(_TEMPERATURES, key=surprise))
+    return float(min(_TEMPERATURES, key=log_loss))

@@ -16,8 +16,8 @@ def export_onnx(
     """`inputs` are examples of the module's arguments. With `any_batch`, their first axis may vary."""
     buffer = io.BytesIO()
     with warnings.catch_warnings():
-        # The tracing exporter warns of its age and of every check of a shape. It takes a tenth of a second,
-        # which counts when each held-out tool has a model; tests hold its graphs to torch.
+        # The tracing exporter warns that it is deprecated, and at each check of a shape. It is used because
+        # it takes 0.1 s, which counts when each held-out tool has a model. Tests compare its graphs to torch.
         warnings.simplefilter("ignore")
         torch.onnx.export(
             module.eval(),

@@ -1,32 +1,26 @@
 """From a data set to a bundle. torch is imported only where a network is trained."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib.metadata import version
 
 from toolwear.core.errors import ToolwearError
 from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import STREAMS, stream_of
 from toolwear.datasets.dataset import Dataset
-from toolwear.features.records import Features
 from toolwear.life.following import FeatureRow, labelled_segments
 from toolwear.life.row_times import usual_unrecorded_min
-from toolwear.models.bundle import Bundle, open_runner
+from toolwear.models.bundle import Bundle
 from toolwear.models.card import ModelCard
-from toolwear.models.network import Network
-from toolwear.training.labels import check_wear_unit, class_limits_of, sensor_rows, sound_rows
-from toolwear.training.options import ModelName, TrainOptions
+from toolwear.training.labels import (
+    NEEDS,
+    can_train,
+    check_wear_unit,
+    class_limits_of,
+)
+from toolwear.training.networks import TRACKER, networks_to_train
+from toolwear.training.options import TrainOptions
 from toolwear.training.rows import rows_of, tools_of, waveform_rates_hz
-from toolwear.training.splits import class_split, paper_split
 from toolwear.training.tracker import fit_tracker
-
-_CLASSED_SOUND = "sound recordings in at least two wear classes (`wear_class` or `wear_um`)"
-_NEEDS: dict[ModelName | None, str] = {
-    "compact-cnn": _CLASSED_SOUND,
-    "paper-cnn": _CLASSED_SOUND,
-    "mm-dl": "sensor recordings with `wear_um`, `chip` or `wear_class`",
-    "tracker": "rows with `wear_um`",
-    None: "rows with `wear_um`, sensor recordings with `chip`, or recordings in two wear classes",
-}
 
 
 def train(dataset: Dataset, options: TrainOptions | None = None) -> Bundle:
@@ -38,44 +32,27 @@ def train_on(dataset: Dataset, rows: Sequence[FeatureRow], options: TrainOptions
     """Learns from these rows alone. Without a model in the options, it trains every part that they allow."""
     check_wear_unit(dataset)
     limits = class_limits_of(dataset, rows)
-    networks, margin_um = [], None
-    figures: dict[str, float] = {}
-    out_of_fold: Mapping[Features, Inference] = {}
-
-    clips = sound_rows(rows, limits) if options.model in (None, "compact-cnn", "paper-cnn") else []
-    if len({clip.wear_class for clip in clips}) > 1:
-        network, figures = _train_sound(dataset, clips, options)
-        networks.append(network)
-    elif options.split == "paper":
+    entries = [entry for entry in networks_to_train(options.model) if can_train(entry.stream, rows, limits)]
+    if options.split == "paper" and not any(entry.stream == "sound" for entry in entries):
         raise ToolwearError("The paper's split is for sound with wear classes. Leave out --split.")
-
-    if options.model in (None, "mm-dl") and sensor_rows(rows):
-        from toolwear.training.mm_dl import train_mm_dl
-
-        trained = train_mm_dl(dataset, rows, options)
-        networks.append(trained.network)
-        out_of_fold = trained.out_of_fold
-        figures |= trained.figures
-        margin_um = trained.wear_margin_um
+    trained = [entry.design().train(entry.name, dataset, rows, options) for entry in entries]
+    networks = [one.network for one in trained]
+    out_of_fold = {window: inference for one in trained for window, inference in one.out_of_fold.items()}
 
     tracker = unrecorded_min = None
-    if options.model in (None, "tracker"):
-        steps = list(
+    if options.model in (None, TRACKER):
+        segments = list(
             labelled_segments(rows, lambda windows: [out_of_fold.get(one, Inference()) for one in windows])
         )
-        tracker = fit_tracker(steps, sound_channels=sound_channels_of(dataset))
-        unrecorded_min = usual_unrecorded_min(steps) if tracker else None
+        tracker = fit_tracker(segments, sound_channels=sound_channels_of(dataset))
+        unrecorded_min = usual_unrecorded_min(segments) if tracker else None
 
     if not networks and tracker is None:
-        problem = next((f" The first unreadable recording: {row.problem}" for row in rows if row.problem), "")
-        raise ToolwearError(
-            f"Nothing to learn from: {options.model or 'training'} needs {_NEEDS[options.model]}, "
-            f"and {dataset.name} falls short. `toolwear dataset check` shows what it holds.{problem}"
-        )
+        raise _nothing_to_train(dataset, rows, options.model)
     streams = STREAMS if tracker else [network.stream for network in networks]
     card = ModelCard(
         name=dataset.name,
-        model=" + ".join([network.kind for network in networks] + ["tracker"] * (tracker is not None)),
+        model=" + ".join([network.kind for network in networks] + [TRACKER] * (tracker is not None)),
         simulated=dataset.simulated,
         channels=tuple(one for one in dataset.channels if stream_of(one.modality) in streams),
         rate_hz=dataset.rate_hz,
@@ -88,8 +65,8 @@ def train_on(dataset: Dataset, rows: Sequence[FeatureRow], options: TrainOptions
         unrecorded_min=unrecorded_min,
         wear_limit_um=dataset.wear_limit_um,
         class_limits=limits,
-        wear_margin_um=margin_um,
-        figures=figures,
+        wear_margin_um=next((one.wear_margin_um for one in trained if one.wear_margin_um is not None), None),
+        figures={name: value for one in trained for name, value in one.figures.items()},
     )
     return Bundle.of(card, networks, tracker)
 
@@ -98,21 +75,16 @@ def sound_channels_of(dataset: Dataset) -> list[str]:
     return [channel.name for channel in dataset.channels if channel.modality == "sound"]
 
 
-def _train_sound(
-    dataset: Dataset, clips: Sequence[FeatureRow], options: TrainOptions
-) -> tuple[Network, dict[str, float]]:
-    from toolwear.training.sound import train_sound
-
-    if options.split == "paper":
-        training, validation, test = paper_split(clips, options.seed)
+def _nothing_to_train(dataset: Dataset, rows: Sequence[FeatureRow], model: str | None) -> ToolwearError:
+    if model is None:
+        needs = "rows with `wear_um`, sensor recordings with `chip`, or recordings in two wear classes"
+    elif model == TRACKER:
+        needs = "rows with `wear_um`"
     else:
-        (training, validation), test = class_split(clips, options.seed), []
-    kind = "paper-cnn" if options.model == "paper-cnn" else "compact-cnn"
-    network = train_sound(dataset, training, validation, kind, options)
-    reader = open_runner(network)
-    figures = {}
-    for name, aside in (("class_accuracy", validation), ("paper_split_class_accuracy", test)):
-        pairs = zip(labelled_segments(aside, reader.infer), aside, strict=True)
-        if hits := [step.inference and step.inference.wear_class == row.wear_class for step, row in pairs]:
-            figures[name] = hits.count(True) / len(hits)
-    return network, figures
+        (entry,) = networks_to_train(model)
+        needs = NEEDS[entry.stream]
+    problem = next((f" The first unreadable recording: {row.problem}" for row in rows if row.problem), "")
+    return ToolwearError(
+        f"Nothing to learn from: {model or 'training'} needs {needs}, and {dataset.name} has too few. "
+        f"`toolwear dataset check` shows what it holds.{problem}"
+    )

@@ -21,12 +21,12 @@ Net = TypeVar("Net", bound=nn.Module)
 
 @dataclass(frozen=True, slots=True)
 class LearningSchedule:
-    epochs: int  # unless the options say otherwise
+    epochs: int  # unless the options set another number
     patience: int  # epochs without a better validation loss before it stops
     learning_rate: float
     weight_decay: float = 0.0
     anneal: bool = False  # lower the rate along half a cosine
-    unjudged_share: float = 0.0  # of the epochs: on a few tools, an untrained network often validates best
+    unvalidated_share: float = 0.0  # early epochs to skip: on a few tools, they often validate best by chance
 
 
 def fit_network(
@@ -67,9 +67,9 @@ def fit_network(
             if schedule.anneal:
                 annealing.step()
             network.eval()
-            judged = validation() if validation and epoch > schedule.unjudged_share * epochs else ()
+            held_out = validation() if validation and epoch > schedule.unvalidated_share * epochs else ()
             with torch.no_grad():
-                losses = [(loss_of(batch).item(), len(batch[0])) for batch in judged]
+                losses = [(loss_of(batch).item(), len(batch[0])) for batch in held_out]
             if not losses:
                 advance("")
                 continue
@@ -82,5 +82,7 @@ def fit_network(
     if best_weights is not None:
         network.load_state_dict(best_weights)
     if not all(weights.isfinite().all() for weights in network.parameters()):
-        raise ToolwearError(f"{label} diverged. Run `toolwear dataset check`, or lower the learning rate.")
+        raise ToolwearError(
+            f"The training of {label} diverged. Run `toolwear dataset check`, or lower the learning rate."
+        )
     return network.cpu().eval()

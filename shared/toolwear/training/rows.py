@@ -1,4 +1,4 @@
-"""A data set's features, extracted once. The networks' inputs wait on disk, so a set may exceed memory."""
+"""A data set's features, extracted once. The networks' inputs stay on disk, so a set may exceed memory."""
 
 import tempfile
 from collections.abc import Iterable
@@ -21,13 +21,13 @@ _ALIGNMENT_BYTES = 16
 
 
 def rows_of(dataset: Dataset, progress: bool = True) -> list[FeatureRow]:
-    """Every row in order. The frames are read-only views of a temporary file that goes when they do."""
+    """Every row in order. The frames are read-only views of a temporary file, deleted with them."""
     rows, places, unreadable = [], [], 0
     read = partial(read_row, dataset, extract=partial(extract_at, waveform_rates_hz(dataset)))
     try:
         with (
             tempfile.TemporaryFile() as file,
-            progress_bar("reading", len(dataset.rows), progress) as advance,
+            progress_bar("features", len(dataset.rows), progress) as advance,
         ):
             for row in prefetched(read, dataset.rows):
                 rows.append(row)
@@ -51,16 +51,16 @@ def rows_of(dataset: Dataset, progress: bool = True) -> list[FeatureRow]:
 def waveform_rates_hz(dataset: Dataset) -> dict[str, float]:
     """Of the sensors in the first readable recording. The other recordings are resampled to them."""
     if any(one.modality != "sound" and one.kind == "waveform" for one in dataset.channels):
-        for cut in dataset.rows:
+        for row in dataset.rows:
             with suppress(ToolwearError):
-                for excerpt in row_excerpts(dataset, cut):
+                for excerpt in row_excerpts(dataset, row):
                     if excerpt.stream == "sensors":
                         return {one.name: one.rate_hz for one in excerpt.channels if one.kind == "waveform"}
     return {}
 
 
 def windows_of(row: FeatureRow, stream: Stream) -> list[Features]:
-    """Those that a network can read."""
+    """The windows that have inputs for a network."""
     return [window for window in row.features if window.stream == stream and window.frames]
 
 

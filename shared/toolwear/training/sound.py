@@ -1,9 +1,8 @@
-"""Training a sound network, from rows with a wear class to what a bundle holds."""
+"""Training any sound network, from rows with a wear class to what a bundle holds."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -11,151 +10,112 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from toolwear.core.errors import ToolwearError
-from toolwear.core.vocabulary import WEAR_CLASSES, ClassLimits
-from toolwear.datasets.dataset import Dataset, DatasetRow
-from toolwear.life.following import FeatureRow
+from toolwear.core.vocabulary import WEAR_CLASSES
+from toolwear.datasets.dataset import Dataset
+from toolwear.life.following import FeatureRow, labelled_segments
 from toolwear.models.condition_ranges import ConditionRanges
-from toolwear.models.mm_dl import ClassHead
-from toolwear.models.network import Network, open_session
-from toolwear.models.networks.sound_cnns import CompactCnn, PaperCnn
-from toolwear.models.sound import SoundSettings, logits_of
-from toolwear.models.sound_inputs import Clip, MakeInputs, as_batch, clip_of, inputs_for
+from toolwear.models.heads import ClassHead
+from toolwear.models.network import Network
+from toolwear.models.sound import SoundGraph, SoundRunner, SoundSettings
+from toolwear.models.sound_inputs import Inputs, MakeInputs, as_batch, inputs_of
 from toolwear.models.sound_novelty import KnownSounds
 from toolwear.training.calibration import fit_temperature
+from toolwear.training.design import TrainedNetwork
 from toolwear.training.export import export_onnx
-from toolwear.training.labels import class_limits_of
+from toolwear.training.labels import class_limits_of, sound_rows
 from toolwear.training.loop import Batch, LearningSchedule, fit_network
 from toolwear.training.options import TrainOptions
-from toolwear.training.sound_augmentation import augmented
+from toolwear.training.sound_examples import SoundExamples
 from toolwear.training.sound_quantisation import LEAST_AGREEMENT, LEAST_WINDOWS, quantised
-from toolwear.training.splits import group_of
+from toolwear.training.splits import class_split, paper_split
 
-PAPER_SCHEDULE, PAPER_BATCH = LearningSchedule(epochs=30, patience=5, learning_rate=1e-4), 16
-COMPACT_SCHEDULE = LearningSchedule(epochs=60, patience=60, learning_rate=5e-3, weight_decay=0.4, anneal=True)
-COMPACT_BATCH = 32
-_COMPACT_EPOCH_CLIPS = 768  # at least: a small set is heard several times, each in another variant
-_WEAR_SCATTER = 0.15  # of the logarithm: tools that sound alike differ this much in wear
+Epoch = Callable[[SoundExamples, MakeInputs, int, np.random.Generator], Iterable[Batch]]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class _Labelled:
-    clips: list[Clip]
-    labels: NDArray[np.int64]
-    soft_labels: NDArray[np.float32]
-    groups: list[str]
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SoundDesign:
+    """All that differs between sound networks. Each gives a logit for each of WEAR_CLASSES."""
 
-    def batches(
-        self, inputs: MakeInputs, size: int, order: NDArray[np.int64] | None = None, soft: bool = False
-    ) -> Iterator[Batch]:
-        order = np.arange(len(self.clips)) if order is None else order
-        for first in range(0, len(order), size):
-            places = order[first : first + size]
-            arrays = [inputs(self.clips[place]).values() for place in places]
-            yield (
-                *map(np.stack, zip(*arrays, strict=True)),
-                (self.soft_labels if soft else self.labels)[places],
+    inputs: tuple[str, ...]  # keys of `sound_inputs.INPUTS`, in the order of `forward`'s arguments
+    build: Callable[[Inputs], nn.Module]  # is given one clip's inputs, for their shapes
+    schedule: LearningSchedule
+    batch_size: int
+    epoch: Epoch = SoundExamples.shuffled  # the batches of one epoch
+    stop_early: bool = True  # keep the epoch that validates best, not the last
+    quantise: bool = False  # serve in 8 bits if that agrees with float. The last layer must be linear.
+
+    def train(
+        self, name: str, dataset: Dataset, rows: Sequence[FeatureRow], options: TrainOptions
+    ) -> TrainedNetwork:
+        labelled = sound_rows(rows, class_limits_of(dataset, rows))
+        if options.split == "paper":
+            training, validation, test = paper_split(labelled, options.seed)
+        else:
+            (training, validation), test = class_split(labelled, options.seed), []
+        network = self.fit(name, dataset, training, validation, options)
+        runner = SoundRunner(network)
+        parts = {"class_accuracy": validation, "paper_split_class_accuracy": test}
+        figures = {figure: _accuracy(runner, part) for figure, part in parts.items() if part}
+        return TrainedNetwork(network, figures)
+
+    def fit(
+        self,
+        name: str,
+        dataset: Dataset,
+        training_rows: Sequence[FeatureRow],
+        validation_rows: Sequence[FeatureRow],
+        options: TrainOptions,
+    ) -> Network:
+        """The validation rows, which may be none, serve for early stopping, quantisation and calibration."""
+        microphone = next(channel.name for channel in dataset.channels if channel.modality == "sound")
+        limits = class_limits_of(dataset, training_rows)
+        training = SoundExamples.of(training_rows, microphone, limits)
+        validation = SoundExamples.of(validation_rows, microphone, limits)
+        seen = np.isin(range(len(WEAR_CLASSES)), training.labels)
+        if seen.sum() < 2:
+            raise ToolwearError(
+                f"A sound model needs usable recordings from {microphone} in at least two wear classes. "
+                "`toolwear dataset check` names those that are silent, clipped or unreadable."
             )
-
-
-def train_sound(
-    dataset: Dataset,
-    training: Sequence[FeatureRow],
-    validation: Sequence[FeatureRow],
-    kind: str,
-    options: TrainOptions,
-) -> Network:
-    """`validation`, which may be empty, calibrates either network, and stops and judges the paper's."""
-    microphone = next(channel.name for channel in dataset.channels if channel.modality == "sound")
-    limits = class_limits_of(dataset, training)
-    taught, held_out = (_labelled(rows, microphone, limits) for rows in (training, validation))
-    seen = np.isin(range(len(WEAR_CLASSES)), taught.labels)
-    if seen.sum() < 2:
-        raise ToolwearError(
-            f"A sound model needs usable recordings from {microphone} in at least two wear classes. "
-            "`toolwear dataset check` names those that are silent, clipped or unreadable."
+        ranges = ConditionRanges.of(clip.conditions for clip in training.clips)
+        inputs = partial(inputs_of, self.inputs, ranges)
+        example = inputs(training.clips[0])
+        module = fit_network(
+            partial(self.build, example),
+            partial(self.epoch, training, inputs, self.batch_size),
+            partial(validation.batches, inputs, self.batch_size) if self.stop_early else None,
+            _cross_entropy,
+            self.schedule,
+            options,
+            name,
         )
-    ranges = ConditionRanges.of(clip.conditions for clip in taught.clips)
-    inputs = inputs_for(kind, ranges)
-    if kind == "paper-cnn":
-        module = _fit_paper(taught, held_out, inputs, options)
-    else:
-        module = _fit_compact(taught, inputs, options)
-    graph = export_onnx(module, as_batch(inputs(taught.clips[0])), ["logits"])
+        graph = export_onnx(module, as_batch(example), ["logits"])
 
-    def held_out_logits(graph: bytes) -> NDArray[np.float32]:
-        return np.where(seen, logits_of(open_session(graph), inputs, held_out.clips), -np.inf)
+        def validation_logits(graph: bytes) -> NDArray[np.float32]:
+            return np.where(seen, SoundGraph(graph, ranges).logits(validation.clips), -np.inf)
 
-    logits, agreement = held_out_logits(graph), None
-    if kind == "paper-cnn" and len(held_out.clips) >= LEAST_WINDOWS:
-        small_logits = held_out_logits(small := quantised(graph, taught.clips))
-        agreement = float(np.mean(small_logits.argmax(axis=1) == logits.argmax(axis=1)))
-        if agreement >= LEAST_AGREEMENT:
-            graph, logits = small, small_logits
-    answerable = seen[held_out.labels]
-    settings = SoundSettings(
-        microphone,
-        ClassHead(tuple(seen.tolist()), fit_temperature(logits[answerable], held_out.labels[answerable])),
-        KnownSounds.of(taught.clips + held_out.clips, taught.groups + held_out.groups),
-        ranges,
-        quantised=(agreement or 0) >= LEAST_AGREEMENT,
-        agreement=agreement,
-    )
-    return Network(kind, "sound", graph, msgspec.json.encode(settings))
+        logits, agreement = validation_logits(graph), None
+        if self.quantise and len(validation.clips) >= LEAST_WINDOWS:
+            small_logits = validation_logits(small := quantised(graph, ranges, training.clips))
+            agreement = float(np.mean(small_logits.argmax(axis=1) == logits.argmax(axis=1)))
+            if agreement >= LEAST_AGREEMENT:
+                graph, logits = small, small_logits
+        usable = seen[validation.labels]
+        settings = SoundSettings(
+            microphone,
+            ClassHead(tuple(seen.tolist()), fit_temperature(logits[usable], validation.labels[usable])),
+            KnownSounds.of(training.clips + validation.clips, training.groups + validation.groups),
+            ranges,
+            quantised=(agreement or 0) >= LEAST_AGREEMENT,
+            agreement=agreement,
+        )
+        return Network(name, "sound", graph, msgspec.json.encode(settings))
 
 
-def _labelled(rows: Sequence[FeatureRow], microphone: str, limits: ClassLimits) -> _Labelled:
-    clips, labels, soft_labels, groups = [], [], [], []
-    for row in rows:
-        for window in row.features:
-            if row.wear_class and window.stream == "sound" and (clip := clip_of(window, microphone)):
-                clips.append(clip)
-                labels.append(WEAR_CLASSES.index(row.wear_class))
-                soft_labels.append(soft_label(row, limits))
-                groups.append(group_of(row))
-    return _Labelled(clips, np.array(labels, np.int64), np.array(soft_labels, np.float32), groups)
-
-
-def soft_label(cut: DatasetRow, limits: ClassLimits) -> list[float]:
-    """A share for each class. Where measured wear lies near a limit, the class beyond it gets some."""
-    if not cut.wear_um or cut.wear_um < 0 or limits.classify(cut.wear_um) != cut.wear_class:
-        return [float(name == cut.wear_class) for name in WEAR_CLASSES]
-    wear = NormalDist(math.log(cut.wear_um), _WEAR_SCATTER)
-    fresh, unworn = (wear.cdf(math.log(um)) if um > 0 else 0 for um in (limits.moderate_um, limits.worn_um))
-    return [0, fresh, unworn - fresh, 1 - unworn]
-
-
-def _fit_paper(
-    taught: _Labelled, held_out: _Labelled, inputs: MakeInputs, options: TrainOptions
-) -> nn.Module:
-    return fit_network(
-        PaperCnn,
-        lambda rng: taught.batches(inputs, PAPER_BATCH, rng.permutation(len(taught.clips))),
-        lambda: held_out.batches(inputs, PAPER_BATCH),
-        _cross_entropy,
-        PAPER_SCHEDULE,
-        options,
-        "paper-cnn",
-    )
-
-
-def _fit_compact(taught: _Labelled, inputs: MakeInputs, options: TrainOptions) -> nn.Module:
-    """Keeps the last epoch: a few validation tools often favour an early one that new tools do not."""
-
-    def epoch(rng: np.random.Generator) -> Iterator[Batch]:
-        count = len(taught.clips)
-        order = rng.permutation(max(count, _COMPACT_EPOCH_CLIPS)) % count
-        for bands, mask, conditions, labels in taught.batches(inputs, COMPACT_BATCH, order, soft=True):
-            yield (*augmented(rng, bands, mask, conditions), labels)
-
-    return fit_network(
-        lambda: CompactCnn(len(inputs(taught.clips[0])["conditions"])),
-        epoch,
-        None,
-        _cross_entropy,
-        COMPACT_SCHEDULE,
-        options,
-        "compact-cnn",
-    )
+def _accuracy(runner: SoundRunner, rows: Sequence[FeatureRow]) -> float:
+    pairs = zip(labelled_segments(rows, runner.infer), rows, strict=True)
+    correct = [segment.inference and segment.inference.wear_class == row.wear_class for segment, row in pairs]
+    return correct.count(True) / len(correct)
 
 
 def _cross_entropy(network: nn.Module, batch: tuple[Tensor, ...]) -> Tensor:

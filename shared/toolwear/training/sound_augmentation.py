@@ -1,14 +1,14 @@
 """The same cuts as another shop would record them: shorter, in another room, under other noise.
 
-It works on the compact network's inputs, where powers add, so every epoch hears new variants at little cost.
+It works on band levels, where powers add, so every epoch gets new variants at little cost.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from toolwear.features.sound import LEVEL, PULSES, TONES
-from toolwear.features.sound_rhythm import BANDS, band_centres_hz
+from toolwear.features.sound import LEVEL, MODULATION, TONES
 from toolwear.features.sound_spectrum import Floats
+from toolwear.features.tooth_passing import BANDS, band_centres_hz
 from toolwear.training.loop import Batch
 
 _NOISY_SHARE = 0.6
@@ -16,16 +16,16 @@ _SIGNAL_TO_NOISE_DB = (-5, 8)
 _ROOM_DB = 1.5
 _SHIFT_BANDS = 0.7
 _SHARES_SCATTER = 0.12
-_UNTOLD_SHARE = 0.25  # of clips whose conditions are withheld
+_WITHHELD_SHARE = 0.25  # of clips whose conditions are withheld
 
 
 def augmented(rng: np.random.Generator, bands: Floats, mask: Floats, conditions: Floats) -> Batch:
     bands = _shifted(rng, bands)
-    bands[:, :, LEVEL] += _ROOM_DB * _wavy(rng, len(bands), BANDS, knots=10)[:, np.newaxis]
+    bands[:, :, LEVEL] += _ROOM_DB * _random_curves(rng, len(bands), BANDS, knots=10)[:, np.newaxis]
     _add_noise(rng, bands, mask)
     _vary_shares(rng, bands)
-    told = rng.random((len(conditions), 1)) > _UNTOLD_SHARE
-    return bands, _shortened(rng, mask), conditions * told
+    given = rng.random((len(conditions), 1)) > _WITHHELD_SHARE
+    return bands, _shortened(rng, mask), conditions * given
 
 
 def _shifted(rng: np.random.Generator, bands: Floats) -> Floats:
@@ -36,16 +36,16 @@ def _shifted(rng: np.random.Generator, bands: Floats) -> Floats:
 
 
 def _add_noise(rng: np.random.Generator, bands: Floats, mask: Floats) -> None:
-    """Of random colour and unsteadiness. It keeps no time with the teeth, so it dilutes tones and pulses."""
+    """Of random colour and unsteadiness. It is not tooth-synchronous, so it dilutes both shares."""
     count, steps = mask.shape
 
     def up_to(limit: float) -> NDArray[np.float64]:
         return rng.uniform(0, limit, (count, 1))
 
     octaves = np.log2(band_centres_hz() / 100)
-    colour_db = -up_to(7) * octaves + up_to(8) * _wavy(rng, count, BANDS, 6)
+    colour_db = -up_to(7) * octaves + up_to(8) * _random_curves(rng, count, BANDS, 6)
     colour_db += up_to(3) * rng.normal(size=(count, BANDS))
-    swell_db = up_to(4) * _wavy(rng, count, steps, 10)
+    swell_db = up_to(4) * _random_curves(rng, count, steps, 10)
     flicker_db = up_to(1.5)[:, :, None] * rng.standard_normal((count, steps, BANDS), np.float32)
     noise = np.power(10, (colour_db[:, None] + swell_db[:, :, None] + flicker_db) / 10, dtype=np.float32)
     sound = np.power(10, bands[:, :, LEVEL] / 10)
@@ -61,25 +61,25 @@ def _add_noise(rng: np.random.Generator, bands: Floats, mask: Floats) -> None:
     chance = rng.standard_normal((2, count, steps, BANDS), np.float32) * (1 - own)
     has_tones = bands[:, :, TONES] != 0
     bands[:, :, TONES] = own * bands[:, :, TONES] + 0.04 * chance[0] * has_tones
-    bands[:, :, PULSES] = own * bands[:, :, PULSES] + 0.03 * np.abs(chance[1])
+    bands[:, :, MODULATION] = own * bands[:, :, MODULATION] + 0.03 * np.abs(chance[1])
 
 
 def _vary_shares(rng: np.random.Generator, bands: Floats) -> None:
-    """As another immersion or runout does, which would otherwise tell the training tools apart."""
-    bands[:, :, PULSES] *= rng.lognormal(0, _SHARES_SCATTER, (len(bands), 1, 1))
+    """As another immersion or runout does, so that the network cannot identify training tools by them."""
+    bands[:, :, MODULATION] *= rng.lognormal(0, _SHARES_SCATTER, (len(bands), 1, 1))
     has_tones = bands[:, :, TONES] != 0
     bands[:, :, TONES] += has_tones * rng.normal(0, _SHARES_SCATTER / 2, (len(bands), 1, BANDS))
 
 
 def _shortened(rng: np.random.Generator, mask: Floats) -> Floats:
-    """Half the clips keep only a stretch of themselves."""
+    """Half the clips are trimmed to a random part."""
     steps = mask.sum(axis=1, keepdims=True).astype(int)
     kept = np.where(rng.random(steps.shape) < 0.5, steps, rng.integers(np.minimum(steps, 2), steps + 1))
     places = np.arange(mask.shape[1]) - rng.integers(0, steps - kept + 1)
     return np.asarray((places >= 0) & (places < kept), np.float32)
 
 
-def _wavy(rng: np.random.Generator, count: int, length: int, knots: int) -> NDArray[np.float64]:
+def _random_curves(rng: np.random.Generator, count: int, length: int, knots: int) -> NDArray[np.float64]:
     """`[count, length]`: straight lines between standard normal values."""
     hats = np.maximum(1 - np.abs(np.linspace(0, knots - 1, length) - np.arange(knots)[:, None]), 0)
     curves: NDArray[np.float64] = rng.normal(size=(count, knots)) @ hats

@@ -1,8 +1,8 @@
-"""An 8-bit copy of the paper's network, whose float weights take 107 MB."""
+"""An 8-bit copy of a sound network, a quarter of its size."""
 
 import logging
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,37 +10,36 @@ import onnx
 from onnx import numpy_helper
 from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quantize_static
 
-from toolwear.models.network import open_session
-from toolwear.models.sound import logits_of
-from toolwear.models.sound_inputs import Clip, Inputs, as_batch, paper_inputs
+from toolwear.models.condition_ranges import ConditionRanges
+from toolwear.models.sound import SoundGraph
+from toolwear.models.sound_inputs import Clip, Inputs
 
 LEAST_AGREEMENT = 0.995
 LEAST_WINDOWS = 200  # held out: fewer cannot show one disagreement in 200
 _RANGE_CLIPS, _CORRECTION_CLIPS = 64, 200
 
 
-class _Feeds(CalibrationDataReader):  # type: ignore[misc]
-    def __init__(self, clips: Sequence[Clip]) -> None:
-        self._clips = iter(clips)
+class _CalibrationInputs(CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self, feeds: Iterator[Inputs]) -> None:
+        self._feeds = feeds
 
     def get_next(self) -> Inputs | None:
-        clip = next(self._clips, None)
-        return as_batch(paper_inputs(clip)) if clip else None
+        return next(self._feeds, None)
 
 
-def quantised(graph: bytes, clips: Sequence[Clip]) -> bytes:
-    """Its ranges are fixed on these training clips, so that no reading depends on another."""
+def quantised(graph: bytes, ranges: ConditionRanges, clips: Sequence[Clip]) -> bytes:
+    """Its scales are fixed on these training clips, so that no inference depends on another."""
+    exact = SoundGraph(graph, ranges)
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
         source.write_bytes(graph)
-        logging.disable(
-            logging.WARNING
-        )  # it advises, on the root logger, a step that this graph has no use for
+        # The quantiser logs advice to preprocess the graph, which gains nothing here.
+        logging.disable(logging.WARNING)
         try:
             quantize_static(
                 source,
                 target,
-                _Feeds(_spread(clips, _RANGE_CLIPS)),
+                _CalibrationInputs(map(exact.feed, _sample(clips, _RANGE_CLIPS))),
                 quant_format=QuantFormat.QDQ,
                 activation_type=QuantType.QUInt8,
                 per_channel=True,
@@ -50,12 +49,12 @@ def quantised(graph: bytes, clips: Sequence[Clip]) -> bytes:
             )
         finally:
             logging.disable(logging.NOTSET)
-        return _corrected(target.read_bytes(), graph, _spread(clips, _CORRECTION_CLIPS))
+        return _corrected(target.read_bytes(), exact, ranges, _sample(clips, _CORRECTION_CLIPS))
 
 
-def _corrected(small: bytes, graph: bytes, clips: Sequence[Clip]) -> bytes:
+def _corrected(small: bytes, exact: SoundGraph, ranges: ConditionRanges, clips: Sequence[Clip]) -> bytes:
     """Rounding shifts and scales the logits alike for every clip. The last layer is refitted to undo that."""
-    found, wanted = (logits_of(open_session(one), paper_inputs, clips) for one in (small, graph))
+    found, wanted = SoundGraph(small, ranges).logits(clips), exact.logits(clips)
     fit = np.linalg.lstsq(np.column_stack([found, np.ones(len(found))]), wanted - found)[0]
     mixing, offsets = np.eye(found.shape[1]) + fit[:-1].T, fit[-1]
     model = onnx.load_from_string(small)
@@ -67,6 +66,6 @@ def _corrected(small: bytes, graph: bytes, clips: Sequence[Clip]) -> bytes:
     return corrected
 
 
-def _spread(clips: Sequence[Clip], most: int) -> list[Clip]:
-    """Drawn at random: a fixed stride could meet one class only."""
+def _sample(clips: Sequence[Clip], most: int) -> list[Clip]:
+    """Drawn at random: a fixed stride could pick one class only."""
     return [clips[place] for place in np.random.default_rng(0).permutation(len(clips))[:most]]

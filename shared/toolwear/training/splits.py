@@ -1,4 +1,4 @@
-"""Setting rows aside: whole groups, or at random as the sound paper does."""
+"""Holding rows out: whole groups, or at random as the sound paper does."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 from toolwear.datasets.dataset import DatasetRow
 from toolwear.life.following import FeatureRow
 
-Parts = tuple[list[FeatureRow], list[FeatureRow]]  # to train on, and set aside
+Parts = tuple[list[FeatureRow], list[FeatureRow]]  # to train on, and held out
 
 
 def group_of(row: FeatureRow) -> str:
@@ -16,15 +16,15 @@ def group_of(row: FeatureRow) -> str:
 
 
 def group_folds(rows: Sequence[FeatureRow], count: int | None = None, seed: int = 0) -> list[Parts]:
-    """Each group is set aside once: alone, or dealt into `count` folds. Rows keep their order."""
+    """Each group is held out once: alone, or in one of `count` folds. Rows keep their order."""
     groups = list(dict.fromkeys(map(group_of, rows)))
     if count is None or count >= len(groups):
         count = len(groups)
     else:
         np.random.default_rng(seed).shuffle(groups)
-        # Like groups are dealt to different folds, so that no fold takes a whole material out of training.
-        first_cuts = {group_of(row): row for row in reversed(rows)}
-        groups.sort(key=lambda group: _kind(first_cuts[group]))
+        # Similar groups go to different folds, so that no fold takes a whole material out of training.
+        first_rows = {group_of(row): row for row in reversed(rows)}
+        groups.sort(key=lambda group: _stratum(first_rows[group]))
     fold_of = {group: place % count for place, group in enumerate(groups)}
     return [_part(rows, [fold_of[group_of(row)] == fold for row in rows]) for fold in range(count)]
 
@@ -41,7 +41,7 @@ def validation_folds(rows: Sequence[FeatureRow], count: int, seed: int) -> list[
 
 
 def class_split(rows: Sequence[FeatureRow], seed: int) -> Parts:
-    """About a fifth is set aside, but never the only examples of a wear class."""
+    """About a fifth is held out, but never the only examples of a wear class."""
     classes = {row.wear_class for row in rows}
     for training, validation in validation_folds(rows, 5, seed):
         if {row.wear_class for row in training} == classes:
@@ -52,7 +52,7 @@ def class_split(rows: Sequence[FeatureRow], seed: int) -> Parts:
 def paper_split(
     rows: Sequence[FeatureRow], seed: int, shares: tuple[float, float] = (0.1, 0.1)
 ) -> tuple[list[FeatureRow], list[FeatureRow], list[FeatureRow]]:
-    """Training, validation and test clips, drawn at random within each class. Tools fall on all sides."""
+    """Training, validation and test rows, random within each class. A tool can be in all three."""
     by_class = defaultdict(list)
     for place in np.random.default_rng(seed).permutation(len(rows)):
         by_class[rows[place].wear_class].append(rows[place])
@@ -65,13 +65,13 @@ def paper_split(
     return training, validation, test
 
 
-def _kind(cut: DatasetRow) -> tuple[str, str, float, float]:
-    conditions = cut.conditions
-    return conditions.material or "", cut.chip or "", conditions.spindle_rpm or 0, conditions.feed_mm_rev or 0
+def _stratum(row: DatasetRow) -> tuple[str, str, float, float]:
+    conditions = row.conditions
+    return conditions.material or "", row.chip or "", conditions.spindle_rpm or 0, conditions.feed_mm_rev or 0
 
 
-def _part(rows: Sequence[FeatureRow], aside: Sequence[bool]) -> Parts:
+def _part(rows: Sequence[FeatureRow], held_out: Sequence[bool]) -> Parts:
     parts: Parts = ([], [])
-    for row, is_aside in zip(rows, aside, strict=True):
-        parts[is_aside].append(row)
+    for row, is_held_out in zip(rows, held_out, strict=True):
+        parts[is_held_out].append(row)
     return parts

@@ -23,11 +23,11 @@ def troubled_channel(rng):
     return Channel("force", "force", 5000, samples.clip(-32768, 32767).astype(np.int16), kind, scale)
 
 
-def test_the_quick_look_never_changes_the_answer(monkeypatch):
-    rng, looked_closely = np.random.default_rng(0), []
-    monkeypatch.setattr(screening, "fault_of", lambda one: looked_closely.append(one) or fault_of(one))
+def test_screening_never_changes_the_answer(monkeypatch):
+    rng, fully_checked = np.random.default_rng(0), []
+    monkeypatch.setattr(screening, "fault_of", lambda one: fully_checked.append(one) or fault_of(one))
     channels = [troubled_channel(rng) for _ in range(3000)]
     faults = [fault_of(channel) for channel in channels]
     assert [screening.screened_fault_of(channel) for channel in channels] == faults
     assert min(Counter(faults)[fault] for fault in ("absurd", "clipped", "dead", "stuck")) > 10
-    assert len(channels) - len(looked_closely) > 0.4 * faults.count(None)
+    assert len(channels) - len(fully_checked) > 0.4 * faults.count(None)

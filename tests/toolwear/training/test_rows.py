@@ -12,13 +12,13 @@ from toolwear.training.rows import rows_of
 def test_frames_come_back_from_disk_unchanged_and_in_order():
     dataset = load_dataset(sensor_dataset())
     dataset = dataset.subset(dataset.rows[:12])
-    for row, cut in zip(rows_of(dataset, progress=False), dataset.rows, strict=True):
-        for spilt, fresh in zip(row.features, read_row(dataset, cut).features, strict=True):
-            np.testing.assert_equal(spilt.frames, fresh.frames)
-            assert all(isinstance(frames.base, np.memmap) for frames in spilt.frames.values())
+    for row, original in zip(rows_of(dataset, progress=False), dataset.rows, strict=True):
+        for stored, fresh in zip(row.features, read_row(dataset, original).features, strict=True):
+            np.testing.assert_equal(stored.frames, fresh.frames)
+            assert all(isinstance(frames.base, np.memmap) for frames in stored.frames.values())
 
 
-def test_one_vibration_recorded_at_two_rates_teaches_one_spectrum(tmp_path):
+def test_one_vibration_recorded_at_two_rates_gives_one_spectrum(tmp_path):
     def take(rate_hz):
         time_s = np.arange(2 * rate_hz) / rate_hz
         samples = np.sin(2 * np.pi * 411 * time_s) + np.random.default_rng(0).normal(0, 0.2, len(time_s))

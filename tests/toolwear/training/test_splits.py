@@ -13,10 +13,10 @@ from toolwear.training.splits import class_split, group_folds, paper_split
 def test_every_row_is_held_out_once_and_no_group_is_on_both_sides(tools, count, seed):
     rows = [FeatureRow.of(DatasetRow(f"t{tool}", group=f"g{tool // 2}"), ()) for tool in tools]
     folds = group_folds(rows, count, seed)
-    assert Counter(row for _, aside in folds for row in aside) == Counter(rows)
-    for training, aside in folds:
-        assert training == [row for row in rows if row not in aside]
-        assert not {row.group for row in training} & {row.group for row in aside}
+    assert Counter(row for _, held_out in folds for row in held_out) == Counter(rows)
+    for training, held_out in folds:
+        assert training == [row for row in rows if row not in held_out]
+        assert not {row.group for row in training} & {row.group for row in held_out}
 
 
 def test_the_papers_split_is_80_10_10_in_each_class():

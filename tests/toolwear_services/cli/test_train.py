@@ -21,13 +21,13 @@ def both_streams(tmp_path_factory):
 
     def rows():
         for tool in "ab":
-            for step in range(1, 7):
-                noise = generator.normal(0, 0.02 * step, 8000).astype(np.float32)
+            for minute in range(1, 7):
+                noise = generator.normal(0, 0.02 * minute, 8000).astype(np.float32)
                 channels = [
                     Channel("mic", "sound", 8000, noise),
                     Channel("force", "force", 2500, noise[:2500]),
                 ]
-                yield DatasetRow(tool, cutting_min=step, wear_um=60 * step), channels
+                yield DatasetRow(tool, cutting_min=minute, wear_um=60 * minute), channels
 
     return write_dataset(tmp_path_factory.mktemp("both"), rows(), name="both", channels=specs).folder
 
@@ -47,7 +47,7 @@ def test_both_streams_get_both_networks(both_streams, tmp_path):
     assert (bundle.card.model, bundle.streams) == ("compact-cnn + mm-dl + tracker", ("sound", "sensors"))
 
 
-def test_a_named_network_stands_alone_and_a_seed_repeats_it(both_streams, tmp_path):
+def test_a_named_network_is_trained_alone_and_a_seed_repeats_it(both_streams, tmp_path):
     for name in "ab":
         train(both_streams, "--out", tmp_path / name, "--model", "mm-dl", "--epochs", 1, "--set", "width=8")
     bundle = load_bundle(tmp_path / "a")
@@ -73,10 +73,10 @@ def test_a_wrong_request_names_its_cause_and_writes_nothing(tmp_path, options, c
     assert not (tmp_path / "model").exists()
 
 
-@pytest.mark.parametrize("step", [0, 0.05])
-def test_wear_in_millimetres_or_all_zeros_gives_no_model_that_calls_every_tool_new(tmp_path, step):
+@pytest.mark.parametrize("wear_per_min", [0, 0.05])
+def test_wear_in_millimetres_or_all_zeros_gives_no_model_that_calls_every_tool_new(tmp_path, wear_per_min):
     rows = [
-        (DatasetRow(tool, cutting_min=minute, wear_um=step * minute), [])
+        (DatasetRow(tool, cutting_min=minute, wear_um=wear_per_min * minute), [])
         for tool in "ab"
         for minute in range(9)
     ]

@@ -9,20 +9,24 @@ from toolwear.core.errors import ToolwearError
 from toolwear_services.cli.training_options import load_without, parse_settings, training_options
 
 if TYPE_CHECKING:
-    from toolwear.training.options import ModelName, Split
+    from toolwear.training.options import Split
 
 _FIGURES = {
-    "network_rmse_um": "Wear error of the network alone (RMSE), on validation rows: {:.0f} um",
-    "chip_accuracy": "Chip form right, on validation rows: {:.0%}",
-    "class_accuracy": "Wear class right, on validation rows: {:.0%}",
-    "paper_split_class_accuracy": "Wear class right, by the paper's split (no tool held out): {:.0%}",
+    "network_rmse_um": "Wear error of the network alone (RMSE) on validation rows: {:.0f} um",
+    "chip_accuracy": "Chip form accuracy on validation rows: {:.0%}",
+    "class_accuracy": "Wear class accuracy on validation rows: {:.0%}",
+    "paper_split_class_accuracy": "Wear class accuracy by the paper's split (no tool held out): {:.0%}",
 }
 
 
 @click.command()
 @training_options
 @click.option(
-    "--out", metavar="MODEL", required=True, type=click.Path(path_type=Path), help="A file, or a folder."
+    "--out",
+    metavar="MODEL",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="The file to write, or its folder.",
 )
 @click.option(
     "--split",
@@ -33,7 +37,7 @@ _FIGURES = {
 @click.option("--rpm", type=float, help="Train on this spindle speed alone, as the sound paper does.")
 def command(
     folder: Path,
-    model: "ModelName | None",
+    model: str | None,
     epochs: int | None,
     seed: int,
     excluded: tuple[str, ...],
@@ -44,8 +48,8 @@ def command(
 ) -> None:
     """Train a model on a data set.
 
-    Sound gets the compact CNN, sensor recordings get MM-DL, and measured wear gets the tracker, which
-    joins cutting time, signal trends and the network's readings.
+    Sound recordings and sensor recordings each train a network. Measured wear trains the tracker, which
+    combines cutting time, signal trends and the networks' inferences.
     """
     from toolwear.models.bundle import check_destination
     from toolwear.models.mm_dl_recipe import MmDlRecipe
@@ -58,7 +62,7 @@ def command(
     )
     dataset = load_without(folder, excluded)
     if rpm is not None:
-        dataset = dataset.subset(cut for cut in dataset.rows if cut.conditions.spindle_rpm == rpm)
+        dataset = dataset.subset(row for row in dataset.rows if row.conditions.spindle_rpm == rpm)
         if not dataset.rows:
             raise ToolwearError(f"No row of {dataset.name} has a spindle_rpm of {rpm:g}.")
     check_destination(out)
@@ -68,7 +72,7 @@ def command(
 
     for row in rows:
         if row.problem:
-            click.echo(f"Trained without a recording: {row.problem}", err=True)
+            click.echo(f"A recording was left out of training: {row.problem}", err=True)
     card = bundle.card
     click.echo(f"Wrote {file} ({file.stat().st_size / 1e6:.2f} MB), version {bundle.version}")
     origin = "simulated " if card.simulated else ""

@@ -6,6 +6,7 @@ from pathlib import Path
 from toolwear.core.vocabulary import Stream
 from toolwear.simulation.datasets import write_simulated
 from toolwear.training.fit import train
+from toolwear.training.networks import network_for
 from toolwear.training.options import TrainOptions
 from toolwear_services.cli.demo import BUNDLES
 
@@ -13,7 +14,7 @@ _SEED = 1
 # Tools, and options. The sensors' tracker follows the wear, so the sound bundle needs none.
 _RECIPES: dict[Stream, tuple[int, TrainOptions]] = {
     "sensors": (120, TrainOptions()),
-    "sound": (48, TrainOptions(model="compact-cnn")),
+    "sound": (48, TrainOptions(model=network_for("sound").name)),
 }
 
 

@@ -1,4 +1,4 @@
-"""From a window's features to MM-DL's inputs. Training and serving both come through here."""
+"""From a window's features to a sensor network's inputs, for training and serving alike."""
 
 from collections.abc import Sequence
 
@@ -11,12 +11,12 @@ from toolwear.features.records import FRAME_STATISTICS, SUB_FRAMES, Features
 from toolwear.models.condition_ranges import ConditionRanges
 
 # A channel is unfamiliar when so many statistics lie so many half-ranges outside the training range.
-_STRANGE_STATISTICS, _STRANGE_HALF_RANGES = 3, 1.0
-_INPUT_LIMIT = 3.0  # the network is not asked to extrapolate further
+_UNFAMILIAR_STATISTICS, _UNFAMILIAR_HALF_RANGES = 3, 1.0
+_INPUT_LIMIT = 3.0  # inputs are clipped here, so that the network extrapolates no further
 
 _BANDS = ("band_1", "band_2", "band_3", "band_4")
 STATISTICS = (*FRAME_STATISTICS, *_BANDS)
-"""The paper's seven for each sub-frame, and how the whole window's spectral energy is spread."""
+"""MM-DL's seven for each sub-frame, and how the whole window's spectral energy is spread."""
 GAIN_POWERS = dict.fromkeys(STATISTICS, 1) | {
     "kurtosis": 0,
     "skewness": 0,
@@ -88,8 +88,8 @@ class Scaler:
         np.clip(frames, -_INPUT_LIMIT, _INPUT_LIMIT, out=frames)
         frames[np.isnan(frames)] = 0
         frames *= present[:, :, np.newaxis, np.newaxis]
-        outside = np.abs(np.einsum("wcts->wcs", frames)) > (1 + _STRANGE_HALF_RANGES) * SUB_FRAMES
-        unfamiliar = (outside.sum(axis=2) >= _STRANGE_STATISTICS).any(axis=1)
+        outside = np.abs(np.einsum("wcts->wcs", frames)) > (1 + _UNFAMILIAR_HALF_RANGES) * SUB_FRAMES
+        unfamiliar = (outside.sum(axis=2) >= _UNFAMILIAR_STATISTICS).any(axis=1)
         unfamiliar |= [self.ranges.conditions.are_unfamiliar(window.conditions) for window in windows]
         conditions = np.array(
             [self.ranges.conditions.inputs(window.conditions) for window in windows], np.float32
@@ -99,6 +99,8 @@ class Scaler:
     def amplified(self, frames: Floats, gains: NDArray[np.float64]) -> Floats:
         """Scaled frames as they would be with each `[window, channel]` multiplied by its gain."""
         factors = (gains[:, :, np.newaxis, np.newaxis] ** list(GAIN_POWERS.values())).astype(np.float32)
-        louder = np.arcsinh(np.sinh(frames / self._per_half_range + self._middle) * factors)
-        scaled: Floats = np.clip((louder - self._middle) * self._per_half_range, -_INPUT_LIMIT, _INPUT_LIMIT)
+        amplified = np.arcsinh(np.sinh(frames / self._per_half_range + self._middle) * factors)
+        scaled: Floats = np.clip(
+            (amplified - self._middle) * self._per_half_range, -_INPUT_LIMIT, _INPUT_LIMIT
+        )
         return scaled

@@ -1,7 +1,7 @@
-"""The part of a cut's sound that keeps time with the teeth, which other sources in the shop do not.
+"""The part of a cut's sound that is synchronous with the teeth, which other sources in the shop are not.
 
-At low frequencies that part is tones, on the harmonics of tooth passing. Higher up it is pulses: the noise of
-shearing and rubbing swells with each tooth. Both are given as shares of a band's power, so gain drops out.
+At low frequencies that part is tones, on the harmonics of tooth passing. Higher up it is amplitude modulation
+of the noise of shearing and rubbing. Both are given as shares of a band's power, so gain drops out.
 """
 
 from functools import cache, lru_cache
@@ -19,7 +19,7 @@ STEP_SAMPLES = RATE_HZ // 2
 
 _BIN_HZ = RATE_HZ / STEP_SAMPLES
 _HOP = 24  # so envelopes are sampled at 2 kHz
-_PULSE_CENTRES_HZ = (2000, 3300, 4800, 6600, 9000, 12000)
+_CARRIERS_HZ = (2000, 3300, 4800, 6600, 9000, 12000)
 _TONE_PHASES = 4  # low-passed samples in each hop, so tones are sampled at 8 kHz
 _TONE_BINS = 1500  # up to 3 kHz
 _WHITENING_BINS = 25
@@ -29,11 +29,11 @@ _MOST_TEETH = 8  # tried where only the speed is known
 _SEARCH_HARMONICS = np.arange(1, 11)
 
 
-def rhythm(samples: Floats, conditions: Conditions) -> tuple[Floats, Floats]:
-    """The shares of tones and of pulses, each `[step, band]`, from at least one frame of sound at 48 kHz."""
-    tone_power, pulse_power = _spectra(samples)
-    tooth_hz = _tooth_passing_hz(tone_power, pulse_power, conditions)
-    return _tone_shares(tone_power, tooth_hz), _pulse_shares(pulse_power, tooth_hz)
+def synchronous_shares(samples: Floats, conditions: Conditions) -> tuple[Floats, Floats]:
+    """The shares of tones and of modulation, each `[step, band]`, from at least one frame at 48 kHz."""
+    tone_power, envelope_power = _spectra(samples)
+    tooth_hz = _tooth_passing_hz(tone_power, envelope_power, conditions)
+    return _tone_shares(tone_power, tooth_hz), _modulation_shares(envelope_power, tooth_hz)
 
 
 @cache
@@ -43,34 +43,34 @@ def band_centres_hz() -> NDArray[np.float64]:
 
 
 def _spectra(samples: Floats) -> tuple[Floats, Floats]:
-    """Power in 2 Hz bins: of the sound `[step, bin]`, and of its envelopes `[centre, step, bin]`."""
+    """Power in 2 Hz bins: of the sound `[step, bin]`, and of its envelopes `[carrier, step, bin]`."""
     steps = max(1, len(samples) // STEP_SAMPLES)
     hops = min(STEP_SAMPLES, len(samples)) // _HOP
     rows = samples[: steps * hops * _HOP].reshape(-1, _HOP)
-    centres = len(_PULSE_CENTRES_HZ)
+    carriers = len(_CARRIERS_HZ)
     early, late = _filters()
     filtered = early @ rows.T
     filtered[:, :-1] += late @ rows[1:].T
     filtered[:, -1] = 0
 
-    low = np.ascontiguousarray(filtered[2 * centres :].T).reshape(steps, -1)
+    low = np.ascontiguousarray(filtered[2 * carriers :].T).reshape(steps, -1)
     low *= _taper(low.shape[1])
-    parts = np.square(filtered[: 2 * centres], out=filtered[: 2 * centres])
-    envelopes = (parts[:centres] + parts[centres:]).reshape(centres, steps, hops)
+    parts = np.square(filtered[: 2 * carriers], out=filtered[: 2 * carriers])
+    envelopes = (parts[:carriers] + parts[carriers:]).reshape(carriers, steps, hops)
     # Scaled so that a bin's power is the squared depth of its modulation.
     envelopes *= np.sqrt(STEP_SAMPLES // _HOP, dtype=np.float32) / (envelopes.sum(2, keepdims=True) + 1e-20)
     tones = np.fft.rfft(low, STEP_SAMPLES // _HOP * _TONE_PHASES, norm="ortho")[:, :_TONE_BINS]
-    pulses = np.fft.rfft(envelopes, STEP_SAMPLES // _HOP, norm="ortho")[:, :, :-1]
-    return np.square(np.abs(tones)), np.square(np.abs(pulses))
+    modulation = np.fft.rfft(envelopes, STEP_SAMPLES // _HOP, norm="ortho")[:, :, :-1]
+    return np.square(np.abs(tones)), np.square(np.abs(modulation))
 
 
-def _tooth_passing_hz(tone_power: Floats, pulse_power: Floats, conditions: Conditions) -> float:
+def _tooth_passing_hz(tone_power: Floats, envelope_power: Floats, conditions: Conditions) -> float:
     """The candidate whose harmonics stand out most, in the sound and in its envelopes."""
     candidates_hz, bins = _candidates(conditions.spindle_rpm, conditions.teeth)
-    tones, pulses = _prominence(tone_power.sum(axis=0)), _prominence(pulse_power.sum(axis=(0, 1)))
-    # Over the root of how many harmonics are in range, so that neither half nor twice the rate wins.
+    tones, modulation = _prominence(tone_power.sum(axis=0)), _prominence(envelope_power.sum(axis=(0, 1)))
+    # Divided by the root of the number of harmonics in range, or half or twice the rate would score best.
     score = tones.take(bins, mode="clip").sum(axis=0) / np.sqrt(len(bins) * (bins < len(tones)).sum(axis=0))
-    score += pulses.take(bins[0], mode="clip") + pulses.take(bins[1], mode="clip") / 2
+    score += modulation.take(bins[0], mode="clip") + modulation.take(bins[1], mode="clip") / 2
     return float(candidates_hz[score.argmax()])
 
 
@@ -89,7 +89,7 @@ def _candidates(spindle_rpm: float | None, teeth: int | None) -> tuple[NDArray[n
 
 
 def _prominence(power: Floats) -> Floats:
-    """How far each bin stands above those around it; the last, which stands for all beyond, does not."""
+    """How far each bin lies above its neighbours. The last is 0: harmonics out of range use it."""
     levels = np.log(power + np.float32(1e-20)).reshape(-1, _WHITENING_BINS)
     heights: Floats = (levels - np.sort(levels)[:, _WHITENING_BINS // 2, None]).ravel()
     heights[-1] = 0
@@ -107,24 +107,24 @@ def _tone_shares(power: Floats, tooth_hz: float) -> Floats:
     return np.asarray((on_comb - by_chance) / (1 - by_chance), np.float32)
 
 
-def _pulse_shares(power: Floats, tooth_hz: float) -> Floats:
+def _modulation_shares(power: Floats, tooth_hz: float) -> Floats:
     nearest = round(tooth_hz / _BIN_HZ)
     if nearest + 8 > power.shape[2]:
         return np.zeros((power.shape[1], BANDS), np.float32)
     around = power[:, :, nearest + 2 : nearest + 8].mean(axis=2)
     depths = np.sqrt(np.maximum(power[:, :, nearest - 1 : nearest + 2].sum(axis=2) - 3 * around, 0))
-    shares: Floats = depths.T @ _pulse_spread()
+    shares: Floats = depths.T @ _carrier_weights()
     return shares
 
 
 @cache
 def _filters() -> tuple[Floats, Floats]:
-    """Both halves of filters two hops long: cosines and sines at the pulse centres, then low-passes."""
+    """Both halves of filters two hops long: cosines and sines at the carriers, then low-passes."""
     taps = np.arange(2 * _HOP)
     window = np.hanning(2 * _HOP + 2)[1:-1]
-    angles = 2 * np.pi / RATE_HZ * np.outer(_PULSE_CENTRES_HZ, taps)
+    angles = 2 * np.pi / RATE_HZ * np.outer(_CARRIERS_HZ, taps)
     waves = np.concatenate([np.cos(angles), np.sin(angles)]) * window
-    waves -= np.outer(waves.sum(axis=1), window / window.sum())  # deaf to rumble
+    waves -= np.outer(waves.sum(axis=1), window / window.sum())  # zero mean, so rumble does not pass
     shift = _HOP // _TONE_PHASES
     length = 2 * _HOP - shift * (_TONE_PHASES - 1)
     low_pass = np.sinc((np.arange(length) - (length - 1) / 2) / shift) * np.hamming(length)
@@ -153,7 +153,7 @@ def _fine_band_filters() -> Floats:
 
 
 @cache
-def _pulse_spread() -> Floats:
-    """`[centre, band]`: interpolates between the centres, fading out below the first."""
-    knots_hz = (_PULSE_CENTRES_HZ[0] / 2, *_PULSE_CENTRES_HZ)
+def _carrier_weights() -> Floats:
+    """`[carrier, band]`: interpolates between the carriers, fading out below the first."""
+    knots_hz = (_CARRIERS_HZ[0] / 2, *_CARRIERS_HZ)
     return np.array([np.interp(band_centres_hz(), knots_hz, row) for row in np.eye(len(knots_hz))[1:]], "f4")

@@ -1,14 +1,14 @@
 """MM-DL: a 1-D CNN, a BiLSTM and a Transformer encoder over sub-frames, with a head for each label."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 
 from toolwear.features.records import SUB_FRAMES
 from toolwear.models.mm_dl import OUTPUT_COUNT
-from toolwear.models.mm_dl_inputs import STATISTICS
 from toolwear.models.mm_dl_recipe import MmDlRecipe
+from toolwear.models.sensor_inputs import STATISTICS
+from toolwear.training.loop import LearningSchedule
+from toolwear.training.sensors import SensorDesign
 
 
 class MmDl(nn.Module):
@@ -52,14 +52,15 @@ class MmDl(nn.Module):
         return outputs
 
 
-class Averaged(nn.Module):
-    """`shares` is `[members, outputs]`: a member has no say in a head for which it saw no labels."""
+def _schedule(recipe: MmDlRecipe) -> LearningSchedule:
+    return LearningSchedule(
+        epochs=40,
+        patience=10,
+        learning_rate=recipe.learning_rate,
+        weight_decay=0.05,
+        anneal=True,
+        unvalidated_share=0.4,
+    )
 
-    def __init__(self, members: Sequence[MmDl], shares: Tensor) -> None:
-        super().__init__()
-        self.members = nn.ModuleList(members)
-        self.shares = shares
 
-    def forward(self, frames: Tensor, context: Tensor) -> Tensor:
-        outputs = torch.stack([member(frames, context) for member in self.members], dim=1)
-        return (outputs * self.shares).sum(dim=1)
+DESIGN = SensorDesign(build=MmDl, schedule=_schedule)

@@ -1,4 +1,4 @@
-"""MM-DL's training examples: their ranges, labels and batches."""
+"""A sensor network's training examples: their ranges, labels and batches."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -11,8 +11,9 @@ from toolwear.datasets.dataset import Dataset
 from toolwear.features.records import SUB_FRAMES, Features
 from toolwear.life.following import FeatureRow
 from toolwear.models.condition_ranges import ConditionRanges
-from toolwear.models.mm_dl import WearHead
-from toolwear.models.mm_dl_inputs import (
+from toolwear.models.heads import WearHead
+from toolwear.models.mm_dl_recipe import MmDlRecipe
+from toolwear.models.sensor_inputs import (
     GAIN_POWERS,
     STATISTICS,
     ChannelRange,
@@ -20,7 +21,6 @@ from toolwear.models.mm_dl_inputs import (
     Scaler,
     statistics_of,
 )
-from toolwear.models.mm_dl_recipe import MmDlRecipe
 from toolwear.training.rows import windows_of
 
 NO_CLASS = -1
@@ -33,7 +33,7 @@ _VALIDATION_WINDOWS = 384
 _CONDITION_DROPOUT = 0.15
 
 
-def spread(count: int, most: int) -> NDArray[np.intp]:
+def _evenly_spaced(count: int, most: int) -> NDArray[np.intp]:
     """At most `most` places, evenly over `count`."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
 
@@ -45,12 +45,12 @@ def fit_ranges(dataset: Dataset, windows: Sequence[Features], conditions: bool) 
         if not found:
             continue
         sample = np.empty((min(len(found), _RANGE_WINDOWS), SUB_FRAMES, len(STATISTICS)), np.float32)
-        for place, out in zip(spread(len(found), _RANGE_WINDOWS), sample, strict=True):
+        for place, out in zip(_evenly_spaced(len(found), _RANGE_WINDOWS), sample, strict=True):
             statistics_of(found[place], channel.name, out)
         frames = sample.reshape(-1, len(STATISTICS)).astype(np.float64)
         frames[:, np.isnan(frames).all(axis=0)] = 0
         typical = dict(zip(STATISTICS, np.maximum(np.nanmedian(np.abs(frames), axis=0), 1e-30), strict=True))
-        # Sizes are logarithmic far below their usual value; what can cross zero stays linear around it.
+        # Magnitudes stay logarithmic to well below their usual value. Signed statistics are linear near 0.
         knees = {name: size / 30 ** GAIN_POWERS[name] for name, size in typical.items()}
         knees |= {"mean": typical["rms"], "skewness": 1.0, "kurtosis": 1.0}
         knee = np.array(list(knees.values()))
@@ -63,14 +63,14 @@ def fit_ranges(dataset: Dataset, windows: Sequence[Features], conditions: bool) 
     )
 
 
-class Examples:
+class SensorExamples:
     """The labelled windows, scaled. Every row weighs the same, however long its recording."""
 
     def __init__(self, dataset: Dataset, rows: Sequence[FeatureRow], recipe: MmDlRecipe) -> None:
         pairs = [(row, window) for row in rows for window in windows_of(row, "sensors")]
         self.scaler = Scaler(fit_ranges(dataset, [window for _, window in pairs], recipe.conditions))
         window_bytes = self.inputs([pairs[0][1]])[0].nbytes
-        pairs = [pairs[place] for place in spread(len(pairs), _MEMORY_BYTES // window_bytes)]
+        pairs = [pairs[place] for place in _evenly_spaced(len(pairs), _MEMORY_BYTES // window_bytes)]
         self._recipe = recipe
         self._rows = [row for row, _ in pairs]
         self.frames, self.context = self.inputs([window for _, window in pairs])
@@ -104,7 +104,7 @@ class Examples:
         )
 
     def validation_batch(self, places: NDArray[np.intp]) -> tuple[NDArray[Any], ...]:
-        return self.batch(places[spread(len(places), _VALIDATION_WINDOWS)])
+        return self.batch(places[_evenly_spaced(len(places), _VALIDATION_WINDOWS)])
 
     def epoch(
         self, places: NDArray[np.intp], generator: np.random.Generator
@@ -125,7 +125,7 @@ class Examples:
     def _drop_inputs(
         self, frames: NDArray[Any], context: NDArray[Any], generator: np.random.Generator
     ) -> None:
-        """Takes away whole modalities, single channels and the conditions, as a shop will."""
+        """Removes whole modalities, single channels and the conditions, since a machine may lack any."""
         size, channels = frames.shape[:2]
         modality_of = [MODALITIES.index(channel.modality) for channel in self.scaler.ranges.channels]
         rate = self._recipe.modality_dropout

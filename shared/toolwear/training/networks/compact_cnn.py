@@ -1,28 +1,21 @@
-"""The two sound classifiers. Both give logits in the order of WEAR_CLASSES."""
+"""A small CNN on band levels, trained on augmented clips so that it tolerates another room and its noise."""
 
+from collections.abc import Iterator
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from toolwear.core.vocabulary import WEAR_CLASSES
-from toolwear.features.mfcc import COEFFICIENTS
-from toolwear.features.sound import LEVEL, PULSES, TONES
-from toolwear.features.sound_rhythm import BANDS
-from toolwear.models.sound_inputs import PAPER_FRAMES
+from toolwear.features.sound import LEVEL, MODULATION, TONES
+from toolwear.features.tooth_passing import BANDS
+from toolwear.models.sound_inputs import MakeInputs
+from toolwear.training.loop import Batch, LearningSchedule
+from toolwear.training.sound import SoundDesign
+from toolwear.training.sound_augmentation import augmented
+from toolwear.training.sound_examples import SoundExamples
 
-
-class PaperCnn(nn.Sequential):
-    """The sound paper's network, on MFCCs of shape `[batch, 1, 13, 1000]`."""
-
-    def __init__(self) -> None:
-        blocks = [
-            layer
-            for inputs, filters in ((1, 32), (32, 64), (64, 128))
-            for layer in (nn.Conv2d(inputs, filters, 3, padding=1), nn.ReLU(), nn.MaxPool2d((1, 2)))
-        ]
-        dense = nn.Linear(128 * COEFFICIENTS * (PAPER_FRAMES // 8), 128)
-        super().__init__(
-            *blocks, nn.Flatten(), dense, nn.ReLU(), nn.Dropout(0.3), nn.Linear(128, len(WEAR_CLASSES))
-        )
+_LEAST_EPOCH_CLIPS = 768  # a smaller set is repeated, each time augmented differently
 
 
 class CompactCnn(nn.Module):
@@ -52,9 +45,30 @@ class CompactCnn(nn.Module):
         shape = (level_db - usual_db.mean(dim=2, keepdim=True)) / 10
         swing = (level_db - usual_db) / 5
         slope = torch.cat([shape[:, :, :1] * 0, shape[:, :, 1:] - shape[:, :, :-1]], dim=2) * 3
-        planes = torch.stack([shape, swing, slope, 3 * bands[:, :, TONES], 5 * bands[:, :, PULSES]], dim=2)
+        planes = torch.stack(
+            [shape, swing, slope, 3 * bands[:, :, TONES], 5 * bands[:, :, MODULATION]], dim=2
+        )
         spectra = self.spectrum(planes.flatten(0, 1)).unflatten(0, mask.shape)
         steps = self.step(spectra + self.conditions(conditions).unsqueeze(1))
         weights = (self.attention(steps) + (mask.unsqueeze(2) - 1) * 1e4).softmax(dim=1)
         logits: Tensor = self.head((steps * weights).sum(dim=1))
         return logits
+
+
+def _epoch(
+    examples: SoundExamples, inputs: MakeInputs, size: int, rng: np.random.Generator
+) -> Iterator[Batch]:
+    count = len(examples.clips)
+    order = rng.permutation(max(count, _LEAST_EPOCH_CLIPS)) % count
+    for bands, mask, conditions, labels in examples.batches(inputs, size, order, soft=True):
+        yield (*augmented(rng, bands, mask, conditions), labels)
+
+
+DESIGN = SoundDesign(
+    inputs=("bands", "mask", "conditions"),
+    build=lambda example: CompactCnn(len(example["conditions"])),
+    schedule=LearningSchedule(epochs=60, patience=60, learning_rate=5e-3, weight_decay=0.4, anneal=True),
+    batch_size=32,
+    epoch=_epoch,
+    stop_early=False,  # a few validation tools often favour an early epoch that is worse on new tools
+)

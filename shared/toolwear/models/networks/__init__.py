@@ -1,1 +1,0 @@
-"""The networks, in torch. Only training imports them."""
