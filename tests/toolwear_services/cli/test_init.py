@@ -40,12 +40,13 @@ def test_every_commented_example_is_valid_once_its_marks_are_gone(tmp_path):
 
 
 def test_every_example_in_the_manual_is_valid(pytestconfig):
-    examples = re.findall(
-        r"(?s)```toml\n(.*?)```", (pytestconfig.rootpath / "docs/connecting.md").read_text()
-    )
-    assert len(examples) >= 8
+    patterns = ("connecting/*", "planning/*", "administration/*", "reference/gateway", "reference/plant-file")
+    pages = [page for pattern in patterns for page in pytestconfig.rootpath.glob(f"docs/{pattern}.md")]
+    examples = [block for page in pages for block in re.findall(r"(?s)```toml\n(.*?)```", page.read_text())]
+    assert len(examples) >= 16
     for example in examples:
-        assert Plant.model_validate(tomllib.loads(f'[[machines]]\nname = "m"\n{example}')).machines
+        machine = '[[machines]]\nname = "m"\n' if re.match(r"\[+machines\.", example) else ""
+        Plant.model_validate(tomllib.loads(machine + example))
 
 
 @pytest.mark.parametrize(
