@@ -10,6 +10,7 @@ from toolwear.plant.file import Plant
 from toolwear.shop.alerts.records import RECENT_SEGMENTS, MachineAlertInputs, RecentSegment, ToolAlertInputs
 from toolwear.shop.alerts.review import review_alerts
 from toolwear.shop.register.reports import basis_in_words
+from toolwear.store.alerts import ALERTS_LOCK
 from toolwear.store.database import Connection, Database
 from toolwear.store.register import mounted_life_ids
 from toolwear.store.stream import latest_events
@@ -26,7 +27,7 @@ def review(plant: Plant, database: Database, folded: Iterable[UpdatedLife], now:
                 machines[name] = MachineAlertInputs(
                     name, status.time, status.health.sources if status.health else {}
                 )
-    with database.write(lock="alerts") as connection:
+    with database.write(lock=ALERTS_LOCK) as connection:
         mounted = {str(life_id) for life_id in mounted_life_ids(connection)}
         tools = [tool for tool in tools if tool.key in mounted]
         review_alerts(connection, plant, now, tools, list(machines.values()), mounted)

@@ -7,7 +7,7 @@ import msgspec
 from sqlalchemy import ColumnElement, Connection, or_, select
 
 from toolwear.store.access_tables import api_tokens, sessions, users
-from toolwear.store.rows import fetch, insert_all, save_all
+from toolwear.store.rows import fetch, fetch_first, insert_all, save_all
 
 ACCESS_LOCK = "access"
 UserRole = Literal["viewer", "planner"]
@@ -34,7 +34,7 @@ def list_users(connection: Connection) -> list[User]:
 
 
 def read_user(connection: Connection, name: str) -> User | None:
-    return next(iter(fetch(connection, User, select(users).where(users.c.name == name))), None)
+    return fetch_first(connection, User, select(users).where(users.c.name == name))
 
 
 def save_user(connection: Connection, user: User) -> None:
@@ -54,7 +54,7 @@ def add_session(connection: Connection, digest: str, name: str, now: datetime, e
 
 def user_of_session(connection: Connection, digest: str, now: datetime) -> User | None:
     query = select(users).join(sessions).where(sessions.c.digest == digest, sessions.c.expires_at > now)
-    return next(iter(fetch(connection, User, query)), None)
+    return fetch_first(connection, User, query)
 
 
 def drop_session(connection: Connection, digest: str) -> None:

@@ -10,9 +10,10 @@ from toolwear.core.alerts import UNRESOLVED, Alert, AlertAnswer, AlertKind, Aler
 from toolwear.core.errors import ToolwearError
 from toolwear.core.limits import MAX_NOTE_CHARACTERS
 from toolwear.store.alert_tables import alert_answers, alert_deliveries, alerts
-from toolwear.store.database import record_from
-from toolwear.store.rows import among, fetch, insert_all, save_all
+from toolwear.store.database import take_lock
+from toolwear.store.rows import among, fetch, fetch_first, insert_all, is_possible_id, record_from, save_all
 
+ALERTS_LOCK = "alerts"
 SHELF = timedelta(hours=8)
 LONGEST_SHELF = timedelta(days=30)
 _STATUS_AFTER: dict[AnswerAction, AlertStatus] = {
@@ -65,7 +66,7 @@ def answer_alert(
     """A closed alert can still be marked false, or have that mark taken off by `reopen`."""
     lock_alerts(connection)
     query = select(alerts).where(alerts.c.id == alert_id, alerts.c.status != "pending")
-    found = fetch(connection, Alert, query) if 0 < alert_id < 2**63 else []
+    found = fetch(connection, Alert, query) if is_possible_id(alert_id) else []
     if not found:
         raise ToolwearError(f"There is no alert {alert_id}.")
     if not who.strip():
@@ -90,8 +91,7 @@ def answers_to(connection: Connection, alert_id: int) -> list[AlertAnswer]:
 
 
 def lock_alerts(connection: Connection) -> None:
-    if connection.dialect.name == "postgresql":
-        connection.execute(select(func.pg_advisory_xact_lock(func.hashtext("alerts"))))
+    take_lock(connection, ALERTS_LOCK)
 
 
 def unclosed_alerts(connection: Connection) -> list[Alert]:
@@ -101,7 +101,7 @@ def unclosed_alerts(connection: Connection) -> list[Alert]:
 def last_alert(connection: Connection, kind: AlertKind, subject: str, machine: str | None) -> Alert | None:
     query = select(alerts).where(alerts.c.subject == subject, alerts.c.kind == kind)
     query = query.where(alerts.c.tool.is_not(None) if machine is None else alerts.c.machine == machine)
-    return next(iter(fetch(connection, Alert, query.order_by(alerts.c.id.desc()).limit(1))), None)
+    return fetch_first(connection, Alert, query.order_by(alerts.c.id.desc()).limit(1))
 
 
 def save_alerts(connection: Connection, changed: Collection[Alert]) -> None:

@@ -1,9 +1,9 @@
 """Opening the database, with its schema brought up to date."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from sqlalchemy import Connection, Engine, Table, create_engine, event, inspect, make_url, text
@@ -19,9 +19,8 @@ from sqlalchemy.exc import (
 
 from toolwear.core.errors import ToolwearError, UnavailableError, UnstorableError
 
-__all__ = ["Connection", "Database", "record_from", "upsert"]
+__all__ = ["Connection", "Database", "take_lock", "upsert"]
 
-Record = TypeVar("Record")
 _INSUFFICIENT_PRIVILEGE, _READ_ONLY, _ROW_TOO_LARGE = "42501", "25006", "54000"
 _DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "XX001", "XX002")
 
@@ -41,8 +40,8 @@ class Database:
     def write(self, lock: str | None = None) -> Iterator[Connection]:
         """One transaction. Writers that name the same `lock` take turns; on SQLite all writers do."""
         with self._reachable(), self._engine.execution_options(writes=True).begin() as connection:
-            if lock and connection.dialect.name == "postgresql":
-                connection.execute(text("SELECT pg_advisory_xact_lock(hashtext(:lock))"), {"lock": lock})
+            if lock:
+                take_lock(connection, lock)
             yield connection
 
     def migrate(self) -> None:
@@ -77,10 +76,10 @@ def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.I
     return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
 
 
-def record_from(row: Mapping[Any, Any], kind: type[Record]) -> Record:
-    """Columns that the record has no field for are passed over."""
-    # SQLAlchemy's column names are a subclass of str, which msgspec refuses.
-    return msgspec.convert({str(name): value for name, value in row.items()}, kind)
+def take_lock(connection: Connection, lock: str) -> None:
+    """Held until the transaction ends. SQLite needs none, as it has one writer at a time."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(text("SELECT pg_advisory_xact_lock(hashtext(:lock))"), {"lock": lock})
 
 
 def _explained(error: DBAPIError) -> ToolwearError | None:

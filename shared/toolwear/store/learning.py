@@ -5,12 +5,12 @@ from collections.abc import Collection
 from datetime import datetime
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, and_, func, or_, select, true
+from sqlalchemy import ColumnElement, Connection, func, or_, select, true
 
 from toolwear.core.register import Mounting, ToolLife
 from toolwear.life.condition import MachineSegment, ToolCondition
 from toolwear.life.records import Segment
-from toolwear.store.life_tables import conditions, segments, tool_states, wear_curve
+from toolwear.store.life_tables import conditions, curve_with_segments, segments, tool_states, wear_curve
 from toolwear.store.models import Target
 from toolwear.store.register import NOT_UNDONE
 from toolwear.store.register_tables import entries, lives, mountings
@@ -71,8 +71,7 @@ def segments_of_life(connection: Connection, life_id: int) -> list[LifeSegment]:
     """In time order."""
     curve, names = wear_curve.c, (*MachineSegment.__struct_fields__, "capture_id", "stretch")
     query = select(*(segments.c[name] for name in names), curve.cutting_min.label("age_min"))
-    same = and_(*(segments.c[name] == curve[name] for name in ("machine", "pocket", "time")))
-    query = query.join_from(wear_curve, segments, same).where(curve.life_id == life_id)
+    query = query.select_from(curve_with_segments).where(curve.life_id == life_id)
     found = fetch(connection, LifeSegment, query.order_by(curve.time, curve.cutting_min))
     return list({(cut.capture_id, cut.stretch): cut for cut in found}.values())
 

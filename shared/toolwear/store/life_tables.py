@@ -12,6 +12,7 @@ from sqlalchemy import (
     LargeBinary,
     Table,
     Text,
+    and_,
 )
 
 from toolwear.store.register_tables import lives
@@ -94,6 +95,11 @@ wear_curve = Table(
     Column("flags", Json, nullable=False),
     Index(None, "life_id", "time"),
     Index(None, "machine", "pocket", "time"),
+)
+
+# Each point of a wear curve, with the segment that it was estimated from.
+curve_with_segments = wear_curve.join(
+    segments, and_(*(segments.c[name] == wear_curve.c[name] for name in ("machine", "pocket", "time")))
 )
 
 conditions = Table(

@@ -8,8 +8,9 @@ import msgspec
 from sqlalchemy import Connection, insert, select, update
 
 from toolwear.core.vocabulary import Stream
-from toolwear.store.database import record_from, upsert
+from toolwear.store.database import upsert
 from toolwear.store.model_tables import model_assignments, model_pins, models
+from toolwear.store.rows import fetch, record_from
 
 Scope = Literal["machine", "tool_type"]
 ModelRole = Literal["live", "shadow"]
@@ -73,7 +74,7 @@ def add_model(connection: Connection, model: StoredModel, bundle: bytes) -> None
 
 def stored_models(connection: Connection) -> dict[str, StoredModel]:
     query = select(*(models.c[name] for name in StoredModel.__struct_fields__)).order_by(models.c.added_at)
-    return {row["version"]: record_from(row, StoredModel) for row in connection.execute(query).mappings()}
+    return {model.version: model for model in fetch(connection, StoredModel, query)}
 
 
 def bundle_bytes(connection: Connection, version: str) -> bytes | None:

@@ -1,7 +1,7 @@
 """What screens and commands show of tools and of the plan."""
 
 from collections.abc import Collection
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Select, Table, func, or_, sele
 from toolwear.core.register import ToolLife, label_of
 from toolwear.life.condition import ToolCondition
 from toolwear.scheduling.records import Forecast, Night, ScheduledChange, Unmet
+from toolwear.store.counts import read_planner_status
 from toolwear.store.life_tables import conditions
 from toolwear.store.plan_tables import forecasts, nights, plan, schedule, stock, unmet
 from toolwear.store.register_tables import lives
@@ -138,10 +139,9 @@ def savings(connection: Connection, since: datetime) -> list[Saving]:
 
 
 def _views(connection: Connection, now: datetime, *wanted: ColumnElement[bool]) -> list[ToolView]:
-    made_at, stale_min = connection.execute(select(plan.c.made_at, plan.c.stale_min)).first() or (None, 0.0)
-    fresh_from = now - timedelta(minutes=stale_min)
-    heard = select(machine_status.c.machine).where(machine_status.c.time >= fresh_from)
-    fresh = set(connection.scalars(heard)) if made_at and made_at >= fresh_from else set()
+    planner = read_planner_status(connection, now, stale_min=0.0)
+    reporting = select(machine_status.c.machine).where(machine_status.c.time >= planner.fresh_from)
+    fresh = set() if planner.stale else set(connection.scalars(reporting))
     life_names = [name for name in ToolLife.__struct_fields__ if name != "descriptions"]
     columns = [
         *(lives.c[name] for name in life_names),

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, and_, bindparam, func, or_, select, true
 from toolwear.core.register import EntryKind, Mounting, RegisterEntry, ToolLife
 from toolwear.plant.tools import ToolType
 from toolwear.store.register_tables import entries, lives, mountings, tool_types
-from toolwear.store.rows import among, fetch, insert_all, matching, save_all
+from toolwear.store.rows import among, fetch, fetch_first, insert_all, matching, save_all
 
 REGISTER_LOCK = "register"
 NOT_UNDONE = entries.c.undone_at.is_(None)
@@ -123,7 +123,7 @@ def life_at(connection: Connection, machine: str, pocket: str, time: datetime) -
     here = and_(mountings.c.machine == machine, mountings.c.pocket == pocket, mountings.c.since <= time)
     query = select(lives).join(mountings, mountings.c.life_id == lives.c.id)
     query = query.where(here, or_(mountings.c.until.is_(None), mountings.c.until > time))
-    return next(iter(fetch(connection, ToolLife, query.order_by(mountings.c.since.desc()).limit(1))), None)
+    return fetch_first(connection, ToolLife, query.order_by(mountings.c.since.desc()).limit(1))
 
 
 def lives_in_pocket(connection: Connection, machine: str, pocket: str, limit: int) -> list[int]:
@@ -183,4 +183,4 @@ def drop_type(connection: Connection, name: str) -> None:
 
 def latest_entry(connection: Connection, kind: EntryKind) -> RegisterEntry | None:
     query = select(entries).where(entries.c.kind == kind, NOT_UNDONE).order_by(entries.c.time.desc()).limit(1)
-    return next(iter(fetch(connection, RegisterEntry, query)), None)
+    return fetch_first(connection, RegisterEntry, query)

@@ -12,10 +12,25 @@ T = TypeVar("T")
 Row = msgspec.Struct | Mapping[str, Any]
 
 
+def record_from(row: Mapping[Any, Any], kind: type[T]) -> T:
+    """Columns that the record has no field for are ignored."""
+    # SQLAlchemy's column names are a subclass of str, which msgspec refuses.
+    return msgspec.convert({str(name): value for name, value in row.items()}, kind)
+
+
 def fetch(connection: Connection, kind: type[T], query: Executable, **parameters: Any) -> list[T]:
     result = connection.execute(query, parameters)
-    names = tuple(map(str, result.keys()))
-    return [msgspec.convert(dict(zip(names, row, strict=True)), kind) for row in result.all()]
+    names = tuple(result.keys())
+    return [record_from(dict(zip(names, row, strict=True)), kind) for row in result.all()]
+
+
+def fetch_first(connection: Connection, kind: type[T], query: Executable) -> T | None:
+    return next(iter(fetch(connection, kind, query)), None)
+
+
+def is_possible_id(number: int) -> bool:
+    """Check a number that a user gave before querying with it: one that is too large raises an error."""
+    return 0 < number < 2**63
 
 
 def among(column: ColumnElement[Any], ids: Collection[int]) -> ColumnElement[bool]:

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, and_, bindparam, exists, func,
 from toolwear.life.condition import MachineSegment
 from toolwear.store.life_tables import captures, segments
 from toolwear.store.register_tables import mountings
-from toolwear.store.rows import among, fetch, save_all
+from toolwear.store.rows import among, fetch, fetch_first, save_all
 from toolwear.store.stream import NO_SEGMENT, Arrival
 from toolwear.store.stream_tables import arrivals, machine_events
 
@@ -172,7 +172,7 @@ def outages_since(
     ]
 
 
-_BEATS = select(*(machine_events.c[name] for name in EventClock.__struct_fields__))
+_EVENT_CLOCKS = select(*(machine_events.c[name] for name in EventClock.__struct_fields__))
 
 
 def handover(
@@ -180,14 +180,11 @@ def handover(
 ) -> tuple[EventClock | None, EventClock]:
     """The last event of another capture by `time`, and the first of this one after that."""
     events = machine_events.c
-    beats = _BEATS.where(events.machine == machine, events.time <= time).limit(1)
-    others = fetch(
-        connection, EventClock, beats.where(events.capture_id != capture_id).order_by(events.time.desc())
-    )
-    own = beats.where(events.capture_id == capture_id, *(events.time >= last.time for last in others))
-    return next(iter(others), None), fetch(
-        connection, EventClock, own.order_by(events.time, events.sequence)
-    )[0]
+    clocks = _EVENT_CLOCKS.where(events.machine == machine, events.time <= time).limit(1)
+    others = clocks.where(events.capture_id != capture_id).order_by(events.time.desc())
+    last = fetch_first(connection, EventClock, others)
+    own = clocks.where(events.capture_id == capture_id).order_by(events.time, events.sequence)
+    return last, fetch(connection, EventClock, own.where(events.time >= last.time) if last else own)[0]
 
 
 def final_clocks(connection: Connection, machine: str, last: EventClock) -> list[tuple[str, datetime, float]]:

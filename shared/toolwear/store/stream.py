@@ -12,7 +12,7 @@ from toolwear.core.vocabulary import Context, Execution
 from toolwear.life.records import WindowValues
 from toolwear.messages.records import GatewayHealth, MachineEvent, WindowHeader
 from toolwear.store import stream_tables as tables
-from toolwear.store.database import record_from
+from toolwear.store.rows import fetch, record_from
 
 NO_SEGMENT = -1
 _EVENTS_OUTLAST_WINDOWS = timedelta(days=400)
@@ -93,8 +93,8 @@ def events_between(
 
 
 def latest_events(connection: Connection) -> dict[str, MachineStatus]:
-    rows = connection.execute(select(tables.machine_status)).mappings()
-    return {row["machine"]: record_from(row, MachineStatus) for row in rows}
+    statuses = fetch(connection, MachineStatus, select(tables.machine_status))
+    return {status.machine: status for status in statuses}
 
 
 def expire(connection: Connection, before: datetime) -> None:

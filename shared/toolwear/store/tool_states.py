@@ -5,14 +5,21 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 
 import msgspec
-from sqlalchemy import Connection, and_, bindparam, case, or_, select, true
+from sqlalchemy import Connection, bindparam, case, or_, select, true
 
 from toolwear.core.vocabulary import ChipForm, Stream
 from toolwear.life.condition import CurvePoint, ToolCondition
 from toolwear.life.counter import EndedLife
 from toolwear.life.records import Segment
 from toolwear.store.database import upsert
-from toolwear.store.life_tables import conditions, segments, tool_states, update_requests, wear_curve
+from toolwear.store.life_tables import (
+    conditions,
+    curve_with_segments,
+    segments,
+    tool_states,
+    update_requests,
+    wear_curve,
+)
 from toolwear.store.register_tables import lives
 from toolwear.store.rows import among, fetch, insert_all, save_all
 
@@ -119,9 +126,8 @@ def read_curve(connection: Connection, life_id: int) -> list[CurvePoint]:
 def recent_points(connection: Connection, life_id: int, count: int) -> list[RecentPoint]:
     """Oldest first."""
     curve = wear_curve.c
-    same = and_(*(segments.c[name] == curve[name] for name in ("machine", "pocket", "time")))
     query = select(segments.c.end_time, segments.c.summary, curve.cutting_min, curve.wear_um, curve.chip)
-    query = query.join_from(wear_curve, segments, same).where(curve.life_id == life_id)
+    query = query.select_from(curve_with_segments).where(curve.life_id == life_id)
     return fetch(connection, RecentPoint, query.order_by(curve.time.desc()).limit(count))[::-1]
 
 

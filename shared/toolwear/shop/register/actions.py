@@ -29,6 +29,7 @@ from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.store import register as store
 from toolwear.store.database import Database
 from toolwear.store.overview import read_tool
+from toolwear.store.rows import is_possible_id
 from toolwear.store.tool_states import reassess_type
 
 
@@ -189,7 +190,7 @@ class Register:
         """The register becomes what it would have been without that entry."""
         with self.drafting() as drafts:
             connection = drafts.connection
-            found = store.read_entries(connection, [entry_id]) if 0 < entry_id < 2**63 else []
+            found = store.read_entries(connection, [entry_id]) if is_possible_id(entry_id) else []
             if not found:
                 raise ToolwearError(f"The register has no entry {entry_id}.")
             entry = found[0]
@@ -216,7 +217,7 @@ def _record(drafts: EntryBuilder, entry: RegisterEntry, *, pair: bool = True) ->
 
 def _controllers_report(drafts: EntryBuilder, entry: RegisterEntry, life_id: int) -> int:
     """The entry by which the controller ended that life, if no person has added to it yet."""
-    for other in store.entries_of_lives(drafts.connection, [life_id] if 0 < life_id < 2**63 else []):
+    for other in store.entries_of_lives(drafts.connection, [life_id] if is_possible_id(life_id) else []):
         here = (other.machine, other.pocket) == (entry.machine, entry.pocket)
         if here and other.author == CONTROLLER and other.same_as is None:
             return other.id

@@ -14,6 +14,7 @@ from toolwear.shop.register.checks import checked_entry, known_name
 from toolwear.shop.register.types import definition_of
 from toolwear.store import register as store
 from toolwear.store.database import Connection
+from toolwear.store.rows import is_possible_id
 from toolwear.store.stream import latest_events
 
 
@@ -108,7 +109,7 @@ class EntryBuilder:
         return next((life for life in lives if life.started_at <= time), None)
 
     def mounted(self, life_id: int) -> ToolLife:
-        life = store.read_lives(self.connection, [life_id]).get(life_id) if 0 < life_id < 2**63 else None
+        life = store.read_lives(self.connection, [life_id]).get(life_id) if is_possible_id(life_id) else None
         if life is None or not life.mounted:
             raise ToolwearError("That tool is no longer in its machine. Look at the list again.")
         return life
