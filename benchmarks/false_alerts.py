@@ -81,7 +81,7 @@ def fleet(machines: int, days: float, seed: int, cycle_min: float, no_model: boo
         click.echo(f"{alert.raised_at:%a %H:%M} {alert.machine} {alert.message}", err=True)
     weeks = machines * days / 7
     click.echo(f"Simulated: {weeks:g} machine-weeks, {replaced} tool lives")
-    for name, some in (("Listed", alerts), ("Paged", [alert for alert in alerts if alert.page_at])):
+    for name, some in (("Listed", alerts), ("Notified", [alert for alert in alerts if alert.page_at])):
         kinds = dict(Counter(alert.kind for alert in some))
         click.echo(f"{name}: {len(some)}, {len(some) / weeks:.2f} a machine-week {kinds}")
 
@@ -98,31 +98,31 @@ def real(folders: tuple[Path, ...], model: str | None) -> None:
         for fold in held_out(dataset, TrainOptions(model)):
             for history in histories_of(labelled_segments(fold.held_out, fold.bundle.infer)):
                 if life_min := history.crossing_min(dataset.wear_limit_um):
-                    raised = first_findings(fold.bundle.tracker, history, dataset.wear_limit_um)
-                    for age_min, finding in raised:
+                    raised = first_evidence(fold.bundle.tracker, history, dataset.wear_limit_um)
+                    for age_min, evidence in raised:
                         if age_min <= life_min / 2:
-                            early[finding.kind] += 1
-                            click.echo(f"{history.tool}: {finding.message}", err=True)
+                            early[evidence.kind] += 1
+                            click.echo(f"{history.tool}: {evidence.message}", err=True)
                     ages_min = [age for age, one in raised if one.kind in ("nearing_limit", "worn")]
                     first_min = min(ages_min, default=math.inf)
                     warned["in time" if first_min <= life_min else "after" if ages_min else "never"] += 1
         click.echo(f"{dataset.name}: in the first half {dict(early)}; wear alerts {dict(warned)}")
 
 
-def first_findings(
+def first_evidence(
     tracker: Tracker, history: ToolHistory, limit_um: float
 ) -> list[tuple[float, AlertEvidence]]:
     """Each alert, with the tool's age when it fired."""
-    settings, cuts, raised = AlertSettings(), [], {}
-    for step, state in zip(history.steps, follow(tracker, history.steps), strict=True):
+    settings, recent, raised = AlertSettings(), [], {}
+    for labelled, state in zip(history.steps, follow(tracker, history.steps), strict=True):
         estimate = tracker.estimate(state)
         time = START + timedelta(minutes=state.cutting_min)
-        cuts.append(RecentSegment(time, step.segment, estimate.wear_um / limit_um))
-        signs = ToolAlertInputs(
-            "", "It", "", cuts[-RECENT_SEGMENTS:], least_used=estimate.wear_low_um / limit_um
+        recent.append(RecentSegment(time, labelled.segment, estimate.wear_um / limit_um))
+        inputs = ToolAlertInputs(
+            "", "It", "", recent[-RECENT_SEGMENTS:], least_used=estimate.wear_low_um / limit_um
         )
-        for finding in (*tool_evidence(signs, settings), *channel_evidence(signs, settings)):
-            raised.setdefault((finding.kind, finding.subject), (state.cutting_min, finding))
+        for evidence in (*tool_evidence(inputs, settings), *channel_evidence(inputs, settings)):
+            raised.setdefault((evidence.kind, evidence.subject), (state.cutting_min, evidence))
     return list(raised.values())
 
 

@@ -16,7 +16,7 @@ import click
 
 from infra.servers import kafka_server, timescale_server
 from tests.support.faults.rigs import Embedded, Fleet
-from tests.support.faults.trial import disturb, judge, recover
+from tests.support.faults.trial import disturb, recover, verify
 
 ROUND = 20  # faults, after which the pipeline must catch up unaided
 
@@ -46,7 +46,7 @@ def main(mode, faults, seed, minutes, keep):
             click.echo(
                 f"{done.total()}: caught up in {recoveries_s[-1]:.0f} s after {', '.join(kinds)}", err=True
             )
-        compared = judge(rig)
+        compared = verify(rig)
     print(
         f"{done.total()} faults in {(time.monotonic() - began_s) / 60:.1f} min: {dict(sorted(done.items()))}"
     )

@@ -90,7 +90,7 @@ def measure(shop, feeds):
     planner, now = shop.planner, shop.feed.time + timedelta(minutes=30)
     planner.cycle(now, replan=True)
 
-    def stretches():
+    def send_segments():
         for feed in feeds:
             messages = feed.cut("1", 1.0, 105, windows=60)
             for message in messages:
@@ -99,7 +99,7 @@ def measure(shop, feeds):
             shop.send(messages)
 
     timed("cycle, nothing new", lambda: planner.cycle(now))
-    timed(f"cycle, {len(feeds)} new stretches of 60 windows", lambda: planner.cycle(now), stretches)
+    timed(f"cycle, {len(feeds)} new segments of 60 windows", lambda: planner.cycle(now), send_segments)
     timed("cycle with a new plan", lambda: planner.cycle(now, replan=True))
     timed("enter a change and undo it", lambda: shop.register.undo(shop.register.change("mill", "2").id))
     timed("read the fleet board", lambda: shop.read(overview.most_urgent_tools, now))

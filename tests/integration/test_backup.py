@@ -1,4 +1,4 @@
-"""Backups made and restored as docs/operating.md says."""
+"""Backups made and restored as docs/administration/backup.md says."""
 
 import shutil
 from contextlib import closing

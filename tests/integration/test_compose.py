@@ -153,9 +153,9 @@ def test_the_services_start_in_any_order_and_work_within_their_roles(stack, kafk
         assert sum(s.status == psutil.CONN_LISTEN for s in sockets) == (name == "console"), name
 
     # Long past its retention: the raw rows go, and the tool's history stays.
-    stretch = event(9, "old", kind="stretch", stretch=0, stretch_time=START, stretch_clock_s=0.0)
+    closing = event(9, "old", kind="stretch", stretch=0, stretch_time=START, stretch_clock_s=0.0)
     with KafkaSink(kafka) as sink:
-        sink.deliver([encode(window(0, "old")), encode(stretch)])
+        sink.deliver([encode(window(0, "old")), encode(closing)])
     history = "segments JOIN wear_curve USING (machine) WHERE machine = 'old' AND sensor_windows = 1"
     running["planner"].wait_for(lambda: count(database, history))
     running["second planner"] = stack.run("planner")

@@ -3,14 +3,14 @@
 from contextlib import closing
 
 from tests.support.faults.rigs import Embedded, Fleet
-from tests.support.faults.trial import disturb, judge, recover
+from tests.support.faults.trial import disturb, recover, verify
 
 
 def survives_every_fault(rig):
     with closing(rig):
         recover(rig)
         disturb(rig, rig.FAULTS, seed=0, every_s=0.5)
-        assert judge(rig)["refusals"] >= 2
+        assert verify(rig)["refusals"] >= 2
 
 
 def test_a_fleet_loses_and_doubles_nothing(tmp_path, kafka_server, timescale_server):

@@ -51,10 +51,10 @@ def sample_plant(folder):
 
 def fill(plant, database, messages):
     database.migrate()
-    (library := LiveModels(database)).adopt(plant)
+    (live_models := LiveModels(database)).adopt(plant)
     planner, end = Planner(plant, database), START + LENGTH + timedelta(minutes=2)
     planner.cycle(START)
-    Processor(database, library).deliver([*map(encode, messages), Envelope("events", "mill-01", b"junk")])
+    Processor(database, live_models).deliver([*map(encode, messages), Envelope("events", "mill-01", b"junk")])
     planner.cycle(end)
     pocket = rows(database, CURVE)[-1][0]
     Register(plant, database, author="sample").measure("mill-01", pocket, 120, time=end)

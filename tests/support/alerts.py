@@ -1,4 +1,4 @@
-"""Signs for the alert rules, and a web hook on this host to deliver to."""
+"""Inputs for the alert rules, and a web hook on this host to deliver to."""
 
 import json
 import threading
@@ -28,14 +28,17 @@ def cut(
     return Segment(cutting_min, program, operation, values=values, faults=faults or {}, **fields), used, chip
 
 
-def signs(cuts, until=NOW, *, key="1", label="T1", machine="mill", **fields):
-    """The cuts are a minute apart, and the last one ends at `until`."""
-    recent = [RecentSegment(until - timedelta(minutes=len(cuts) - 1 - n), *one) for n, one in enumerate(cuts)]
+def tool_inputs(segments, until=NOW, *, key="1", label="T1", machine="mill", **fields):
+    """The segments are a minute apart, and the last one ends at `until`."""
+    recent = [
+        RecentSegment(until - timedelta(minutes=len(segments) - 1 - n), *one)
+        for n, one in enumerate(segments)
+    ]
     return ToolAlertInputs(key, label, machine, recent, **fields)
 
 
 def worn(until=NOW, **fields):
-    return signs([cut(1.1)] * 3, until, **fields)
+    return tool_inputs([cut(1.1)] * 3, until, **fields)
 
 
 def review(database, *tools, now=NOW, machine=None, mounted=("1", "2"), plant=None):

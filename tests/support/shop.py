@@ -53,20 +53,20 @@ class Feed:
         self.time_s = 60 * start_min
 
     def cut(self, pocket="1", minutes=1.0, level=100.0, operation="rough", program="O1", windows=2, **more):
-        """One stretch, and a second's pause."""
-        book, stream = self.book, more.pop("stream", "sensors")
+        """One segment, and a second's pause."""
+        builder, stream = self.book, more.pop("stream", "sensors")
         faults, conditions = more.pop("faults", {}), Conditions(**more)
-        book.begin(self.time_s, Context(pocket, program, operation, conditions))
+        builder.begin(self.time_s, Context(pocket, program, operation, conditions))
         values = {} if faults else {"microphone.rms" if stream == "sound" else "force.rms": level}
         messages = []
         for number in range(windows):
             length_s = min(60 * minutes / windows, 30.0)
             time_s = self.time_s + number * length_s
-            header = book.header(stream, time_s, length_s, round(time_s * 1000))
+            header = builder.header(stream, time_s, length_s, round(time_s * 1000))
             messages.append(Window(header, features=Features(stream, length_s, conditions, values, faults)))
-        book.cut(60 * minutes)
+        builder.cut(60 * minutes)
         self.time_s += 60 * minutes + 1
-        return [*messages, book.end(self.time_s - 1)]
+        return [*messages, builder.end(self.time_s - 1)]
 
     def cuts(self, levels, **given):
         return [message for level in levels for message in self.cut(level=float(level), **given)]
@@ -134,14 +134,14 @@ class Shop:
 
 @cache
 def _tracker():
-    random, steps = np.random.default_rng(0), []
+    random, labelled = np.random.default_rng(0), []
     for tool, rate in enumerate((4.5, 6.0, 7.0, 8.5, 10.0)):
         for minute in range(2, 42, 2):
             wear_um = 30 + rate * minute
             values = {"force.rms": 100 + (wear_um - 30) / 5 + random.normal(0, 0.5)}
             segment = Segment(2.0, "O1", "rough", observed_s=60.0, values=values)
-            steps.append(LabelledSegment(str(tool), str(tool), segment, wear_um=wear_um))
-    return fit_tracker(steps)
+            labelled.append(LabelledSegment(str(tool), str(tool), segment, wear_um=wear_um))
+    return fit_tracker(labelled)
 
 
 def tracker_bundle(path):

@@ -1,1 +1,1 @@
-"""Turns readings into tool states, a schedule and alerts."""
+"""Turns windows and machine events into segments, tool states, a schedule and alerts."""

@@ -1,4 +1,4 @@
-"""Showing the alert rules what has changed."""
+"""Gathering the inputs of the alert rules."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -18,9 +18,9 @@ from toolwear.store.tool_states import RecentPoint, recent_points
 from toolwear_services.planner.updating import UpdatedLife
 
 
-def review(plant: Plant, database: Database, folded: Iterable[UpdatedLife], now: datetime) -> None:
+def review(plant: Plant, database: Database, updated: Iterable[UpdatedLife], now: datetime) -> None:
     with database.read() as connection:
-        tools = [_signs(connection, one) for one in folded if one.life.mounted and one.has_news]
+        tools = [_tool_inputs(connection, one) for one in updated if one.life.mounted and one.has_new_data]
         machines = {machine.name: MachineAlertInputs(machine.name, None) for machine in plant.machines}
         for name, status in latest_events(connection).items():
             if name in machines or not plant.machines:
@@ -33,29 +33,30 @@ def review(plant: Plant, database: Database, folded: Iterable[UpdatedLife], now:
         review_alerts(connection, plant, now, tools, list(machines.values()), mounted)
 
 
-def _signs(connection: Connection, folded: UpdatedLife) -> ToolAlertInputs:
-    life, condition, gauge = folded.life, folded.condition, folded.fold.gauge
+def _tool_inputs(connection: Connection, updated: UpdatedLife) -> ToolAlertInputs:
+    life, condition, measurement = updated.life, updated.condition, updated.state.gauge
     low_um, limit_um = condition.wear_low_um, condition.wear_limit_um
-    cuts = recent_points(connection, life.id, RECENT_SEGMENTS)
+    points = recent_points(connection, life.id, RECENT_SEGMENTS)
     return ToolAlertInputs(
         key=str(life.id),
         label=label_of(life.pocket),
         machine=life.machine,
         recent=[
-            RecentSegment(cut.end_time, cut.summary, _share_used(cut, condition), cut.chip) for cut in cuts
+            RecentSegment(point.end_time, point.summary, _share_used(point, condition), point.chip)
+            for point in points
         ],
         basis=basis_in_words(condition),
         by_counter=condition.wear_um is None and bool(condition.remaining_high_min),
         least_used=low_um / limit_um if low_um is not None and limit_um else None,
         sound_only=SOUND_ONLY in condition.flags,
-        gauged=(gauge.time, gauge.wear_um / limit_um) if gauge and limit_um else None,
-        rebaselined_at=folded.fold.rebaselined_at,
+        measured=(measurement.time, measurement.wear_um / limit_um) if measurement and limit_um else None,
+        rebaselined_at=updated.state.rebaselined_at,
     )
 
 
-def _share_used(cut: RecentPoint, condition: ToolCondition) -> float | None:
-    if cut.wear_um is not None and condition.wear_limit_um:
-        return cut.wear_um / condition.wear_limit_um
+def _share_used(point: RecentPoint, condition: ToolCondition) -> float | None:
+    if point.wear_um is not None and condition.wear_limit_um:
+        return point.wear_um / condition.wear_limit_um
     if condition.life_used is None or not condition.cutting_min:
         return None
-    return condition.life_used * cut.cutting_min / condition.cutting_min
+    return condition.life_used * point.cutting_min / condition.cutting_min

@@ -30,42 +30,42 @@ class Changes(dict[tuple[str, str], datetime]):
 
 
 def reconcile_clocks(connection: Connection, machine: str, changes: Changes) -> None:
-    """Books to each closed segment what its tool's clock has gained beyond the segments before it."""
+    """Adds to each closed segment what its tool's clock has gained beyond the segments before it."""
     for (capture_id, pocket), since in changes.items():
         accounted_s = 0.0
-        for tally in store.segment_clocks_since(connection, machine, capture_id, pocket, since):
-            accounted_s += 60 * tally.cutting_min
-            if tally.tool_clock_s is None:
+        for segment in store.segment_clocks_since(connection, machine, capture_id, pocket, since):
+            accounted_s += 60 * segment.cutting_min
+            if segment.tool_clock_s is None:
                 continue
-            unseen_s = tally.tool_clock_s - accounted_s
+            unseen_s = segment.tool_clock_s - accounted_s
             unseen_min = unseen_s / 60 if unseen_s > _ROUNDING_S else 0.0
-            if tally.time >= since and (unseen_min != tally.unseen_min or tally.stretch < NO_SEGMENT):
-                store.set_unseen(connection, machine, capture_id, tally.stretch, unseen_min)
-            if unseen_min or tally.stretch > NO_SEGMENT:
-                accounted_s = tally.tool_clock_s
+            if segment.time >= since and (unseen_min != segment.unseen_min or segment.stretch < NO_SEGMENT):
+                store.set_unseen(connection, machine, capture_id, segment.stretch, unseen_min)
+            if unseen_min or segment.stretch > NO_SEGMENT:
+                accounted_s = segment.tool_clock_s
 
 
 def note_capture(connection: Connection, event: MachineEvent, changes: Changes) -> None:
-    """On first meeting a capture: closes the books of the one before, and marks the outage between them."""
+    """For a new capture: counts the last cutting of the one before, and marks the outage between them."""
     machine = event.machine
     if store.is_known_capture(connection, machine, event.capture_id):
         return
-    last, first = store.handover(connection, machine, event.capture_id, event.time)
+    last, first = store.capture_boundary(connection, machine, event.capture_id, event.time)
     if last is None:
         store.add_capture(connection, machine, event.capture_id, first.time, None)
         return
-    stood = last.part_count is not None and last.part_count == first.part_count
-    outage = first.time - last.time > SHORTEST_OUTAGE and not stood
+    made_no_part = last.part_count is not None and last.part_count == first.part_count
+    outage = first.time - last.time > SHORTEST_OUTAGE and not made_no_part
     store.add_capture(connection, machine, event.capture_id, first.time, last.time if outage else None)
     if outage:
         mounted = mountings_since(connection, [machine], last.time)
         request_updates(connection, {mounting.life_id: NEVER for mounting in mounted})
     if first.time - last.time > SHORTEST_OUTAGE:  # else the two may be running side by side
-        _close_books(connection, machine, last, changes)
+        _count_final_cutting(connection, machine, last, changes)
 
 
-def _close_books(connection: Connection, machine: str, last: EventClock, changes: Changes) -> None:
-    """No later stretch will reveal cutting whose events were lost, so each tool's last event has to."""
+def _count_final_cutting(connection: Connection, machine: str, last: EventClock, changes: Changes) -> None:
+    """Takes lost cutting from each tool's last event, as the capture has no later segment to show it."""
     clocks = store.final_clocks(connection, machine, last)
     remainders = [
         StoredSegment(

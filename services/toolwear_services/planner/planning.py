@@ -26,9 +26,9 @@ from toolwear.store.programs import ProgramUsage
 from toolwear.store.register import REGISTER_LOCK, read_types
 from toolwear_services.planner.updating import type_life_of
 
-CUTS_TO_LEARN_FROM = 600
-_WELL_KNOWN_CUTS = 100  # a program with so many is learnt again only now and then
-_NOW_AND_THEN = timedelta(minutes=30)
+SEGMENTS_TO_LEARN_FROM = 600
+_WELL_KNOWN_SEGMENTS = 100  # a program with so many is learnt again only now and then
+_RELEARN_AFTER = timedelta(minutes=30)
 
 
 def make_plan(plant: Plant, database: Database, now: datetime) -> None:
@@ -49,7 +49,7 @@ def make_plan(plant: Plant, database: Database, now: datetime) -> None:
                 store.parts_made(connection, name, running, queued_at) if queued_at and name in queued else 0
             )
             cycles = {one.program: one.minutes_per_part for one in known if one.minutes_per_part}
-            machines.append(MachineToPlan(name, tools.outlooks(mounted, known), running, done, cycles))
+            machines.append(MachineToPlan(name, tools.to_plan(mounted, known), running, done, cycles))
         overrides, previous = plans.read_overrides(connection), plans.planned_starts(connection)
     stock = {name: tool_type.stock for name, tool_type in types.items()}
     kept = {name: left for name, left in stock.items() if left is not None}
@@ -65,7 +65,7 @@ def _queue(connection: Connection, plant: Plant) -> tuple[Sequence[Job], datetim
     except UnavailableError:
         raise
     except ToolwearError as error:
-        return (), None, [Unmet("", "", "queue", f"Planned without the job queue. {error}")]
+        return (), None, [Unmet("", "", "queue", f"The schedule was made without the job queue. {error}")]
 
 
 def _learn_programs(database: Database, now: datetime) -> Mapping[str, list[ProgramUsage]]:
@@ -84,11 +84,13 @@ def _learn_programs(database: Database, now: datetime) -> Mapping[str, list[Prog
 
 
 def _learn(connection: Connection, program: ProgramUsage) -> ProgramUsage:
-    cuts = store.latest_segment_times(connection, program.machine, program.last_cut, CUTS_TO_LEARN_FROM)
-    usage = learn_usage(cuts, program.program)
-    well_known = sum(cut.program == program.program for cut in cuts) >= _WELL_KNOWN_CUTS
-    program = replace(program, learn_after=program.last_cut + well_known * _NOW_AND_THEN)
-    # The first cuts of a program that comes back say less than its whole parts of last time.
+    segments = store.latest_segment_times(
+        connection, program.machine, program.last_cut, SEGMENTS_TO_LEARN_FROM
+    )
+    usage = learn_usage(segments, program.program)
+    well_known = sum(one.program == program.program for one in segments) >= _WELL_KNOWN_SEGMENTS
+    program = replace(program, learn_after=program.last_cut + well_known * _RELEARN_AFTER)
+    # When a program returns, its earlier whole parts are a better guide than its first few segments.
     if usage is None or (program.minutes_per_part and not usage.minutes_per_part):
         return program
     return replace(program, shares=usage.shares, minutes_per_part=usage.minutes_per_part)
@@ -101,20 +103,20 @@ class _Tools:
         learnt = {name: type_life_of(connection, tool_type) for name, tool_type in types.items()}
         self._new_lives = {name: life.remaining_min() for name, life in learnt.items() if life}
 
-    def outlooks(self, views: Sequence[ToolView], programs: Sequence[ProgramUsage]) -> tuple[ToolToPlan, ...]:
-        """Sisters share their work, and the one that has cut most is taken to go first."""
-        teams = {
+    def to_plan(self, views: Sequence[ToolView], programs: Sequence[ProgramUsage]) -> tuple[ToolToPlan, ...]:
+        """Sister tools share their work, and the one that has cut most is taken to go first."""
+        groups = {
             view.life.pocket: (view.life.sister_group, "" if view.life.sister_group else view.life.pocket)
             for view in views
         }
         shares: defaultdict[object, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
         for program in programs:
             for pocket, share in (program.shares or {}).items():
-                shares[teams.get(pocket)][program.program] += share
+                shares[groups.get(pocket)][program.program] += share
         ordered = sorted(views, key=lambda view: -view.condition.cutting_min if view.life.sister_group else 0)
-        return tuple(self._outlook(view, dict(shares[teams[view.life.pocket]])) for view in ordered)
+        return tuple(self._tool_to_plan(view, dict(shares[groups[view.life.pocket]])) for view in ordered)
 
-    def _outlook(self, view: ToolView, shares: dict[str, float]) -> ToolToPlan:
+    def _tool_to_plan(self, view: ToolView, shares: dict[str, float]) -> ToolToPlan:
         life, condition = view.life, view.condition
         remaining = None if condition.remaining is None else np.array(condition.remaining)
         tool_type = self._types.get(life.tool_type or "")

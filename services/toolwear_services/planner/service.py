@@ -1,4 +1,4 @@
-"""The planner's cycle: sum what has arrived, fold what has changed, review alerts, and plan."""
+"""The planner's cycle: sum what has arrived, update tool states, review alerts, and plan."""
 
 import logging
 import threading
@@ -33,7 +33,7 @@ _CYCLE_SECONDS = Gauge("toolwear_planner_cycle_seconds", "How long the last cycl
 _PLANNED_AT = Gauge("toolwear_planner_planned_timestamp_seconds", "When the last plan was made")
 _BEHIND = Gauge("toolwear_planner_machines_behind", "Machines whose arrivals the last cycle left waiting")
 _SEGMENTS = Counter("toolwear_planner_segments", "Segments stored")
-_FOLDS = Counter("toolwear_planner_folds", "Lives folded")
+_UPDATES = Counter("toolwear_planner_folds", "Tool states updated")
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Planner:
 
     def __init__(self, plant: Plant, database: Database) -> None:
         self._plant, self._database = plant, database
-        self._library = LiveModels(database)
+        self._live_models = LiveModels(database)
         self._planned_at: datetime | None = None
         self._planned_register: object = None
 
@@ -62,11 +62,11 @@ class Planner:
         segments = self._sum(now, sum_for_s)
         register = self._register_state()
         now = now or datetime.now(UTC)
-        self._library.refresh()
+        self._live_models.refresh()
         lives: set[int] = set()
-        while (folded := update_pending(self._plant, self._database, self._library, now)) is not None:
-            lives |= {one.life.id for one in folded}
-            review(self._plant, self._database, folded, now)
+        while (updated := update_pending(self._plant, self._database, self._live_models, now)) is not None:
+            lives |= {one.life.id for one in updated}
+            review(self._plant, self._database, updated, now)
             liveness.report_alive()
         if not lives:
             review(self._plant, self._database, (), now)
@@ -77,7 +77,7 @@ class Planner:
             self._planned_at, self._planned_register = now, register
             _PLANNED_AT.set(now.timestamp())
         _SEGMENTS.inc(segments)
-        _FOLDS.inc(len(lives))
+        _UPDATES.inc(len(lives))
         _CYCLE_SECONDS.set(time.monotonic() - started)
         return CycleReport(segments, len(lives), replan)
 

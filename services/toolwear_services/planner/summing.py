@@ -22,10 +22,10 @@ from toolwear.store.tool_states import request_updates
 from toolwear_services.planner.clocks import Changes, note_capture, reconcile_clocks
 
 ARRIVALS_AT_ONCE = 60  # of one machine, in one transaction, which others have to wait for
-LEFT_OPEN = timedelta(minutes=2)  # after which a stretch is summed from its windows alone
+LEFT_OPEN = timedelta(minutes=2)  # after which a segment is summed from its windows alone
 _NEAR = timedelta(minutes=5)
 
-Key = tuple[str, int]  # a capture and a stretch
+Key = tuple[str, int]  # a capture and a segment's number
 
 
 def machines_with_arrivals(database: Database, now: datetime) -> list[str]:
@@ -58,7 +58,7 @@ def sum_arrivals(database: Database, machine: str, now: datetime) -> tuple[int, 
         reconcile_clocks(connection, machine, changes)
         replaced = [(e.time, e.context.tool or SPINDLE) for e in events if e.kind == "replacement"]
         log.record_replacements(connection, machine, replaced)
-        _hand_to_lives(connection, machine, changes)
+        _request_life_updates(connection, machine, changes)
         stream.clear_arrivals(connection, arrivals)
     return len(segments), len(arrivals) == ARRIVALS_AT_ONCE
 
@@ -66,12 +66,12 @@ def sum_arrivals(database: Database, machine: str, now: datetime) -> tuple[int, 
 def _stored_segments(
     connection: Connection, machine: str, arrivals: Sequence[Arrival]
 ) -> dict[Key, StoredSegment]:
-    stretches: defaultdict[str, list[int]] = defaultdict(list)
+    by_capture: defaultdict[str, list[int]] = defaultdict(list)
     for arrival in arrivals:
-        stretches[arrival.capture_id].append(arrival.stretch)
+        by_capture[arrival.capture_id].append(arrival.stretch)
     return {
         (capture_id, segment.stretch): segment
-        for capture_id, numbers in stretches.items()
+        for capture_id, numbers in by_capture.items()
         for segment in store.read_segments(connection, machine, capture_id, numbers)
     }
 
@@ -79,13 +79,13 @@ def _stored_segments(
 def _raw_rows(
     connection: Connection, machine: str, arrivals: Sequence[Arrival], stored: Iterable[StoredSegment]
 ) -> tuple[list[MachineEvent], dict[Key, list[StoredWindow]]]:
-    """The events and windows of those stretches, old and new, and the events of no stretch."""
-    of_stretches = [(segment.raw_earliest, segment.raw_latest) for segment in stored]
-    of_stretches += [(a.earliest, a.latest) for a in arrivals if a.stretch != NO_SEGMENT]
-    spans = _joined([*of_stretches, *((a.earliest, a.latest) for a in arrivals if a.stretch == NO_SEGMENT)])
+    """The events and windows of those segments, old and new, and the events of no segment."""
+    of_segments = [(segment.raw_earliest, segment.raw_latest) for segment in stored]
+    of_segments += [(a.earliest, a.latest) for a in arrivals if a.stretch != NO_SEGMENT]
+    spans = _joined([*of_segments, *((a.earliest, a.latest) for a in arrivals if a.stretch == NO_SEGMENT)])
     events = [event for span in spans for event in stream.events_between(connection, machine, *span)]
     windows: defaultdict[Key, list[StoredWindow]] = defaultdict(list)
-    for span in _joined(of_stretches):
+    for span in _joined(of_segments):
         for window in stream.windows_between(connection, machine, *span):
             windows[window.header.capture_id, window.header.stretch].append(window)
     return events, windows
@@ -104,7 +104,7 @@ def _joined(spans: Iterable[tuple[datetime, datetime]]) -> list[tuple[datetime, 
 def _segment(
     arrival: Arrival, event: MachineEvent | None, windows: Sequence[StoredWindow], old: StoredSegment | None
 ) -> StoredSegment:
-    seen = {name: [w.observation for w in windows if w.header.stream == name] for name in STREAMS}
+    seen = {name: [w.window_values for w in windows if w.header.stream == name] for name in STREAMS}
     source: MachineEvent | WindowHeader
     if event:
         source, time, end_time = event, event.stretch_time or event.time, event.time
@@ -113,7 +113,7 @@ def _segment(
     else:
         source, time = windows[0].header, windows[0].header.time
         end_time = max(w.header.time + timedelta(seconds=w.header.duration_s) for w in windows)
-        cutting_s = max(sum(observation.cutting_s for observation in one) for one in seen.values())
+        cutting_s = max(sum(values.cutting_s for values in one) for one in seen.values())
     context = source.context
     new = StoredSegment(
         machine=arrival.machine,
@@ -128,10 +128,10 @@ def _segment(
         unseen_min=old.unseen_min if old else 0.0,
         tool_clock_s=event.tool_clock_s if event else None,
         part_count=event.part_count if event else None,
-        summary=summarise([window.observation for window in windows], cutting_s / 60, context),
+        summary=summarise([window.window_values for window in windows], cutting_s / 60, context),
         sensor_windows=len(seen["sensors"]),
         sound_windows=len(seen["sound"]),
-        sound_channels=tuple(sorted({channel_of(name) for heard in seen["sound"] for name in heard.values})),
+        sound_channels=tuple(sorted({channel_of(name) for one in seen["sound"] for name in one.values})),
         raw_earliest=min(arrival.earliest, old.raw_earliest) if old else arrival.earliest,
         raw_latest=max(arrival.latest, old.raw_latest) if old else arrival.latest,
         simulated=source.simulated,
@@ -140,7 +140,7 @@ def _segment(
 
 
 def _no_worse_than(old: StoredSegment, new: StoredSegment) -> StoredSegment:
-    """Raw rows expire. What a segment has learnt from them stays."""
+    """Raw rows expire. What a segment has summed from them stays."""
     if new.tool_clock_s is None and old.tool_clock_s is not None:
         return old
     if new.sensor_windows >= old.sensor_windows and new.sound_windows >= old.sound_windows:
@@ -152,7 +152,7 @@ def _no_worse_than(old: StoredSegment, new: StoredSegment) -> StoredSegment:
     return replace(new, summary=summary, sound_channels=old.sound_channels, **counts)
 
 
-def _hand_to_lives(connection: Connection, machine: str, changes: Changes) -> None:
+def _request_life_updates(connection: Connection, machine: str, changes: Changes) -> None:
     since_by_pocket = changes.by_pocket()
     if not since_by_pocket:
         return

@@ -1,4 +1,4 @@
-"""Folding the lives for which something has changed."""
+"""Updating the tool states of the lives for which something has changed."""
 
 import logging
 from collections import defaultdict
@@ -37,7 +37,7 @@ from toolwear.store.stream import latest_events
 from toolwear.store.tool_states import NEVER, StoredState, UpdateRequest, UpdateResult
 
 LIVES_AT_ONCE = 100
-SETTLES_AFTER = timedelta(minutes=1)  # a stretch's windows and its event come by different topics
+SETTLES_AFTER = timedelta(minutes=1)  # a segment's windows and its event come by different topics
 
 _log = logging.getLogger(__name__)
 
@@ -45,9 +45,9 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class UpdatedLife:
     life: ToolLife
-    fold: ToolState
+    state: ToolState
     condition: ToolCondition
-    has_news: bool  # of its own, and not only of its type
+    has_new_data: bool  # of its own, and not only of its type
 
 
 def type_life_of(connection: Connection, tool_type: ToolType) -> TypeLife | None:
@@ -62,9 +62,9 @@ def _learnt(nominal_min: float | None, wear_limit_um: float | None, ended: bytes
 
 
 def update_pending(
-    plant: Plant, database: Database, library: LiveModels, now: datetime
+    plant: Plant, database: Database, live_models: LiveModels, now: datetime
 ) -> list[UpdatedLife] | None:
-    """Folds one batch, holding no lock meanwhile. None when nothing waits.
+    """Updates one batch, holding no lock meanwhile. None when nothing waits.
 
     A result is stored only if its life's request is still the one that was read, so neither a correction
     made meanwhile nor a second planner can be overwritten.
@@ -73,20 +73,20 @@ def update_pending(
         requests = store.pending_updates(connection, LIVES_AT_ONCE)
         if not requests:
             return None
-        batch = _Batch(connection, plant, library, requests, now)
+        batch = _Batch(connection, plant, live_models, requests, now)
         results = {
-            request.life_id: batch.fold(request) for request in requests if request.life_id in batch.lives
+            request.life_id: batch.update(request) for request in requests if request.life_id in batch.lives
         }
     with database.write(lock=register.REGISTER_LOCK) as connection:
-        saved = store.save_results(connection, [outcome for outcome, _ in results.values()])
-        folded = [results[outcome.request.life_id][1] for outcome in saved]
-        for outcome, one in zip(saved, folded, strict=True):
-            if (life := one.life).mounted and one.has_news:
+        saved = store.save_results(connection, [result for result, _ in results.values()])
+        updated = [results[result.request.life_id][1] for result in saved]
+        for result, one in zip(saved, updated, strict=True):
+            if (life := one.life).mounted and one.has_new_data:
                 tool = "" if life.pocket == SPINDLE else life.pocket
-                pin_models(connection, life.machine, tool, life.tool_type, outcome.fold.versions.values())
-        for name in {one.life.tool_type for one in folded if one.life.ended_at and one.life.tool_type}:
+                pin_models(connection, life.machine, tool, life.tool_type, result.state.versions.values())
+        for name in {one.life.tool_type for one in updated if one.life.ended_at and one.life.tool_type}:
             store.reassess_type(connection, name, uncalibrated_only=True)
-    return folded
+    return updated
 
 
 class _Batch:
@@ -96,11 +96,11 @@ class _Batch:
         self,
         connection: Connection,
         plant: Plant,
-        library: LiveModels,
+        live_models: LiveModels,
         requests: Sequence[UpdateRequest],
         now: datetime,
     ) -> None:
-        self._connection, self._library, self._now = connection, library, now
+        self._connection, self._live_models, self._now = connection, live_models, now
         ids = [request.life_id for request in requests]
         self.lives = register.read_lives(connection, ids)
         self._stored = store.read_states(connection, ids)
@@ -120,45 +120,45 @@ class _Batch:
         self._remounts = [entry for entry in remounts if entry.undone_at is None]
         self._outages = outages_since(connection, {mounting.machine for mounting in mountings}, since)
 
-    def fold(self, request: UpdateRequest) -> tuple[UpdateResult, UpdatedLife]:
+    def update(self, request: UpdateRequest) -> tuple[UpdateResult, UpdatedLife]:
         life, stored = self.lives[request.life_id], self._stored.get(request.life_id)
         tool_type = self._types.get(life.tool_type or "")
         counted_only = bool(tool_type and tool_type.counted_only)
         versions = {} if counted_only else self._versions(life, stored)
         try:
-            since, folded, condition = self._follow(request, self._method(versions, counted_only))
+            since, update, condition = self._follow(request, self._life_models(versions, counted_only))
         except UnavailableError:
             raise
         except (ToolwearError, ArithmeticError, ValueError) as error:
             # One damaged bundle, or one tool that its model cannot follow, must not stop the whole plant.
-            _log.warning("Tool %s is followed without its model: %s", life.tool, error)
-            since, folded, condition = self._follow(request, LifeModels())
+            _log.warning("Tool %s is assessed without its model, which cannot be used: %s", life.tool, error)
+            since, update, condition = self._follow(request, LifeModels())
             condition = replace(condition, note=f"Its model cannot be used. {condition.note}")
-        checkpoint, latest = msgspec.msgpack.encode(folded.checkpoint), folded.latest
-        fold = StoredState(life.id, life.tool_type, versions, checkpoint, latest.last_cut is not None)
-        has_news = request.since != NEVER or stored is None or stored.versions != versions
-        return UpdateResult(request, fold, since, folded.curve, condition), UpdatedLife(
-            life, latest, condition, has_news
+        checkpoint, latest = msgspec.msgpack.encode(update.checkpoint), update.latest
+        state = StoredState(life.id, life.tool_type, versions, checkpoint, latest.last_cut is not None)
+        has_new_data = request.since != NEVER or stored is None or stored.versions != versions
+        return UpdateResult(request, state, since, update.curve, condition), UpdatedLife(
+            life, latest, condition, has_new_data
         )
 
     def _follow(
-        self, request: UpdateRequest, method: LifeModels
+        self, request: UpdateRequest, models: LifeModels
     ) -> tuple[datetime, StateUpdate, ToolCondition]:
-        """Also returns the time from which it folded."""
+        """Also returns the time from which it updated the state."""
         life, stored = self.lives[request.life_id], self._stored.get(request.life_id)
         mountings, tool_type = self._mountings[life.id], self._types.get(life.tool_type or "")
         checkpoint = (
-            resumable(stored.checkpoint, state_key_of(life, method), request.since) if stored else None
+            resumable(stored.checkpoint, state_key_of(life, models), request.since) if stored else None
         )
         since = checkpoint.until if checkpoint else BEGINNING
         remounts = [
             e for e in self._remounts if _overlap_min(mountings, e.machine, e.time, e.time) is not None
         ]
         segments, entries = self._segments(mountings, since), [*self._entries[life.id], *remounts]
-        folded = update_state(life, method, segments, entries, self._now - SETTLES_AFTER, checkpoint)
+        update = update_state(life, models, segments, entries, self._now - SETTLES_AFTER, checkpoint)
         unknown_min = sum(_overlap_min(mountings, *outage) or 0.0 for outage in self._outages)
         known = AssessmentInputs(tool_type, self._type_life(tool_type), unknown_min)
-        return since, folded, assess(life, method, folded.latest, known)
+        return since, update, assess(life, models, update.latest, known)
 
     def _versions(self, life: ToolLife, stored: StoredState | None) -> dict[Stream, str]:
         """From its first cut a life stays on its bundles, unless it had none or its type was wrong."""
@@ -169,12 +169,12 @@ class _Batch:
             and (stored.versions or life.ended_at)
         ):
             return stored.versions
-        return self._library.live(life.machine, life.tool_type, self._simulated.get(life.machine, False))
+        return self._live_models.live(life.machine, life.tool_type, self._simulated.get(life.machine, False))
 
-    def _method(self, versions: dict[Stream, str], counted_only: bool) -> LifeModels:
+    def _life_models(self, versions: dict[Stream, str], counted_only: bool) -> LifeModels:
         ordered = tuple(dict.fromkeys(versions[stream] for stream in STREAMS if stream in versions))
         for version in reversed(ordered):  # the sensors' tracker before the microphone's
-            bundle = self._library.bundle(version)
+            bundle = self._live_models.bundle(version)
             if bundle.tracker:
                 return LifeModels(ordered, bundle.tracker, version, bundle.card.wear_limit_um)
         return LifeModels(ordered, counted_only=counted_only)

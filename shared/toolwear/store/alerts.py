@@ -1,4 +1,4 @@
-"""Reading, answering and keeping alerts. Whoever changes one holds the alerts' lock until it commits."""
+"""Reading, answering and storing alerts. Whoever changes one holds the alerts' lock until it commits."""
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
@@ -14,8 +14,8 @@ from toolwear.store.database import take_lock
 from toolwear.store.rows import among, fetch, fetch_first, insert_all, is_possible_id, record_from, save_all
 
 ALERTS_LOCK = "alerts"
-SHELF = timedelta(hours=8)
-LONGEST_SHELF = timedelta(days=30)
+DEFAULT_SHELVING = timedelta(hours=8)
+LONGEST_SHELVING = timedelta(days=30)
 _STATUS_AFTER: dict[AnswerAction, AlertStatus] = {
     "acknowledge": "acknowledged",
     "shelve": "shelved",
@@ -33,7 +33,7 @@ def list_alerts(
     tool: str | None = None,
     limit: int = 200,
 ) -> list[Alert]:
-    """Newest first. `open_only` keeps those that still stand: open, acknowledged or shelved."""
+    """Newest first. `open_only` keeps the unresolved ones: open, acknowledged or shelved."""
     query = select(alerts).where(alerts.c.status != "pending")
     if open_only:
         query = query.where(alerts.c.closed_at.is_(None), alerts.c.status.in_(UNRESOLVED))
@@ -70,12 +70,12 @@ def answer_alert(
     if not found:
         raise ToolwearError(f"There is no alert {alert_id}.")
     if not who.strip():
-        raise ToolwearError("Say who is answering the alert.")
+        raise ToolwearError("Give the name of the person who is answering the alert.")
     if len(note) > MAX_NOTE_CHARACTERS or "\0" in note + who:
-        raise ToolwearError(f"A note is plain text of at most {MAX_NOTE_CHARACTERS:,} characters.")
-    until = (until or now + SHELF) if action == "shelve" else None
-    if until and not now < until <= now + LONGEST_SHELF:
-        raise ToolwearError(f"Shelve an alert until a time within the next {LONGEST_SHELF.days} days.")
+        raise ToolwearError(f"A note must be plain text of at most {MAX_NOTE_CHARACTERS:,} characters.")
+    until = (until or now + DEFAULT_SHELVING) if action == "shelve" else None
+    if until and not now < until <= now + LONGEST_SHELVING:
+        raise ToolwearError(f"Shelve an alert until a time within the next {LONGEST_SHELVING.days} days.")
     status = "closed" if found[0].closed_at and action != "false" else _STATUS_AFTER[action]
     alert = msgspec.structs.replace(
         found[0], status=status, answered_by=who, answered_at=now, shelved_until=until
@@ -121,7 +121,7 @@ def claim_deliveries(
 ) -> list[tuple[Alert, int]]:
     """The open alerts that `address` still lacks, each with the number of this attempt.
 
-    Nobody else gets them until the lease ends, which is how a sender that dies is made up for.
+    Nobody else gets them until the lease ends, so they are sent again if this sender crashes.
     """
     lock_alerts(connection)
     sent = alert_deliveries.c

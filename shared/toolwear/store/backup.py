@@ -10,19 +10,22 @@ from pathlib import Path
 from toolwear.core.errors import ToolwearError
 from toolwear.store.database import Database
 
-_NOT_EMBEDDED = "This is for the embedded database. Use pg_dump and pg_restore: see docs/operating.md."
+_NOT_EMBEDDED = (
+    "This works only with the embedded database. For PostgreSQL, use pg_dump and pg_restore: "
+    "see docs/administration/backup.md."
+)
 
 
 def back_up(database: Database, target: Path) -> None:
     """The copy is one moment's state, and appears only once it is whole."""
     if target.exists():
-        raise ToolwearError(f"{target} exists. Name a new file.")
+        raise ToolwearError(f"{target} exists already. Name a new file.")
     with database.read() as connection:
         if connection.dialect.name != "sqlite":
             raise ToolwearError(_NOT_EMBEDDED)
         try:
             with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-                # Past SQLAlchemy, which would begin a transaction.
+                # Bypasses SQLAlchemy, which would begin a transaction.
                 connection.connection.cursor().execute("VACUUM INTO ?", (f"{folder}/copy",))
                 Path(folder, "copy").replace(target)
         except (OSError, sqlite3.Error) as error:
@@ -40,7 +43,7 @@ def restore(url: str, backup: Path) -> Path | None:
         with tempfile.TemporaryDirectory(dir=target.parent) as folder:
             copy = Path(shutil.copyfile(backup, Path(folder, "copy")))
             if not _is_whole(copy):
-                raise ToolwearError(f"{backup} is no backup of toolwear's, or it is damaged.")
+                raise ToolwearError(f"{backup} is damaged, or is not a toolwear backup.")
             if aside:
                 _check_unused(target)
                 aside.mkdir()
@@ -68,6 +71,6 @@ def _check_unused(path: Path) -> None:
     try:
         with closing(sqlite3.connect(path, timeout=1)) as connection:
             connection.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
-    except sqlite3.DatabaseError as error:  # any other kind says that it is damaged
+    except sqlite3.DatabaseError as error:  # any other error means that it is damaged
         if error.sqlite_errorname.startswith("SQLITE_BUSY"):
             raise ToolwearError("The database is in use. Stop toolwear first.") from error

@@ -28,7 +28,7 @@ class ToolCounts(msgspec.Struct, frozen=True):
 
 
 class PlannerStatus(msgspec.Struct, frozen=True):
-    """Whether the planner is at work."""
+    """Whether the planner service is running."""
 
     planned_at: datetime | None
     fresh_from: datetime  # anything older is stale
@@ -39,17 +39,17 @@ class PlannerStatus(msgspec.Struct, frozen=True):
 
 
 def read_planner_status(connection: Connection, now: datetime, stale_min: float) -> PlannerStatus:
-    """`stale_min` holds until a planner has stated its own."""
+    """`stale_min` applies until the planner service has stored its own value."""
     made_at, stated_min = connection.execute(select(plan.c.made_at, plan.c.stale_min)).first() or (None, None)
     return PlannerStatus(made_at, now - timedelta(minutes=stated_min or stale_min))
 
 
 def count_tools(
-    connection: Connection, now: datetime, doubts: Collection[str], nearing_share: float
+    connection: Connection, now: datetime, uncertain_flags: Collection[str], nearing_share: float
 ) -> dict[str, ToolCounts]:
-    """A tool is doubtful if it has one of the flags in `doubts`, or may have been changed unrecorded."""
+    """A tool is uncertain if it has one of `uncertain_flags`, or may have been changed unrecorded."""
     flags = conditions.c.flags.cast(Text)
-    flagged = and_(flags != "[]", or_(*(flags.contains(f'"{flag}"') for flag in doubts)))
+    flagged = and_(flags != "[]", or_(*(flags.contains(f'"{flag}"') for flag in uncertain_flags)))
     near = or_(conditions.c.life_used >= nearing_share, lives.c.id.cast(Text).in_(_AT_RISK))
     counted = {
         "due": schedule.c.life_id.is_not(None),
@@ -58,15 +58,15 @@ def count_tools(
         "unknown": conditions.c.remaining_min.is_(None),
         "doubtful": or_(flagged, conditions.c.suspected_change_at.is_not(None)),
     }
-    counts = (func.count().filter(holds).label(name) for name, holds in counted.items())
+    columns = (func.count().filter(holds).label(name) for name, holds in counted.items())
     source = lives.outerjoin(conditions).outerjoin(schedule, schedule.c.life_id == lives.c.id)
-    query = select(lives.c.machine, func.count().label("tools"), *counts).select_from(source)
+    query = select(lives.c.machine, func.count().label("tools"), *columns).select_from(source)
     query = query.where(lives.c.mounted == true()).group_by(lives.c.machine)
-    return {tally.machine: tally for tally in fetch(connection, ToolCounts, query)}
+    return {counts.machine: counts for counts in fetch(connection, ToolCounts, query)}
 
 
 def tools_at_risk(connection: Connection) -> set[str]:
-    """Those that the schedule cannot change in time, or was told not to."""
+    """Those that the schedule cannot change in time, or whose change was overridden."""
     return set(connection.scalars(_AT_RISK))
 
 

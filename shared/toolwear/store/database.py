@@ -33,13 +33,13 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        with self._reachable(), self._engine.connect() as connection:
+        with self._explaining_errors(), self._engine.connect() as connection:
             yield connection
 
     @contextmanager
     def write(self, lock: str | None = None) -> Iterator[Connection]:
         """One transaction. Writers that name the same `lock` take turns; on SQLite all writers do."""
-        with self._reachable(), self._engine.execution_options(writes=True).begin() as connection:
+        with self._explaining_errors(), self._engine.execution_options(writes=True).begin() as connection:
             if lock:
                 take_lock(connection, lock)
             yield connection
@@ -62,7 +62,7 @@ class Database:
         self._engine.dispose()
 
     @contextmanager
-    def _reachable(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except DBAPIError as error:
@@ -87,15 +87,18 @@ def _explained(error: DBAPIError) -> ToolwearError | None:
     cause = str(error.orig).strip().partition("\n")[0]
     code = getattr(error.orig, "pgcode", None) or getattr(error.orig, "sqlite_errorname", None) or ""
     if code.startswith(_DAMAGED):
-        remedy = "Stop toolwear, keep a copy of the database, and restore a backup: see docs/operating.md."
+        remedy = (
+            "Stop toolwear, keep a copy of the database, and restore a backup: "
+            "see docs/administration/backup.md."
+        )
         return ToolwearError(f"The database is damaged: {cause}. {remedy}")
     if code == _INSUFFICIENT_PRIVILEGE:
         remedy = "After an upgrade or a change of models, run `toolwear migrate` as the database's owner."
         return ToolwearError(f"This database role lacks a right: {cause}. {remedy}")
     if isinstance(error, DataError | IntegrityError) or code == _ROW_TOO_LARGE:
-        return UnstorableError(f"The database refuses this: {cause}.")
-    passing = isinstance(error, OperationalError | InterfaceError) or code == _READ_ONLY
-    if passing or error.connection_invalidated:
+        return UnstorableError(f"The database refuses this data: {cause}.")
+    temporary = isinstance(error, OperationalError | InterfaceError) or code == _READ_ONLY
+    if temporary or error.connection_invalidated:
         return UnavailableError(f"The database cannot be used just now: {cause.rstrip('.')}.")
     return None
 
@@ -104,7 +107,9 @@ def _engine(address: str) -> Engine:
     try:
         url = make_url(address)
     except (ArgumentError, ValueError):
-        raise ToolwearError("The database URL is not like postgresql://user:password@host/name.") from None
+        raise ToolwearError(
+            "The database URL must have the form postgresql://user:password@host/name."
+        ) from None
     options: dict[str, Any] = {
         "json_serializer": lambda value: msgspec.json.encode(value).decode(),
         "json_deserializer": msgspec.json.decode,

@@ -20,7 +20,7 @@ from toolwear.store.stream import NO_SEGMENT
 
 SET_ASIDE_BYTES = 4096  # enough to see what a message was, and too little to fill the disk or hold speech
 _WINDOW_KEY = ("machine", "time", "stream", "capture_id", "first_sample")
-_READING_COLUMNS = [str(c.name) for c in tables.inferences.columns if not c.primary_key]
+_INFERENCE_COLUMNS = [str(c.name) for c in tables.inferences.columns if not c.primary_key]
 _STATUS_COLUMNS = [str(column.name) for column in tables.machine_status.columns]
 _Row = dict[str, Any]
 _key = itemgetter(*_WINDOW_KEY)
@@ -49,9 +49,9 @@ def store_batch(connection: Connection, batch: Batch) -> list[tuple[str, str]]:
     inferences = _insert_new(connection, tables.inferences, inference_rows)
     events = _insert_new(connection, tables.machine_events, [_row(event, now) for event in batch.events])
     refusals = _insert_new(connection, tables.set_aside, [_refusal_row(*r, now) for r in batch.refusals])
-    # A replayed window is news too, when another model has read it this time.
-    news = set(map(_key, windows + inferences))
-    arrived = [row for row in window_rows if _key(row) in news]
+    # A replayed window counts as new if it has an inference from another model this time.
+    new_keys = set(map(_key, windows + inferences))
+    arrived = [row for row in window_rows if _key(row) in new_keys]
     _note_arrivals(connection, arrived + [event for event in events if event["kind"] != "heartbeat"])
     _note_status(connection, events)
     _note_throughput(connection, windows, now)
@@ -73,7 +73,7 @@ def _window_row(window: InferredWindow, now: datetime) -> _Row:
 def _inference_row(header: WindowHeader, version: str, inference: Inference) -> _Row:
     return {
         **{name: getattr(header, name) for name in _WINDOW_KEY},
-        **{name: getattr(inference, name) for name in _READING_COLUMNS},
+        **{name: getattr(inference, name) for name in _INFERENCE_COLUMNS},
         "model_version": version,
     }
 
@@ -108,8 +108,8 @@ def _unless_there(insert: Insert) -> Executable:
 def _note_arrivals(connection: Connection, rows: Sequence[_Row]) -> None:
     spans: dict[tuple[Any, ...], _Row] = {}
     for row in rows:
-        stretch = NO_SEGMENT if row.get("kind", "stretch") != "stretch" else row["stretch"]
-        key = {"machine": row["machine"], "capture_id": row["capture_id"], "stretch": stretch}
+        number = NO_SEGMENT if row.get("kind", "stretch") != "stretch" else row["stretch"]
+        key = {"machine": row["machine"], "capture_id": row["capture_id"], "stretch": number}
         span = spans.setdefault(
             tuple(key.values()), {**key, "earliest": row["time"], "latest": row["time"], "revision": 1}
         )

@@ -1,4 +1,4 @@
-"""The lives that people have measured or labelled, and what was cut in them."""
+"""The lives that people have measured or labelled, and their segments."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -16,8 +16,8 @@ from toolwear.store.register import NOT_UNDONE
 from toolwear.store.register_tables import entries, lives, mountings
 from toolwear.store.rows import among, fetch
 
-_GAUGED = entries.c.wear_um.is_not(None)
-_LABELS = or_(_GAUGED, entries.c.wear_class.is_not(None), entries.c.chip.is_not(None))
+_MEASURED = entries.c.wear_um.is_not(None)
+_LABELS = or_(_MEASURED, entries.c.wear_class.is_not(None), entries.c.chip.is_not(None))
 # The log is mostly changes without a label; naming the kinds lets the database use its index.
 _LABELLING = entries.c.kind.in_(("measure", "label", "replace", "regrind", "index"))
 
@@ -73,7 +73,7 @@ def segments_of_life(connection: Connection, life_id: int) -> list[LifeSegment]:
     query = select(*(segments.c[name] for name in names), curve.cutting_min.label("age_min"))
     query = query.select_from(curve_with_segments).where(curve.life_id == life_id)
     found = fetch(connection, LifeSegment, query.order_by(curve.time, curve.cutting_min))
-    return list({(cut.capture_id, cut.stretch): cut for cut in found}.values())
+    return list({(segment.capture_id, segment.stretch): segment for segment in found}.values())
 
 
 def cutting_before(connection: Connection, life_id: int, time: datetime) -> tuple[int, float | None]:

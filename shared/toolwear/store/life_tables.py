@@ -1,4 +1,4 @@
-"""Segments, which are kept for good, and what the planner folds them into."""
+"""Segments, which are kept for good, and the tool states and estimates that are made from them."""
 
 from sqlalchemy import (
     JSON,
@@ -31,7 +31,7 @@ segments = Table(
     Column("operation", Text, nullable=False),
     Column("cutting_min", Double, nullable=False),
     Column("unseen_min", Double, nullable=False),  # cutting before it that only the tool's clock shows
-    Column("tool_clock_s", Double),  # at its end; null if the stretch was never closed
+    Column("tool_clock_s", Double),  # at its end; null if its closing event never arrived
     Column("part_count", BigInteger),
     Column("sensor_windows", Integer, nullable=False),
     Column("sound_windows", Integer, nullable=False),
@@ -55,7 +55,8 @@ captures = Table(
     Index(None, "machine", "outage_since"),
 )
 
-# Lives to fold again from `since`. `token` is new with each request, so that none is overlooked.
+# Lives whose tool state must be updated from `since`.
+# `token` is new with each request, so that none is overlooked.
 update_requests = Table(
     "refolds",
     metadata,

@@ -15,7 +15,9 @@ def is_current(connection: Connection) -> bool:
     scripts = ScriptDirectory.from_config(_config(connection))
     applied = set(MigrationContext.configure(connection).get_current_heads())
     if not applied <= {script.revision for script in scripts.walk_revisions()}:
-        raise ToolwearError("A later release of toolwear has upgraded this database. Upgrade this one too.")
+        raise ToolwearError(
+            "A later release of toolwear has upgraded this database. Upgrade toolwear here too."
+        )
     return applied == set(scripts.get_heads())
 
 

@@ -28,13 +28,13 @@ model_assignments = Table(
     Column("version", Text, ForeignKey("models.version"), nullable=False),
     Column("assigned_at", Time, nullable=False),
     Column("assigned_by", Text, nullable=False),
-    Column("note", Text, nullable=False),  # what retraining made of the model
+    Column("note", Text, nullable=False),  # retraining's assessment of the model
     Column("ended_at", Time),
     Column("ended_by", Text),
     Column("ended_as", Text),  # replaced, removed, promoted, rolled back
 )
 
-# The planner tells the agents each mounted tool's type, and the bundles that its life began on.
+# For the agents, from the planner service: each mounted tool's type, and the bundles that its life began on.
 model_pins = Table(
     "model_pins",
     metadata,

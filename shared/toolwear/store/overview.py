@@ -25,7 +25,7 @@ class ToolView(msgspec.Struct, frozen=True):
     condition: ToolCondition
     forecast: Forecast
     change_by: datetime | None  # its place in the schedule
-    stale: bool  # its machine or the planner has fallen silent, so the figures may be out of date
+    stale: bool  # its machine or the planner service has stopped reporting
 
     @property
     def label(self) -> str:
@@ -154,7 +154,7 @@ def _views(connection: Connection, now: datetime, *wanted: ColumnElement[bool]) 
         life = ToolLife(**dict(zip(life_names, values, strict=False)))
         known = dict(zip(ToolCondition.__struct_fields__, values, strict=False))
         *forecast, change_by = values
-        pending = {"life_id": life.id, "note": "The planner has yet to look at it."}
+        pending = {"life_id": life.id, "note": "The planner service has not assessed it yet."}
         condition = msgspec.convert(known if known["life_id"] else pending, ToolCondition)
         stale = life.mounted and life.machine not in fresh
         if not life.mounted or forecast[-1] is None:

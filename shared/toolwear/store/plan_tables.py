@@ -80,7 +80,7 @@ stock = Table(
     Column("needed", Integer, nullable=False),
 )
 
-# What each program asks of each pocket, learnt from its latest segments.
+# How much each program uses each pocket, learnt from its latest segments.
 programs = Table(
     "programs",
     metadata,

@@ -1,4 +1,4 @@
-"""Storing the plan, and reading what people have said about it."""
+"""Storing the plan, and reading people's overrides of it."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -49,7 +49,7 @@ def planned_starts(connection: Connection) -> dict[str, datetime]:
 
 
 def read_overrides(connection: Connection) -> dict[str, Override]:
-    """The last word on each mounted life, unless that was to release it."""
+    """The latest override of each mounted life, unless that was a release."""
     query = select(entries.c.life_id, entries.c.kind, entries.c.until).join(
         lives, lives.c.id == entries.c.life_id
     )
@@ -71,6 +71,6 @@ def _numbered(records: Sequence[msgspec.Struct]) -> list[dict[str, Any]]:
 
 
 def _span(row: dict[str, Any]) -> dict[str, Any]:
-    """END is a word of SQL."""
+    """END is a reserved word in SQL."""
     row["start_time"], row["end_time"] = row.pop("start"), row.pop("end")
     return row

@@ -1,4 +1,4 @@
-"""What each machine's programs ask of its tools."""
+"""How much each machine's programs use its tools."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
@@ -24,15 +24,15 @@ class ProgramUsage(msgspec.Struct, frozen=True):
     shares: dict[str, float] | None
 
 
-def note_cutting(connection: Connection, machine: str, last_cuts: Mapping[str, datetime]) -> None:
-    if last_cuts:
+def note_cutting(connection: Connection, machine: str, last_cut_times: Mapping[str, datetime]) -> None:
+    if last_cut_times:
         insert = upsert(connection, programs)
         new, old = insert.excluded.last_cut, programs.c.last_cut
         statement = insert.on_conflict_do_update(
             index_elements=["machine", "program"], set_={"last_cut": case((new > old, new), else_=old)}
         )
         connection.execute(
-            statement, [{"machine": machine, "program": p, "last_cut": t} for p, t in last_cuts.items()]
+            statement, [{"machine": machine, "program": p, "last_cut": t} for p, t in last_cut_times.items()]
         )
 
 

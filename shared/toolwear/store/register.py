@@ -64,7 +64,7 @@ def list_entries(
         query = query.where(entries.c.kind.in_(kinds))
     if since:
         query = query.where(entries.c.time >= since)
-    # Ordering by the bare key would tempt the database to walk the whole log in that order.
+    # Ordering by the bare key could make the database scan the whole log in that order.
     order = entries.c.id + 0 if since or life_id else entries.c.id
     return fetch(connection, RegisterEntry, query.order_by(order.desc()).limit(limit))
 

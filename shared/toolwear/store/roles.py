@@ -12,7 +12,7 @@ Service = Literal["agent", "planner", "console", "grafana"]
 SERVICES: tuple[Service, ...] = get_args(Service)
 
 _RAW = {"windows", "readings", "machine_events", "set_aside"}
-_TALLIES = {"machine_status", "arrivals", "partitions", "throughput"}
+_SUMMARIES = {"machine_status", "arrivals", "partitions", "throughput"}
 _REGISTRY = {"models", "model_assignments", "model_pins"}
 _LABELLED = {"entries", "mountings"}  # a full archive keeps the measured lives
 _LOGINS = {"users", "sessions", "api_tokens"}
@@ -47,14 +47,14 @@ def _grants(service: Service, tables: set[str]) -> list[str]:
         case "agent":
             return [
                 _on("SELECT", _REGISTRY | _VERSION | _LABELLED),
-                _on("SELECT, INSERT", _RAW | _TALLIES),
-                _on("UPDATE", _TALLIES),
+                _on("SELECT, INSERT", _RAW | _SUMMARIES),
+                _on("UPDATE", _SUMMARIES),
             ]
         case "planner":
             return [
                 _on("SELECT", tables - _LOGINS),
-                _on("DELETE", _RAW | _TALLIES),
-                _on(_WRITE, tables - _LOGINS - _RAW - _TALLIES - _VERSION),
+                _on("DELETE", _RAW | _SUMMARIES),
+                _on(_WRITE, tables - _LOGINS - _RAW - _SUMMARIES - _VERSION),
                 "EXECUTE ON FUNCTION drop_raw_chunks",
                 numbering,
             ]

@@ -16,7 +16,7 @@ from toolwear.store.stream_tables import arrivals, machine_events
 
 class StoredSegment(MachineSegment, frozen=True, kw_only=True):
     capture_id: str
-    stretch: int  # below NO_STRETCH: no stretch, but cutting that only a capture's last events show
+    stretch: int  # its number; below NO_SEGMENT for cutting that only a capture's last events show
     program: str
     operation: str
     cutting_min: float
@@ -39,7 +39,7 @@ class SegmentClock(msgspec.Struct, frozen=True):
 
 
 class EventClock(msgspec.Struct, frozen=True):
-    """What any machine event says, heartbeats included."""
+    """The clocks in any machine event, heartbeats included."""
 
     time: datetime
     capture_id: str
@@ -50,7 +50,7 @@ class EventClock(msgspec.Struct, frozen=True):
 
 
 def _ready() -> ColumnElement[bool]:
-    """A stretch that is still being cut waits, so that it is summed once."""
+    """A segment that is still being cut waits, so that it is summed once."""
     events, key = machine_events.c, ("machine", "capture_id", "stretch")
     closed = exists().where(
         *(events[name] == arrivals.c[name] for name in key),
@@ -82,9 +82,9 @@ def ready_arrivals(connection: Connection, machine: str, quiet_since: datetime, 
 
 
 def read_segments(
-    connection: Connection, machine: str, capture_id: str, stretches: Collection[int]
+    connection: Connection, machine: str, capture_id: str, numbers: Collection[int]
 ) -> list[StoredSegment]:
-    query = select(segments).where(_of_capture(machine, capture_id), among(segments.c.stretch, stretches))
+    query = select(segments).where(_of_capture(machine, capture_id), among(segments.c.stretch, numbers))
     return fetch(connection, StoredSegment, query)
 
 
@@ -106,9 +106,9 @@ def segment_clocks_since(
     return fetch(connection, SegmentClock, query.order_by(segments.c.time, segments.c.stretch))
 
 
-def set_unseen(connection: Connection, machine: str, capture_id: str, stretch: int, minutes: float) -> None:
-    row = and_(_of_capture(machine, capture_id), segments.c.stretch == stretch)
-    if stretch < NO_SEGMENT and not minutes:
+def set_unseen(connection: Connection, machine: str, capture_id: str, number: int, minutes: float) -> None:
+    row = and_(_of_capture(machine, capture_id), segments.c.stretch == number)
+    if number < NO_SEGMENT and not minutes:
         connection.execute(segments.delete().where(row))
     else:
         connection.execute(segments.update().where(row).values(unseen_min=minutes))
@@ -132,9 +132,9 @@ def unattributed(
     return [(m, p, time) for m, p, time in connection.execute(query.group_by(*place).order_by(*place))]
 
 
-_PLACED = [segments.c[name] for name in MachineSegment.__struct_fields__]
+_MACHINE_SEGMENT_COLUMNS = [segments.c[name] for name in MachineSegment.__struct_fields__]
 _IN_POCKET = (
-    select(*_PLACED)
+    select(*_MACHINE_SEGMENT_COLUMNS)
     .where(segments.c.machine == bindparam("machine"), segments.c.pocket == bindparam("pocket"))
     .where(segments.c.time >= bindparam("since"), segments.c.time < bindparam("until"))
     .order_by(segments.c.time, segments.c.capture_id, segments.c.stretch)
@@ -175,7 +175,7 @@ def outages_since(
 _EVENT_CLOCKS = select(*(machine_events.c[name] for name in EventClock.__struct_fields__))
 
 
-def handover(
+def capture_boundary(
     connection: Connection, machine: str, capture_id: str, time: datetime
 ) -> tuple[EventClock | None, EventClock]:
     """The last event of another capture by `time`, and the first of this one after that."""

@@ -19,7 +19,7 @@ _EVENTS_OUTLAST_WINDOWS = timedelta(days=400)
 
 
 class Arrival(msgspec.Struct, frozen=True):
-    """New windows or events of one stretch, or of NO_STRETCH, dated from `earliest` to `latest`."""
+    """New windows or events of one segment, or of NO_SEGMENT, dated from `earliest` to `latest`."""
 
     machine: str
     capture_id: str
@@ -31,7 +31,7 @@ class Arrival(msgspec.Struct, frozen=True):
 
 class StoredWindow(msgspec.Struct, frozen=True):
     header: WindowHeader
-    observation: WindowValues
+    window_values: WindowValues
 
 
 class MachineStatus(msgspec.Struct, frozen=True):
@@ -62,7 +62,7 @@ def clear_arrivals(connection: Connection, arrivals: list[Arrival]) -> None:
 def windows_between(
     connection: Connection, machine: str, earliest: datetime, latest: datetime
 ) -> list[StoredWindow]:
-    """In time order, each with the readings of every model version."""
+    """In time order, each with the inferences of every model version."""
     rows = _between(connection, tables.windows, machine, earliest, latest)
     inferences: defaultdict[tuple[Any, ...], dict[str, Inference]] = defaultdict(dict)
     for row in _between(connection, tables.inferences, machine, earliest, latest):
@@ -70,7 +70,7 @@ def windows_between(
     stored = []
     for row in rows:
         header = record_from(_with_context(row), WindowHeader)
-        observation = WindowValues(
+        window_values = WindowValues(
             header.stream,
             header.duration_s * header.cutting_share,
             header.context.conditions,
@@ -79,7 +79,7 @@ def windows_between(
             inferences[_window_key(row)],
             header.flags,
         )
-        stored.append(StoredWindow(header, observation))
+        stored.append(StoredWindow(header, window_values))
     return stored
 
 

@@ -84,8 +84,8 @@ machine_status = Table(
     Column("stored_at", Time, nullable=False),
 )
 
-# The planner's to-do list, written in the transaction that stores the rows it points to: a machine's
-# windows or events (not heartbeats) of one stretch, or of no stretch (-1), dated within these times.
+# The planner's work queue, written in the transaction that stores the rows it points to: a machine's
+# windows or events (not heartbeats) of one segment, or of no segment (-1), dated within these times.
 arrivals = Table(
     "arrivals",
     metadata,

@@ -1,4 +1,4 @@
-"""Each life's fold, wear curve and condition, and the list of lives to fold again."""
+"""Each life's tool state, wear curve and condition, and the requests to update them."""
 
 import secrets
 from collections.abc import Collection, Mapping, Sequence
@@ -23,7 +23,7 @@ from toolwear.store.life_tables import (
 from toolwear.store.register_tables import lives
 from toolwear.store.rows import among, fetch, insert_all, save_all
 
-NEVER = datetime(9000, 1, 1, tzinfo=UTC)  # to refold from here is only to assess again
+NEVER = datetime(9000, 1, 1, tzinfo=UTC)  # an update from this time only assesses the tool again
 LIVES_TO_LEARN_FROM = 60  # the latest: tools and jobs change
 
 
@@ -43,8 +43,8 @@ class StoredState(msgspec.Struct, frozen=True):
 
 class UpdateResult(msgspec.Struct, frozen=True):
     request: UpdateRequest
-    fold: StoredState
-    curve_since: datetime  # the stored curve stands up to here
+    state: StoredState
+    curve_since: datetime  # the stored curve is kept up to this time
     curve: list[CurvePoint]
     condition: ToolCondition
 
@@ -94,28 +94,28 @@ def pending_updates(connection: Connection, limit: int) -> list[UpdateRequest]:
 
 def read_states(connection: Connection, life_ids: Collection[int]) -> dict[int, StoredState]:
     found = fetch(connection, StoredState, select(tool_states).where(among(tool_states.c.life_id, life_ids)))
-    return {fold.life_id: fold for fold in found}
+    return {state.life_id: state for state in found}
 
 
-def save_results(connection: Connection, outcomes: Sequence[UpdateResult]) -> list[UpdateResult]:
-    """Stores those whose request still stands as it was read, and returns them."""
+def save_results(connection: Connection, results: Sequence[UpdateResult]) -> list[UpdateResult]:
+    """Stores those whose request has not changed since it was read, and returns them."""
     requests = select(update_requests).where(
-        among(update_requests.c.life_id, [o.request.life_id for o in outcomes])
+        among(update_requests.c.life_id, [result.request.life_id for result in results])
     )
-    standing = set(fetch(connection, UpdateRequest, requests))
-    outcomes = [outcome for outcome in outcomes if outcome.request in standing]
+    current = set(fetch(connection, UpdateRequest, requests))
+    results = [result for result in results if result.request in current]
     connection.execute(
         update_requests.delete().where(
-            among(update_requests.c.life_id, [o.request.life_id for o in outcomes])
+            among(update_requests.c.life_id, [result.request.life_id for result in results])
         )
     )
-    if stale := [{"life": o.fold.life_id, "since": o.curve_since} for o in outcomes]:
+    if stale := [{"life": result.state.life_id, "since": result.curve_since} for result in results]:
         tail = wear_curve.c.life_id == bindparam("life"), wear_curve.c.time >= bindparam("since")
         connection.execute(wear_curve.delete().where(*tail), stale)
-    insert_all(connection, wear_curve, (point for outcome in outcomes for point in outcome.curve))
-    save_all(connection, tool_states, (outcome.fold for outcome in outcomes))
-    save_all(connection, conditions, (outcome.condition for outcome in outcomes))
-    return outcomes
+    insert_all(connection, wear_curve, (point for result in results for point in result.curve))
+    save_all(connection, tool_states, (result.state for result in results))
+    save_all(connection, conditions, (result.condition for result in results))
+    return results
 
 
 def read_curve(connection: Connection, life_id: int) -> list[CurvePoint]:

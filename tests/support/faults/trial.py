@@ -12,7 +12,7 @@ from tests.support.waiting import wait_until
 
 _RECOVERY_S = 150  # any longer is a hang
 _KEY = "machine, time, stream, first_sample"
-_READINGS = f"SELECT {_KEY}, model_version, wear_um, wear_class, chip FROM readings"
+_INFERENCES = f"SELECT {_KEY}, model_version, wear_um, wear_class, chip FROM readings"
 _SEGMENTS = (
     "SELECT machine, time, pocket, cutting_min, unseen_min, sensor_windows, sound_windows FROM segments"
 )
@@ -29,15 +29,15 @@ def disturb(rig, faults, seed, every_s):
     """One round under load. Faults overlap. Returns the seconds from the last one's end to full recovery."""
     with ThreadPoolExecutor(len(faults)) as threads:
 
-        def strike(number):
+        def inject(number):
             time.sleep(number * every_s + random.Random(f"{seed} {number} delay").random())
             getattr(rig, faults[number])(random.Random(f"{seed} {number}"))
 
-        striking = [threads.submit(strike, number) for number in range(len(faults))]
-        while not all(fault.done() for fault in striking):
+        injecting = [threads.submit(inject, number) for number in range(len(faults))]
+        while not all(fault.done() for fault in injecting):
             rig.feed()
             time.sleep(RECORDING_S)
-    for fault in striking:
+    for fault in injecting:
         fault.result()
     return recover(rig)
 
@@ -60,7 +60,7 @@ def recover(rig):
     return time.monotonic() - began_s
 
 
-def judge(rig):
+def verify(rig):
     """Ends the rig's processes. Returns how much was compared."""
     database = rig.database
 
@@ -76,19 +76,21 @@ def judge(rig):
     assert not count(database, "partitions WHERE expired_messages > 0"), "An agent skipped a message."
     with rig.workload.undisturbed() as undisturbed:
         windows = _table(undisturbed, f"SELECT {_KEY} FROM windows")
-        assert _table(database, f"SELECT {_KEY} FROM readings") == windows, "Not one reading for each window."
+        assert _table(database, f"SELECT {_KEY} FROM readings") == windows, (
+            "Not one inference for each window."
+        )
         compared = {}
         for name, query in {
-            "readings": _READINGS,
+            "inferences": _INFERENCES,
             "segments": _SEGMENTS,
             "points": _CURVES,
             "lives": _STATES,
         }.items():
             found, expected = _table(database, query), _table(undisturbed, query)
             assert len(found) == len(expected) > 0, f"{len(found)} {name}, and {len(expected)} undisturbed."
-            for row, its_twin in zip(found, expected, strict=True):
-                near = tuple(pytest.approx(v, rel=1e-4) if isinstance(v, float) else v for v in its_twin)
-                assert row == near, f"{name}: {row} is not {its_twin}"
+            for row, expected_row in zip(found, expected, strict=True):
+                near = tuple(pytest.approx(v, rel=1e-4) if isinstance(v, float) else v for v in expected_row)
+                assert row == near, f"{name}: {row} is not {expected_row}"
             compared[name] = len(found)
     return compared | {"refusals": len(rig.unusable)}
 

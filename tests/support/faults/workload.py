@@ -46,7 +46,7 @@ class Workload:
 
         self._histories = [played(machine, Sampling(sensors_every_s=30)) for machine in fleet[:mills]]
         forces = Sampling(sensors_every_s=10, sound_every_s=None, sensors=_FORCES)
-        self._cuts = [
+        self._windows = [
             (m for m in played(machine, forces) if isinstance(m, Window)) for machine in fleet[mills:]
         ]
         for cell in CELLS:
@@ -80,12 +80,12 @@ class Workload:
 
     def record(self):
         """One more recording from each cell."""
-        for cell, cuts in zip(CELLS, self._cuts, strict=True):
-            seconds = [np.stack([c.samples for c in next(cuts).channels], 1) for _ in range(RECORDING_S)]
-            draft = self._folder / cell / f"{self.recordings}.part"
-            soundfile.write(draft, np.concatenate(seconds), int(_FORCES[0].rate_hz), format="WAV")
-            os.utime(draft, (time.time() - 1,) * 2)
-            draft.replace(draft.with_suffix(".wav"))
+        for cell, windows in zip(CELLS, self._windows, strict=True):
+            seconds = [np.stack([c.samples for c in next(windows).channels], 1) for _ in range(RECORDING_S)]
+            partial_file = self._folder / cell / f"{self.recordings}.part"
+            soundfile.write(partial_file, np.concatenate(seconds), int(_FORCES[0].rate_hz), format="WAV")
+            os.utime(partial_file, (time.time() - 1,) * 2)
+            partial_file.replace(partial_file.with_suffix(".wav"))
             self.recordings += 1
 
     def next_messages(self, of_each_mill):

@@ -12,14 +12,14 @@ from toolwear.store.ingest import Batch, InferredWindow, store_batch
 from toolwear.store.partitions import Progress, note_progress
 from toolwear.store.segments import ready_arrivals
 
-READING = Inference(wear_um=81.5, chip_probabilities=(0.1, 0.6, 0.2, 0.1), flags=("unfamiliar",))
+INFERENCE = Inference(wear_um=81.5, chip_probabilities=(0.1, 0.6, 0.2, 0.1), flags=("unfamiliar",))
 LATER = START + timedelta(days=1)
 
 
-def read_window(number, version="v1"):
+def inferred_window(number, version="v1"):
     header = window(number).header
     features = Features("sensors", 1.0, header.context.conditions, {"force_x.rms": 1 / 3}, {"ae": "dead"})
-    return InferredWindow(header, features, {version: READING})
+    return InferredWindow(header, features, {version: INFERENCE})
 
 
 def store(database, **parts):
@@ -38,19 +38,19 @@ def clear(database, arrivals):
 
 
 def test_what_is_stored_reads_back_exactly(database):
-    store(database, windows=[read_window(1)], events=[event(2), event(3, kind="heartbeat")])
+    store(database, windows=[inferred_window(1)], events=[event(2), event(3, kind="heartbeat")])
     with database.read() as connection:
         (stored,) = stream.windows_between(connection, "mill", START, LATER)
         assert stream.events_between(connection, "mill", START, LATER) == [event(2)]
     assert stored.header == window(1).header
-    assert stored.observation.values == {"force_x.rms": 1 / 3}
-    assert stored.observation.faults == {"ae": "dead"}
-    assert stored.observation.inferences == {"v1": READING}
+    assert stored.window_values.values == {"force_x.rms": 1 / 3}
+    assert stored.window_values.faults == {"ae": "dead"}
+    assert stored.window_values.inferences == {"v1": INFERENCE}
 
 
 def test_a_replay_writes_nothing(database):
     parts = {
-        "windows": [read_window(1), read_window(1), read_window(2)],
+        "windows": [inferred_window(1), inferred_window(1), inferred_window(2)],
         "events": [event(2)],
         "refusals": [(Envelope("sound", "mi\0ll", b"junk"), "not a message")],
     }
@@ -62,17 +62,17 @@ def test_a_replay_writes_nothing(database):
     assert rows(database, "SELECT sum(windows) FROM throughput") == [(2,)]
 
 
-def test_a_reading_by_another_model_is_news_for_the_planner(database):
-    store(database, windows=[read_window(1)])
+def test_an_inference_by_another_model_is_a_new_arrival(database):
+    store(database, windows=[inferred_window(1)])
     clear(database, pending(database))
-    store(database, windows=[read_window(1, "v2")])
+    store(database, windows=[inferred_window(1, "v2")])
     assert len(pending(database)) == 1
 
 
 def test_an_arrival_that_grew_while_the_planner_worked_stays(database):
-    store(database, windows=[read_window(5)])
+    store(database, windows=[inferred_window(5)])
     seen = pending(database)
-    store(database, windows=[read_window(2), read_window(8)])
+    store(database, windows=[inferred_window(2), inferred_window(8)])
     clear(database, seen)
     (arrival,) = pending(database)
     assert (arrival.earliest, arrival.latest) == (window(2).header.time, window(8).header.time)
@@ -86,7 +86,7 @@ def test_a_late_event_does_not_turn_a_machine_s_status_back(database):
 
 
 def test_raw_rows_expire_only_once_the_planner_has_summed_them(database):
-    store(database, windows=[read_window(1)], events=[event(2), event(0, kind="heartbeat")])
+    store(database, windows=[inferred_window(1)], events=[event(2), event(0, kind="heartbeat")])
     for windows_left in (1, 0):
         with database.write() as connection:
             stream.expire(connection, START + timedelta(days=7))

@@ -34,7 +34,7 @@ def test_sound_alone_shows_its_trend_and_shortens_no_life(shop):
     loud = fresh(shop, np.linspace(100, 400, 20), "2", stream="sound")
     assert loud.trend > 2
     assert (loud.basis, loud.remaining) == ("counter", counted.remaining)
-    assert "Sound alone" in loud.note
+    assert "Only sound is available" in loud.note
 
 
 def test_with_sensors_down_it_falls_back_to_the_counter_and_says_so(shop):
@@ -60,11 +60,12 @@ def test_a_remounted_sensor_starts_a_new_baseline_and_keeps_the_wear(shop):
 def test_a_tap_is_only_counted(sqlite_database, tmp_path):
     shop = Shop(sqlite_database, [END_MILL | {"counted_only": True}], tracker_bundle(tmp_path / "m.toolwear"))
     tap = fresh(shop, np.linspace(100, 300, 10))
-    assert (tap.basis, tap.wear_um, tap.trend, tap.note) == ("counter", None, None, "Only counted.")
+    assert (tap.basis, tap.wear_um, tap.trend) == ("counter", None, None)
+    assert tap.note == "Signals are not used for this tool type, so remaining life is based on cutting time."
     assert tap.remaining_min == pytest.approx(30, abs=1)
 
 
-def test_a_gauge_reading_past_the_limit_condemns_a_tool_without_a_model(shop):
+def test_a_measurement_past_the_limit_marks_a_tool_worn_without_a_model(shop):
     fresh(shop, [100] * 5)
     shop.register.measure("mill", "1", 320)
     shop.register.label("mill", "1", chip="serrated")
@@ -73,7 +74,7 @@ def test_a_gauge_reading_past_the_limit_condemns_a_tool_without_a_model(shop):
     assert [change.entry.kind for change in shop.plan().changes] == ["worn"]
 
 
-def test_tools_that_wear_out_early_teach_the_others_of_their_type(shop):
+def test_tools_that_wear_out_early_shorten_the_expected_life_of_their_type(shop):
     before = fresh(shop, [100], "2")
     for _ in range(5):
         shop.cycle(shop.feed.cut(minutes=20))
@@ -82,7 +83,7 @@ def test_tools_that_wear_out_early_teach_the_others_of_their_type(shop):
     after = shop.tool("2").condition
     assert before.remaining_min == pytest.approx(39, abs=1)
     assert after.remaining_min == pytest.approx(20, abs=3)
-    assert "Learnt from 4 earlier lives" in after.note  # the first one's age was not known
+    assert "learnt from 4 earlier tool lives" in after.note  # the first one's age was not known
 
 
 @pytest.mark.parametrize("was_changed", [True, False])
@@ -116,7 +117,7 @@ def test_a_life_stays_on_its_bundle_and_the_next_begins_on_the_new_one(modelled,
     second = tracker_bundle(tmp_path / "second.toolwear")
     promoted = Shop(modelled.database, model=second)
     promoted.feed = modelled.feed
-    promoted.register.measure("mill", "1", 40, time=at(0.5))  # folds it again from the start
+    promoted.register.measure("mill", "1", 40, time=at(0.5))  # updates its state from the start
     promoted.cycle(promoted.feed.cut(level=103))
     assert promoted.tool().condition.model_version == first
     assert promoted.read(pins)["mill", "1"].versions == (first,)

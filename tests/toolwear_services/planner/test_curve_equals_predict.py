@@ -14,14 +14,14 @@ from toolwear_services.gateway.replay import replay
 
 def test_a_replayed_tools_stored_curve_is_that_of_predict(database):
     dataset = load_dataset(sensor_dataset())
-    tool, cuts = max(dataset.by_tool().items(), key=lambda item: len({cut.operation for cut in item[1]}))
-    cuts[4] = replace(cuts[4], file="missing.csv", channel_files={})
-    dataset = dataset.subset(cuts)
+    tool, rows = max(dataset.by_tool().items(), key=lambda item: len({row.operation for row in item[1]}))
+    rows[4] = replace(rows[4], file="missing.csv", channel_files={})
+    dataset = dataset.subset(rows)
     shop = Shop(database, model=sensor_bundle())
     replay(dataset, shop.plant, "mill", Processor(database, shop.library), [tool])
     shop.planner.cycle()
-    predicted = list(predict_rows(load_bundle(sensor_bundle()), (read_row(dataset, cut) for cut in cuts)))
-    assert len(shop.curve(tool)) == len(cuts)
+    predicted = list(predict_rows(load_bundle(sensor_bundle()), (read_row(dataset, row) for row in rows)))
+    assert len(shop.curve(tool)) == len(rows)
     for point, line in zip(shop.curve(tool), predicted, strict=True):
         expected = line.wear_um, line.wear_low_um, line.wear_high_um
         assert (point.wear_um, point.wear_low_um, point.wear_high_um) == pytest.approx(expected, abs=0.06)

@@ -19,32 +19,30 @@ from toolwear_services.planner.service import Planner
 PLACES = [(machine, pocket) for machine in ("mill", "mill-2") for pocket in "12"]
 
 
-def history(chance):
+def history(rng):
     messages = []
     for feed in (Feed("mill"), Feed("mill-2")):
         for number in range(16):
-            pocket = chance.choice("12")
-            messages += feed.event("replacement", pocket) if chance.random() < 0.15 else []
-            messages += feed.cut(
-                pocket, 1, 100 + number + chance.random(), chance.choice(["rough", "finish"])
-            )
-    return [message for message in messages if chance.random() > 0.1]
+            pocket = rng.choice("12")
+            messages += feed.event("replacement", pocket) if rng.random() < 0.15 else []
+            messages += feed.cut(pocket, 1, 100 + number + rng.random(), rng.choice(["rough", "finish"]))
+    return [message for message in messages if rng.random() > 0.1]
 
 
-def act(shop, chance):
-    register, place, time = shop.register, chance.choice(PLACES), at(chance.uniform(-1, 17))
+def act(shop, rng):
+    register, place, time = shop.register, rng.choice(PLACES), at(rng.uniform(-1, 17))
     actions = [
-        lambda: register.change(*place, chance.choice(["replace", "index"]), "worn", time=time),
-        lambda: register.mount(*place, tool=chance.choice("AB"), age_min=chance.choice([None, 5]), time=time),
-        lambda: register.move(*place, *chance.choice(PLACES), time=time),
+        lambda: register.change(*place, rng.choice(["replace", "index"]), "worn", time=time),
+        lambda: register.mount(*place, tool=rng.choice("AB"), age_min=rng.choice([None, 5]), time=time),
+        lambda: register.move(*place, *rng.choice(PLACES), time=time),
         lambda: register.unmount(*place, time=time),
-        lambda: register.describe(*place, age_min=chance.uniform(5, 30), time=time),
-        lambda: register.measure(*place, chance.uniform(50, 200), time=time),
+        lambda: register.describe(*place, age_min=rng.uniform(5, 30), time=time),
+        lambda: register.measure(*place, rng.uniform(50, 200), time=time),
         lambda: register.rebaseline(place[0], time=time),
-        lambda: register.undo(chance.randint(2, len(shop.entries()) + 1)),
+        lambda: register.undo(rng.randint(2, len(shop.entries()) + 1)),
     ]
     with suppress(ToolwearError):
-        chance.choice(actions)()
+        rng.choice(actions)()
 
 
 def states(shop):
@@ -53,19 +51,19 @@ def states(shop):
 
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("with_model", [False, True])
-def test_messages_and_entries_in_any_order_give_the_fold_from_scratch(
+def test_messages_and_entries_in_any_order_give_the_state_from_scratch(
     sqlite_database, tmp_path, seed, with_model
 ):
-    chance = random.Random(2 * seed + with_model)
+    rng = random.Random(2 * seed + with_model)
     model = tracker_bundle(tmp_path / "model.toolwear") if with_model else None
-    shop, messages = Shop(sqlite_database, model=model), history(chance)
+    shop, messages = Shop(sqlite_database, model=model), history(rng)
     late = sorted(
-        messages, key=lambda m: getattr(m, "header", m).time + timedelta(minutes=chance.expovariate(0.5))
+        messages, key=lambda m: getattr(m, "header", m).time + timedelta(minutes=rng.expovariate(0.5))
     )
     for start in range(0, len(late), 8):
         shop.cycle(late[start : start + 8], now=at(start / 5))
-        act(shop, chance)
-        act(shop, chance)
+        act(shop, rng)
+        act(shop, rng)
     shop.cycle(now=at(60))
     incremental = states(shop)
     assert len(incremental) >= 4

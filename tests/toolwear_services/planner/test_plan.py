@@ -31,7 +31,7 @@ def running(database, **settings):
     return shop
 
 
-def test_life_is_told_in_parts_and_clock_time_and_the_due_tool_is_listed(database):
+def test_life_is_given_in_parts_and_clock_time_and_the_due_tool_is_listed(database):
     shop = running(database)
     tool, plan = shop.tool(), shop.plan()
     assert tool.forecast.parts == pytest.approx(tool.condition.remaining_min / 2, rel=0.02)
@@ -104,7 +104,7 @@ def test_a_loaded_queue_sets_the_clock_times_until_it_is_undone(database, tmp_pa
     assert shop.tool().forecast == continuing
 
 
-def test_a_bad_queue_file_is_said_and_stops_no_plan(sqlite_database, tmp_path):
+def test_a_bad_queue_file_is_reported_and_stops_no_plan(sqlite_database, tmp_path):
     plan = running(sqlite_database, schedule={"queue": tmp_path / "missing.csv"}).plan()
     assert plan.changes
     assert "missing.csv" in plan.unmet[0].message

@@ -13,7 +13,7 @@ def shop(database):
     return Shop(database)
 
 
-def test_a_stretch_becomes_one_segment_however_often_it_is_sent(shop):
+def test_a_segment_is_stored_once_however_often_it_is_sent(shop):
     messages = shop.feed.event("replacement") + shop.feed.cuts([100, 100, 100])
     assert shop.cycle(messages).segments == 3
     assert shop.cycle(messages).segments == 0
@@ -21,7 +21,7 @@ def test_a_stretch_becomes_one_segment_however_often_it_is_sent(shop):
     assert count(shop.database, "arrivals") == 0
 
 
-def test_a_stretch_that_is_being_cut_waits_and_one_never_closed_counts_by_its_windows(shop):
+def test_a_segment_that_is_being_cut_waits_and_one_never_closed_counts_by_its_windows(shop):
     shop.cycle(shop.feed.cut()[:-1], now=shop.feed.time)
     assert shop.ages() == []
     shop.cycle()
@@ -38,7 +38,7 @@ def test_lost_windows_and_events_make_no_tool_younger(shop):
     assert len(shop.curve()) == 6
 
 
-def test_cutting_that_only_the_last_heartbeat_shows_is_booked_when_the_gateway_is_back(shop):
+def test_cutting_that_only_the_last_heartbeat_shows_is_counted_when_the_gateway_is_back(shop):
     shop.cycle(shop.feed.event("replacement") + shop.feed.cut())
     lost = shop.feed.cuts([100] * 5)
     shop.cycle(shop.feed.event("heartbeat") + Feed(capture_id="next", start_min=20).cut("2"))
@@ -48,7 +48,7 @@ def test_cutting_that_only_the_last_heartbeat_shows_is_booked_when_the_gateway_i
     assert count(shop.database, "segments") == 7
 
 
-def test_lost_cutting_of_the_old_tool_is_not_booked_to_the_new_one(shop):
+def test_lost_cutting_of_the_old_tool_is_not_added_to_the_new_one(shop):
     shop.feed.cuts([100] * 30)
     shop.cycle(shop.feed.event("replacement") + shop.feed.cut())
     assert shop.ages() == [pytest.approx(1, abs=0.02)]
@@ -97,6 +97,6 @@ def test_a_capture_beside_a_live_one_or_a_machine_that_made_no_part_is_no_outage
     assert rows(shop.database, "SELECT count(*), count(outage_since) FROM captures") == [(3, 0)]
 
 
-def test_cutting_without_a_named_tool_is_booked_to_the_spindle(shop):
+def test_cutting_without_a_named_tool_is_attributed_to_the_spindle(shop):
     shop.cycle(shop.feed.cut(pocket=""))
     assert shop.tool("spindle").condition.cutting_min == 1

@@ -1,6 +1,6 @@
-"""Breakage: a sudden and lasting step in the peak loads, against the same cut just before.
+"""Breakage: a sudden and lasting step in the peak loads, compared with the same operation just before.
 
-A lost tooth leaves the next one a double chip, and a snapped tool cuts air. Sound has no say.
+A lost tooth leaves the next one a double chip, and a snapped tool cuts air. Sound is not used.
 """
 
 import math
@@ -23,16 +23,16 @@ _SAME_FEED = 0.25
 def breakage_in(recent: Sequence[RecentSegment]) -> tuple[datetime, str] | None:
     """The newest step that two segments in a row show: when it was last seen, and what it looks like."""
     operations: defaultdict[tuple[str, str], list[RecentSegment]] = defaultdict(list)
-    observed = [cutting for cutting in recent if _peaks(cutting)]
+    observed = [one for one in recent if _peaks(one)]
     comparable = []
-    for cutting in observed:
-        if operations and all(program != cutting.segment.program for program, _ in operations):
+    for one in observed:
+        if operations and all(program != one.segment.program for program, _ in operations):
             operations.clear()  # by the time a program returns, ordinary wear looks like a step
-        earlier = operations[cutting.segment.program, cutting.segment.operation]
-        alike = [c for c in earlier if _alike(c.segment.conditions, cutting.segment.conditions)]
+        earlier = operations[one.segment.program, one.segment.operation]
+        alike = [c for c in earlier if _alike(c.segment.conditions, one.segment.conditions)]
         if len(alike) >= _FEWEST_BEFORE:
-            comparable.append((cutting, alike))
-        earlier.append(cutting)
+            comparable.append((one, alike))
+        earlier.append(one)
     for place in reversed(range(len(comparable) - 1)):
         (first, before), (second, before_second) = comparable[place : place + 2]
         steps = _steps(first, before)
@@ -46,12 +46,12 @@ def breakage_in(recent: Sequence[RecentSegment]) -> tuple[datetime, str] | None:
             if len(rose) >= min(2, channels):
                 return observed[-1].time, f"peak loads jumped on {', '.join(rose)}"
             if len(fell) > channels / 2:
-                return observed[-1].time, f"the load has all but gone on {', '.join(fell)}"
+                return observed[-1].time, f"the load dropped almost to zero on {', '.join(fell)}"
     return None
 
 
-def _peaks(cutting: RecentSegment) -> Mapping[str, float]:
-    return {channel_of(name): peak for name, peak in cutting.segment.values.items() if name.endswith(".peak")}
+def _peaks(one: RecentSegment) -> Mapping[str, float]:
+    return {channel_of(name): peak for name, peak in one.segment.values.items() if name.endswith(".peak")}
 
 
 def _alike(one: Conditions, other: Conditions) -> bool:
@@ -63,10 +63,10 @@ def _alike(one: Conditions, other: Conditions) -> bool:
     return all(a is None or b is None or math.isclose(a, b, rel_tol=_SAME_FEED) for a, b in pairs)
 
 
-def _steps(cutting: RecentSegment, before: Sequence[RecentSegment]) -> dict[str, float]:
+def _steps(one: RecentSegment, before: Sequence[RecentSegment]) -> dict[str, float]:
     """For each channel that has left a steady level: its peak over that level."""
     steps = {}
-    for channel, peak in _peaks(cutting).items():
+    for channel, peak in _peaks(one).items():
         usual = [level for c in before[-_MOST_BEFORE:] if (level := c.segment.values.get(f"{channel}.peak"))]
         if len(usual) < _FEWEST_BEFORE or not 0 < max(usual) <= _STEADY * min(usual):
             continue

@@ -63,7 +63,7 @@ def read_addresses() -> list[Address]:
 
 
 def deliver(plant: Plant, database: Database, address: Address, now: datetime) -> None:
-    """Alerts that are due together go in one message, so that a plant-wide outage is one page."""
+    """Alerts that are due together go in one message, so that a plant-wide outage is one notification."""
     with database.write() as connection:
         claimed = claim_deliveries(
             connection, address.name, now, since=now - GIVE_UP_AFTER, lease=_LEASE, limit=_ALERTS_A_MESSAGE
@@ -88,7 +88,7 @@ def run_delivery(plant: Plant, database: Database, stop: threading.Event) -> Non
                 deliver(plant, database, address, datetime.now(UTC))
             except UnavailableError as error:
                 _log.warning("Alerts are waiting. %s", error)
-            except Exception:  # were this thread to end, the planner would look well and page nobody
+            except Exception:  # if this thread ended, the service would look healthy and notify nobody
                 _log.exception("Alerts could not be sent to %s.", address.name)
         stop.wait(_POLL_S)
 
@@ -103,5 +103,5 @@ def _message(plant: Plant, alerts: Sequence[Alert]) -> tuple[str, str]:
 
 
 def _inert(text: str) -> str:
-    """Chat services turn @everyone and <!channel> into pages even in plain text."""
+    """Chat services turn @everyone and <!channel> into notifications even in plain text."""
     return text.replace("@", "@\u200b").replace("<!", "<\u200b!")

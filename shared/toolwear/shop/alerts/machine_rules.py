@@ -1,4 +1,4 @@
-"""Sensor faults and silent machines."""
+"""Sensor faults, and machines that have stopped reporting."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -17,17 +17,18 @@ _LONGEST_PAUSE = timedelta(days=45)
 
 def channel_evidence(tool: ToolAlertInputs, settings: AlertSettings) -> Iterator[AlertEvidence]:
     """A channel that was left out of each of the last segments that should have had it."""
-    for channel in {channel for cutting in tool.recent for channel in cutting.segment.faults}:
-        verdicts = [
-            (cutting, usable)
-            for cutting in tool.recent
-            if (usable := any(channel_of(name) == channel for name in cutting.segment.values))
-            or channel in cutting.segment.faults
+    for channel in {channel for one in tool.recent for channel in one.segment.faults}:
+        latest = [
+            (one, usable)
+            for one in tool.recent
+            if (usable := any(channel_of(name) == channel for name in one.segment.values))
+            or channel in one.segment.faults
         ][-settings.persist_segments :]
-        if len(verdicts) == settings.persist_segments and not any(usable for _, usable in verdicts):
-            last = verdicts[-1][0]
+        if len(latest) == settings.persist_segments and not any(usable for _, usable in latest):
+            last = latest[-1][0]
             message = (
-                f"{channel} is {last.segment.faults[channel]}, and is left out. Check its cable and range."
+                f"The channel {channel} is {last.segment.faults[channel]}, so it is left out. "
+                "Check its cable and range."
             )
             yield AlertEvidence(
                 "sensor_fault",
@@ -36,7 +37,7 @@ def channel_evidence(tool: ToolAlertInputs, settings: AlertSettings) -> Iterator
                 channel,
                 message,
                 last.time,
-                same_trouble_within=timedelta(days=1),
+                reopens_within=timedelta(days=1),
             )
 
 
@@ -51,14 +52,14 @@ def machine_evidence(
     machine: MachineAlertInputs, calendar: Calendar, zone: ZoneInfo, now: datetime, settings: AlertSettings
 ) -> Iterator[AlertEvidence]:
     """Only the hours in which the calendar runs the machine count: switching it off at night is no fault."""
-    heard, hour = machine.heard_at, timedelta(hours=1)
-    if heard is None:
+    last_event_at, hour = machine.last_event_at, timedelta(hours=1)
+    if last_event_at is None:
         return
-    lights_out = calendar.lights_out(machine.name)
+    unattended = calendar.lights_out(machine.name)
     for source, state in machine.sources.items():
         if state != "ok":
-            message = f"{source} is not delivering: {state}"
-            due = calendar.running(lights_out, heard, heard + timedelta(seconds=1))
+            message = f"{source} is not delivering samples: {state}"
+            due = calendar.running(unattended, last_event_at, last_event_at + timedelta(seconds=1))
             hold = _SOURCE_HOLD if due else timedelta.max
             yield AlertEvidence(
                 "sensor_fault",
@@ -66,16 +67,20 @@ def machine_evidence(
                 f"source {source}",
                 source,
                 message,
-                heard,
+                last_event_at,
                 hold=hold,
-                same_trouble_within=hour,
+                reopens_within=hour,
             )
-    if now - heard >= timedelta(minutes=settings.silent_min):
-        clock = RunningClock(calendar.running(lights_out, heard, min(now, heard + _LONGEST_PAUSE)), heard)
+    if now - last_event_at >= timedelta(minutes=settings.silent_min):
+        clock = RunningClock(
+            calendar.running(unattended, last_event_at, min(now, last_event_at + _LONGEST_PAUSE)),
+            last_event_at,
+        )
         if clock.total_min >= settings.silent_min and (time := clock.time_at(settings.silent_min)) <= now:
+            since = last_event_at.astimezone(zone)
             message = (
-                f"Nothing has come from {machine.name} since {heard.astimezone(zone):%a %d %b %H:%M}, "
-                "so its tools are not being watched. Check its gateway and the network."
+                f"No data has arrived from {machine.name} since {since:%a %d %b %H:%M}, "
+                "so its tools are not being monitored. Check its gateway and the network."
             )
             yield AlertEvidence(
                 "machine_silent",
@@ -85,5 +90,5 @@ def machine_evidence(
                 message,
                 time,
                 hold=_SILENCE_HOLD,
-                same_trouble_within=hour,
+                reopens_within=hour,
             )

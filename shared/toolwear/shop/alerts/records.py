@@ -27,16 +27,16 @@ class ToolAlertInputs:
     recent: Sequence[RecentSegment]  # the last RECENT_SEGMENTS of this life, oldest first
     basis: str = ""
     sound_only: bool = False
-    by_counter: bool = False  # no model or gauge says that it is worn, and it may well have life left
+    by_counter: bool = False  # judged by cutting time alone, and it may have life left
     least_used: float | None = None  # the low end of the wear's 90% interval now, over the limit
-    gauged: tuple[datetime, float] | None = None  # the newest gauge reading, over the limit
+    measured: tuple[datetime, float] | None = None  # the newest measurement, over the limit
     rebaselined_at: datetime | None = None
 
 
 @dataclass(frozen=True)
 class MachineAlertInputs:
     name: str
-    heard_at: datetime | None
+    last_event_at: datetime | None
     sources: Mapping[str, str] = field(default_factory=dict)  # "ok", or what is wrong
 
 
@@ -51,6 +51,6 @@ class AlertEvidence:
     message: str
     time: datetime  # of the newest evidence
     of_tool: bool = False
-    pages: bool = True
+    notifies: bool = True
     hold: timedelta = timedelta(0)  # it must be found for this long before it fires
-    same_trouble_within: timedelta = timedelta.max  # after closing, it comes back without a second page
+    reopens_within: timedelta = timedelta.max  # after closing, it reopens without a second notification

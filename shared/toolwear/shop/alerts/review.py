@@ -1,4 +1,4 @@
-"""An alert's life: pending, fired once, answered, closed."""
+"""An alert's stages: pending, fired once, answered, closed."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
@@ -26,34 +26,34 @@ def review_alerts(
     machines: Sequence[MachineAlertInputs],
     mounted: Collection[str],
 ) -> None:
-    """Takes the tools that have news, all machines, and the keys of all tools in service.
+    """Takes the tools that have new data, all machines, and the keys of all tools in service.
 
     The same arguments again change nothing, so neither a restart nor a second planner repeats an alert.
     """
     settings, calendar = plant.alerts, Calendar(plant.calendar, plant.timezone)
     in_service = set(mounted)
-    findings = [
-        *(f for tool in tools if tool.key in in_service for f in tool_evidence(tool, settings)),
-        *(f for tool in tools for f in channel_evidence(tool, settings)),
+    all_evidence = [
+        *(e for tool in tools if tool.key in in_service for e in tool_evidence(tool, settings)),
+        *(e for tool in tools for e in channel_evidence(tool, settings)),
         *(
-            f
+            e
             for machine in machines
-            for f in machine_evidence(machine, calendar, plant.timezone, now, settings)
+            for e in machine_evidence(machine, calendar, plant.timezone, now, settings)
         ),
     ]
-    found = {_identity(f, f.of_tool): f for f in sorted(findings, key=lambda finding: finding.time)}
+    found = {_identity(e, e.of_tool): e for e in sorted(all_evidence, key=lambda e: e.time)}
     lock_alerts(connection)
     unclosed = {_identity(alert, alert.tool is not None): alert for alert in unclosed_alerts(connection)}
 
     changed = []
-    for identity, finding in found.items():
+    for identity, evidence in found.items():
         before = unclosed.pop(identity, None) or last_alert(
-            connection, finding.kind, finding.subject, identity[2]
+            connection, evidence.kind, evidence.subject, identity[2]
         )
-        if (after := _with_finding(before, finding, now, settings)) != before:
+        if (after := _with_evidence(before, evidence, now, settings)) != before:
             changed.append(after)
 
-    signs = {tool.key: tool for tool in tools}
+    inputs = {tool.key: tool for tool in tools}
     working = dict(
         sorted(((t.machine, subject), time) for t in tools for subject, time in working_channels(t))
     )
@@ -62,7 +62,7 @@ def review_alerts(
     for alert in unclosed.values():
         if alert.tool is not None:
             over = alert.tool not in in_service
-            over |= alert.tool in signs and alert.kind in disproved(signs[alert.tool], settings)
+            over |= alert.tool in inputs and alert.kind in disproved(inputs[alert.tool], settings)
             over |= alert.kind == "nearing_limit" and ("worn", alert.tool, None) in found
         elif alert.subject.startswith("channel ") and alert.machine in names:
             over = working.get((alert.machine, alert.subject), alert.time) - alert.time >= _CHANNEL_RECOVERY
@@ -80,52 +80,52 @@ def review_alerts(
     save_alerts(connection, changed)
 
 
-def _identity(trouble: AlertEvidence | Alert, of_tool: bool) -> tuple[str, str, str | None]:
+def _identity(item: AlertEvidence | Alert, of_tool: bool) -> tuple[str, str, str | None]:
     """A tool's alert follows it to another machine."""
-    return trouble.kind, trouble.subject, None if of_tool else trouble.machine
+    return item.kind, item.subject, None if of_tool else item.machine
 
 
-def _with_finding(
-    alert: Alert | None, finding: AlertEvidence, now: datetime, settings: AlertSettings
+def _with_evidence(
+    alert: Alert | None, evidence: AlertEvidence, now: datetime, settings: AlertSettings
 ) -> Alert:
-    if alert and alert.closed_at and not finding.of_tool and finding.time <= alert.time:
+    if alert and alert.closed_at and not evidence.of_tool and evidence.time <= alert.time:
         return alert
-    if alert is None or (alert.closed_at and finding.time - alert.closed_at > finding.same_trouble_within):
+    if alert is None or (alert.closed_at and evidence.time - alert.closed_at > evidence.reopens_within):
         alert = Alert(
             id=0,
-            kind=finding.kind,
-            machine=finding.machine,
-            subject=finding.subject,
-            tool=finding.subject if finding.of_tool else None,
-            label=finding.label,
-            message=finding.message,
+            kind=evidence.kind,
+            machine=evidence.machine,
+            subject=evidence.subject,
+            tool=evidence.subject if evidence.of_tool else None,
+            label=evidence.label,
+            message=evidence.message,
             status="pending",
-            time=finding.time,
+            time=evidence.time,
             raised_at=now,
         )
     if alert.status == "pending":
         # A silence that begins later than it seemed to is a backlog being read.
-        restarted = finding.kind == "machine_silent" and finding.time != alert.time
-        if restarted or finding.hold == timedelta.max:
+        restarted = evidence.kind == "machine_silent" and evidence.time != alert.time
+        if restarted or evidence.hold == timedelta.max:
             alert = replace(alert, raised_at=now)
-        if now - alert.raised_at >= finding.hold:
+        if now - alert.raised_at >= evidence.hold:
             alert = replace(alert, status="open", raised_at=now)
     elif alert.closed_at:
         alert = replace(alert, closed_at=None, status="false" if alert.status == "false" else "open")
     alert = replace(
         alert.unshelved(now),
-        machine=finding.machine,
-        label=finding.label,
-        message=finding.message,
-        time=max(alert.time, finding.time),
+        machine=evidence.machine,
+        label=evidence.label,
+        message=evidence.message,
+        time=max(alert.time, evidence.time),
     )
-    fresh = now - finding.time <= timedelta(minutes=settings.fresh_min)
+    fresh = now - evidence.time <= timedelta(minutes=settings.fresh_min)
     if (
         alert.status == "open"
         and alert.page_at is None
         and fresh
-        and finding.pages
-        and finding.kind in settings.page
+        and evidence.notifies
+        and evidence.kind in settings.page
     ):
         return replace(alert, page_at=now)
     return alert

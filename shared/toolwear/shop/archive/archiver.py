@@ -1,4 +1,4 @@
-"""The agents' side of the archive. It runs in a thread of its own, so that readings never wait for it."""
+"""The agents' side of the archive. It runs in a thread of its own, so that estimates never wait for it."""
 
 import logging
 import queue
@@ -24,7 +24,7 @@ TIDY_EVERY_S = 600.0
 TIDY_AFTER_SHARE = 0.01  # of the budget. Ten agents together then stay within it
 _WARN_EVERY_S = 600.0
 _FINISH_WITHIN_S = 10.0
-_STRETCHES_REMEMBERED = 10_000
+_SEGMENTS_REMEMBERED = 10_000
 
 _log = logging.getLogger(__name__)
 _windows = Counter("toolwear_archive_windows", "Windows chosen for the archive.", ["outcome"])
@@ -32,7 +32,7 @@ _size = Gauge("toolwear_archive_bytes", "The archive's size when it was last tid
 
 
 class Archiver:
-    """Takes the first window of each stretch and stream that has samples and cuts throughout."""
+    """Takes the first window of each segment and stream that has samples and is cutting throughout."""
 
     def __init__(self, plant: Plant, database: Database) -> None:
         self._writer = _Writer(plant, database)
@@ -42,15 +42,15 @@ class Archiver:
 
     def offer(self, messages: Iterable[Message]) -> None:
         """Never waits and never raises."""
-        if len(self._offered) > _STRETCHES_REMEMBERED:
+        if len(self._offered) > _SEGMENTS_REMEMBERED:
             self._offered.clear()
         for message in messages:
             if isinstance(message, Window) and message.channels:
                 header = message.header
-                stretch = header.machine, header.capture_id, header.stretch, header.stream
+                segment = header.machine, header.capture_id, header.stretch, header.stream
                 is_whole = header.cutting_share >= LEAST_CUTTING_SHARE and GAP not in header.flags
-                if is_whole and stretch not in self._offered:
-                    self._offered.add(stretch)
+                if is_whole and segment not in self._offered:
+                    self._offered.add(segment)
                     self._writer.hand_over(message)
 
 
@@ -135,7 +135,7 @@ class _Writer(threading.Thread):
     def _warn(self, message: str) -> None:
         if time.monotonic() >= self._warn_at_s:
             self._warn_at_s = time.monotonic() + _WARN_EVERY_S
-            _log.warning("%s (Readings are not affected.)", message)
+            _log.warning("%s (Wear estimates are not affected.)", message)
 
 
 def _size_bytes(window: Window) -> int:

@@ -1,6 +1,6 @@
-"""The archive's files: `v1/<stream>/<machine>/<time>_<pocket>_<stretch>.tw`, each holding one message.
+"""The archive's files: `v1/<stream>/<machine>/<time>_<pocket>_<segment>.tw`, each holding one message.
 
-A name says all that tidying needs, so no file is opened for it. Pockets and stretches go by digests, since
+A name holds all that tidying needs, so no file is opened for it. Pockets and segments go by digests, since
 their names are a controller's and may be anything. Other files at the address are never touched.
 """
 
@@ -40,8 +40,8 @@ def pocket_key(machine: str, pocket: str) -> str:
     return _digest(machine, pocket)[:12]
 
 
-def segment_key(machine: str, capture_id: str, stretch: int, stream: Stream) -> str:
-    return _digest(machine, capture_id, str(stretch), stream)[:16]
+def segment_key(machine: str, capture_id: str, number: int, stream: Stream) -> str:
+    return _digest(machine, capture_id, str(number), stream)[:16]
 
 
 def segment_key_of(header: WindowHeader) -> str:

@@ -1,4 +1,4 @@
-"""Which archived windows to let go. The answer depends only on the listing, the register and the time."""
+"""Which archived windows to delete. The answer depends only on the listing, the register and the time."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -23,7 +23,7 @@ class Priority(IntEnum):
     UNMEASURED = 0
     MAY_BE_MEASURED = 1
     MEASURED = 2
-    LATEST = 3  # the window that a reading taken now would label
+    LATEST = 3  # the window that a measurement taken now would label
     LABELLED = 4
 
 
@@ -47,7 +47,7 @@ def sound_expiry(settings: ArchiveSettings, now: datetime) -> datetime:
 def unwanted(
     contents: Sequence[ArchivedWindow], lives: LivesToKeep, settings: ArchiveSettings
 ) -> list[ArchivedWindow]:
-    """`contents` are in time order. A stretch keeps its first window, and a life `windows_per_life`."""
+    """`contents` are in time order. A segment keeps its first window, and a life `windows_per_life`."""
     firsts = {one.stretch_key: one for one in reversed(contents)}
     ranked = []
     for life_id, windows in _by_life(reversed(firsts.values()), lives.mountings):
@@ -85,12 +85,12 @@ def _ranked(
     times = lives.label_times.get(life_id or 0, ())
     labelled = {bisect_right(windows, time, key=lambda one: one.time) - 1 for time in times}
     for place, one in enumerate(windows):
-        chance = int(one.stretch_key, 16) / 16**16 if place else 1.0  # first cuts are the baseline
+        rank = int(one.stretch_key, 16) / 16**16 if place else 1.0  # first cuts are the baseline
         if life_id is None:
-            yield Priority.UNMEASURED, one.time.toordinal() + chance, one
+            yield Priority.UNMEASURED, one.time.toordinal() + rank, one
         elif place in labelled:
             yield Priority.LABELLED, one.time.timestamp(), one
         elif place == len(windows) - 1:
             yield Priority.LATEST, one.time.timestamp(), one
         else:
-            yield Priority.MEASURED if times else Priority.MAY_BE_MEASURED, chance, one
+            yield Priority.MEASURED if times else Priority.MAY_BE_MEASURED, rank, one

@@ -61,14 +61,14 @@ class Register:
         `reason` and `wear_um` are of the edge that came out. `expected_life` is the life that the person
         was looking at, so that a second tap changes nothing.
         """
-        with self.drafting() as drafts:
-            entry = drafts.about_tool(
+        with self.drafting() as builder:
+            entry = builder.about_tool(
                 kind, machine, pocket, time, reason=reason, wear_um=wear_um, tool=tool, note=note
             )
-            drafts.check_name_is_free(entry)
+            builder.check_name_is_free(entry)
             if expected_life not in (None, entry.life_id):
-                entry = replace(entry, same_as=_controllers_report(drafts, entry, expected_life or 0))
-            return _record(drafts, entry)
+                entry = replace(entry, same_as=_controllers_report(builder, entry, expected_life or 0))
+            return _record(builder, entry)
 
     def mount(
         self,
@@ -81,23 +81,23 @@ class Register:
         time: datetime | None = None,
     ) -> RegisterEntry:
         """A set-up change: what was in the pocket goes to the shelf and keeps its wear."""
-        with self.drafting() as drafts:
-            said = {"tool": tool, "tool_type": tool_type, "sister_group": sister_group, "age_min": age_min}
-            return _record(drafts, drafts.as_mount(drafts.at("mount", machine, pocket, time, **said)))
+        with self.drafting() as builder:
+            details = {"tool": tool, "tool_type": tool_type, "sister_group": sister_group, "age_min": age_min}
+            return _record(builder, builder.as_mount(builder.at("mount", machine, pocket, time, **details)))
 
     def unmount(self, machine: str, pocket: str, time: datetime | None = None) -> RegisterEntry:
-        with self.drafting() as drafts:
-            return _record(drafts, drafts.about_tool("unmount", machine, pocket, time))
+        with self.drafting() as builder:
+            return _record(builder, builder.about_tool("unmount", machine, pocket, time))
 
     def move(
         self, machine: str, pocket: str, to_machine: str, to_pocket: str, time: datetime | None = None
     ) -> RegisterEntry:
-        with self.drafting() as drafts:
-            to = drafts.at("move", to_machine, to_pocket, time)
-            entry = drafts.about_tool(
+        with self.drafting() as builder:
+            to = builder.at("move", to_machine, to_pocket, time)
+            entry = builder.about_tool(
                 "move", machine, pocket, time, to_machine=to.machine, to_pocket=to.pocket
             )
-            return _record(drafts, entry)
+            return _record(builder, entry)
 
     def describe(
         self,
@@ -109,21 +109,21 @@ class Register:
         age_min: float | None = None,
         time: datetime | None = None,
     ) -> RegisterEntry:
-        """Says what the tool in a pocket is. An empty `sister_group` takes it out of its group."""
-        said = {"tool": tool, "tool_type": tool_type, "sister_group": sister_group, "age_min": age_min}
-        if all(value is None for value in said.values()):
+        """Sets the details of the tool in a pocket. An empty `sister_group` takes it out of its group."""
+        details = {"tool": tool, "tool_type": tool_type, "sister_group": sister_group, "age_min": age_min}
+        if all(value is None for value in details.values()):
             raise ToolwearError("Give the tool's name, type, sister group or age.")
-        with self.drafting() as drafts:
-            entry = drafts.about_tool("describe", machine, pocket, time, **said)
-            drafts.check_name_is_free(entry)
-            return _record(drafts, entry)
+        with self.drafting() as builder:
+            entry = builder.about_tool("describe", machine, pocket, time, **details)
+            builder.check_name_is_free(entry)
+            return _record(builder, entry)
 
     def measure(
         self, machine: str, pocket: str, wear_um: float, time: datetime | None = None, note: str = ""
     ) -> RegisterEntry:
-        with self.drafting() as drafts:
+        with self.drafting() as builder:
             return _record(
-                drafts, drafts.about_tool("measure", machine, pocket, time, wear_um=wear_um, note=note)
+                builder, builder.about_tool("measure", machine, pocket, time, wear_um=wear_um, note=note)
             )
 
     def label(
@@ -136,60 +136,64 @@ class Register:
     ) -> RegisterEntry:
         if chip is None and wear_class is None:
             raise ToolwearError("Give a chip form or a wear class.")
-        with self.drafting() as drafts:
+        with self.drafting() as builder:
             return _record(
-                drafts, drafts.about_tool("label", machine, pocket, time, chip=chip, wear_class=wear_class)
+                builder, builder.about_tool("label", machine, pocket, time, chip=chip, wear_class=wear_class)
             )
 
     def rebaseline(self, machine: str, time: datetime | None = None) -> RegisterEntry:
         """A sensor was remounted: the machine's tools start new baselines and keep their wear."""
-        with self.drafting() as drafts:
-            return _record(drafts, drafts.entry("rebaseline", time, machine=drafts.machine(machine)))
+        with self.drafting() as builder:
+            return _record(builder, builder.entry("rebaseline", time, machine=builder.machine(machine)))
 
     def confirm_change(self, life_id: int, reason: Reason | None = None) -> RegisterEntry:
         """Enters the replacement that the signals suggested, at the time that they suggested."""
-        with self.drafting() as drafts:
-            life, time = _suspected(drafts, life_id)
-            was = [m for m in store.mountings_of_lives(drafts.connection, [life.id]) if m.since <= time][-1]
+        with self.drafting() as builder:
+            life, time = _suspected(builder, life_id)
+            was = [m for m in store.mountings_of_lives(builder.connection, [life.id]) if m.since <= time][-1]
             return _record(
-                drafts, drafts.at("replace", was.machine, was.pocket, time, reason=reason), pair=False
+                builder, builder.at("replace", was.machine, was.pocket, time, reason=reason), pair=False
             )
 
     def reject_change(self, life_id: int) -> RegisterEntry:
-        with self.drafting() as drafts:
-            life, _ = _suspected(drafts, life_id)
-            return _record(drafts, drafts.about_tool("reject", life.machine, life.pocket, None))
+        with self.drafting() as builder:
+            life, _ = _suspected(builder, life_id)
+            return _record(builder, builder.about_tool("reject", life.machine, life.pocket, None))
 
     def override(self, life_id: int, kind: OverrideKind, until: datetime | None = None) -> RegisterEntry:
         """pin: change it at `until`, else when it is planned now. postpone: not before `until`.
         dismiss: leave it off the list unless it is worn. release: plan it freely again."""
-        with self.drafting() as drafts:
-            life = drafts.mounted(life_id)
+        with self.drafting() as builder:
+            life = builder.mounted(life_id)
             if kind == "pin" and until is None:
-                view = read_tool(drafts.connection, drafts.now, life_id)
+                view = read_tool(builder.connection, builder.now, life_id)
                 until = view.change_by if view else None
             if kind in ("pin", "postpone") and until is None:
-                raise ToolwearError(f"Give the time to {kind} it to.")
-            entry = drafts.entry(kind, life_id=life_id, until=until, machine=life.machine, pocket=life.pocket)
-            return _record(drafts, entry)
+                raise ToolwearError(f"Give the time to {kind} the change to.")
+            entry = builder.entry(
+                kind, life_id=life_id, until=until, machine=life.machine, pocket=life.pocket
+            )
+            return _record(builder, entry)
 
     def save_type(self, tool_type: ToolType) -> RegisterEntry:
         """Adds or redefines a type. A stock that differs from what is left counts as a new count."""
-        with self.drafting() as drafts:
-            entries = drafts.redefining(drafts.types.get(tool_type.name), tool_type)
-            return types.record_types(drafts.connection, entries or drafts.redefining(None, tool_type)[:1])[0]
+        with self.drafting() as builder:
+            entries = builder.redefining(builder.types.get(tool_type.name), tool_type)
+            return types.record_types(builder.connection, entries or builder.redefining(None, tool_type)[:1])[
+                0
+            ]
 
     def count_stock(self, tool_type: str, count: int | None) -> RegisterEntry:
         """None stops keeping this type's stock."""
-        with self.drafting() as drafts:
+        with self.drafting() as builder:
             return types.record_types(
-                drafts.connection, [drafts.entry("stock", tool_type=tool_type, stock=count)]
+                builder.connection, [builder.entry("stock", tool_type=tool_type, stock=count)]
             )[0]
 
     def undo(self, entry_id: int) -> RegisterEntry:
         """The register becomes what it would have been without that entry."""
-        with self.drafting() as drafts:
-            connection = drafts.connection
+        with self.drafting() as builder:
+            connection = builder.connection
             found = store.read_entries(connection, [entry_id]) if is_possible_id(entry_id) else []
             if not found:
                 raise ToolwearError(f"The register has no entry {entry_id}.")
@@ -198,35 +202,36 @@ class Register:
                 raise ToolwearError(f"{entry.undone_by} has undone entry {entry_id} already.")
             if entry.kind == "discover":
                 raise ToolwearError(
-                    "That tool was seen cutting. Say what it is, or mount another in its place."
+                    "This entry cannot be undone, because the tool was seen cutting. "
+                    "Enter the tool's details, or mount another in its place."
                 )
-            store.mark_undone(connection, entry, self.author, drafts.now)
+            store.mark_undone(connection, entry, self.author, builder.now)
             log.take_effect(connection, [entry])
             if entry.kind in ("type", "stock") and entry.tool_type:
-                types.restate_type(connection, entry.tool_type)
+                types.rebuild_type(connection, entry.tool_type)
             if entry.kind in CHANGE_KINDS and entry.life_id:
                 for life in store.read_lives(connection, [entry.life_id]).values():
-                    reassess_type(connection, life.tool_type or "")  # its type has a life less to learn from
-            return replace(entry, undone_at=drafts.now, undone_by=self.author)
+                    reassess_type(connection, life.tool_type or "")  # it has one life fewer to learn from
+            return replace(entry, undone_at=builder.now, undone_by=self.author)
 
 
-def _record(drafts: EntryBuilder, entry: RegisterEntry, *, pair: bool = True) -> RegisterEntry:
-    (added,) = log.record(drafts.connection, [entry], pair=pair)
-    return store.read_entries(drafts.connection, [added.id])[0]
+def _record(builder: EntryBuilder, entry: RegisterEntry, *, pair: bool = True) -> RegisterEntry:
+    (added,) = log.record(builder.connection, [entry], pair=pair)
+    return store.read_entries(builder.connection, [added.id])[0]
 
 
-def _controllers_report(drafts: EntryBuilder, entry: RegisterEntry, life_id: int) -> int:
+def _controllers_report(builder: EntryBuilder, entry: RegisterEntry, life_id: int) -> int:
     """The entry by which the controller ended that life, if no person has added to it yet."""
-    for other in store.entries_of_lives(drafts.connection, [life_id] if is_possible_id(life_id) else []):
+    for other in store.entries_of_lives(builder.connection, [life_id] if is_possible_id(life_id) else []):
         here = (other.machine, other.pocket) == (entry.machine, entry.pocket)
         if here and other.author == CONTROLLER and other.same_as is None:
             return other.id
     raise ToolwearError("That tool has been changed already. Look at the list again.")
 
 
-def _suspected(drafts: EntryBuilder, life_id: int) -> tuple[ToolLife, datetime]:
-    life = drafts.mounted(life_id)
-    view = read_tool(drafts.connection, drafts.now, life_id)
+def _suspected(builder: EntryBuilder, life_id: int) -> tuple[ToolLife, datetime]:
+    life = builder.mounted(life_id)
+    view = read_tool(builder.connection, builder.now, life_id)
     if view is None or view.condition.suspected_change_at is None:
         raise ToolwearError("No change of that tool is waiting to be confirmed.")
     return life, view.condition.suspected_change_at

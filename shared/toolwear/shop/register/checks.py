@@ -1,4 +1,4 @@
-"""Turning away entries that cannot be right, with the remedy."""
+"""Refusing entries that cannot be right, with the remedy."""
 
 import re
 from collections.abc import Collection
@@ -13,8 +13,8 @@ from toolwear.core.register import CONTROLLER, PLANT_FILE, RegisterEntry
 from toolwear.life.tool_state import BEGINNING
 from toolwear.plant.tools import MAX_LIFE_MIN, MAX_WEAR_UM
 
-_CLOCKS_DIFFER = timedelta(minutes=5)
-_FURTHEST_PLANS = timedelta(days=366)
+_CLOCK_TOLERANCE = timedelta(minutes=5)
+_FURTHEST_OVERRIDE = timedelta(days=366)
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 _NAMES = ("author", "machine", "pocket", "tool", "tool_type", "sister_group", "to_machine", "to_pocket")
 
@@ -33,11 +33,9 @@ def checked_entry(**fields: Any) -> RegisterEntry:
             )
     if entry.time.tzinfo is None or (entry.until and entry.until.tzinfo is None):
         raise ToolwearError("Give the time with its zone, such as 2027-01-04T06:30+01:00.")
-    if not BEGINNING < entry.time <= entry.recorded_at + _CLOCKS_DIFFER:
-        raise ToolwearError(
-            "The register holds what has happened: that time is in the future, or too long ago."
-        )
-    if entry.until and not BEGINNING < entry.until <= entry.recorded_at + _FURTHEST_PLANS:
+    if not BEGINNING < entry.time <= entry.recorded_at + _CLOCK_TOLERANCE:
+        raise ToolwearError("That time is in the future or too long ago. Give the time at which it happened.")
+    if entry.until and not BEGINNING < entry.until <= entry.recorded_at + _FURTHEST_OVERRIDE:
         raise ToolwearError("Give a time within the coming year.")
     if entry.wear_um is not None and not (entry.wear_um == 0 or 2 <= entry.wear_um <= MAX_WEAR_UM):
         raise ToolwearError(f"Give the wear in micrometres, from 2 to {MAX_WEAR_UM}: 0.25 mm is 250.")

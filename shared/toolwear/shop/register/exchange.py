@@ -72,13 +72,13 @@ def import_register(register: Register, source: Path | bytes, name: str = "") ->
         if column not in expected and (
             meant := get_close_matches(column, [c for c in expected if c not in table], 1)
         ):
-            raise ToolwearError(f"{table.name} has a column {column!r}. If that is {meant[0]}, name it so.")
-    with register.drafting() as drafts:
-        return _import_tools(drafts, table) if of_tools else _import_types(drafts, table)
+            raise ToolwearError(f"{table.name} has a column {column!r}. If that is {meant[0]}, rename it.")
+    with register.drafting() as builder:
+        return _import_tools(builder, table) if of_tools else _import_types(builder, table)
 
 
-def _import_types(drafts: EntryBuilder, table: Table) -> ImportReport:
-    stored = {name.casefold(): tool_type for name, tool_type in drafts.types.items()}
+def _import_types(builder: EntryBuilder, table: Table) -> ImportReport:
+    stored = {name.casefold(): tool_type for name, tool_type in builder.types.items()}
     entries: list[RegisterEntry] = []
     lines: dict[str, int] = {}
     for row in table.rows:
@@ -89,8 +89,8 @@ def _import_types(drafts: EntryBuilder, table: Table) -> ImportReport:
         fields = {column: _type_field(row, column) for column in TYPE_COLUMNS[1:] if column in table}
         with _on_line(table, row):
             new = types.tool_type_from((old.model_dump() if old else {"name": name}) | fields)
-            entries += drafts.redefining(old, new)
-    types.record_types(drafts.connection, entries)
+            entries += builder.redefining(old, new)
+    types.record_types(builder.connection, entries)
     changed = len({entry.tool_type for entry in entries})
     return ImportReport(types=changed, unchanged=len(table.rows) - changed)
 
@@ -101,17 +101,17 @@ def _type_field(row: TableRow, column: str) -> object:
     return row.boolean(column) if column == "counted_only" else row.number(column)
 
 
-def _import_tools(drafts: EntryBuilder, table: Table) -> ImportReport:
-    views = {view.life.id: view for view in list_tools(drafts.connection, drafts.now)}
+def _import_tools(builder: EntryBuilder, table: Table) -> ImportReport:
+    views = {view.life.id: view for view in list_tools(builder.connection, builder.now)}
     entries: list[RegisterEntry] = []
     lines: dict[object, int] = {}
     for row in table.rows:
-        said = {name: row.text(name) or None for name in ("tool", "tool_type", "sister_group")}
-        age_min, as_of = row.number("age_min"), row.time("as_of", drafts.plant.timezone)
+        stated = {name: row.text(name) or None for name in ("tool", "tool_type", "sister_group")}
+        age_min, as_of = row.number("age_min"), row.time("as_of", builder.plant.timezone)
         with _on_line(table, row):
             time = as_of if age_min is not None else None
-            entry = drafts.at(
-                "describe", row.text("machine"), row.text("pocket"), time, age_min=age_min, **said
+            entry = builder.at(
+                "describe", row.text("machine"), row.text("pocket"), time, age_min=age_min, **stated
             )
             for key, what in (
                 ((entry.machine, entry.pocket), label_of(entry.pocket)),
@@ -119,42 +119,44 @@ def _import_tools(drafts: EntryBuilder, table: Table) -> ImportReport:
             ):
                 if key and (first := lines.setdefault(key, row.line)) != row.line:
                     raise ToolwearError(f"{what} is on line {first} too.")
-            if news := _news(drafts, entry, views.get(entry.life_id or 0), "sister_group" in table):
-                entries.append(news)
-    log.record(drafts.connection, entries)
+            if difference := _difference(
+                builder, entry, views.get(entry.life_id or 0), "sister_group" in table
+            ):
+                entries.append(difference)
+    log.record(builder.connection, entries)
     return ImportReport(tools=len(entries), unchanged=len(table.rows) - len(entries))
 
 
-def _news(
-    drafts: EntryBuilder, said: RegisterEntry, there: ToolView | None, has_groups: bool
+def _difference(
+    builder: EntryBuilder, stated: RegisterEntry, there: ToolView | None, has_groups: bool
 ) -> RegisterEntry | None:
     """The entry that makes the register agree with a row."""
-    if said.life_id is None:
-        return drafts.as_mount(said)
+    if stated.life_id is None:
+        return builder.as_mount(stated)
     if there is None:
         return None  # the row is about a tool that has been changed since
     life = there.life
-    if said.tool not in (None, life.tool) and (life.is_named or drafts.life_of(said.tool, drafts.now)):
-        return drafts.as_mount(said)
+    if stated.tool not in (None, life.tool) and (life.is_named or builder.life_of(stated.tool, builder.now)):
+        return builder.as_mount(stated)
     age_min = _age_min(there)
-    same_age = age_min is not None and abs((said.age_min or 0.0) - age_min) < _SAME_AGE_MIN
-    same_age |= (said.age_min, said.time) == (life.told_age_min, life.told_at)
-    news = replace(
-        said,
-        tool=None if said.tool == life.tool else said.tool,
-        tool_type=None if said.tool_type == life.tool_type else said.tool_type,
-        sister_group=(said.sister_group or "")
-        if has_groups and said.sister_group != life.sister_group
+    same_age = age_min is not None and abs((stated.age_min or 0.0) - age_min) < _SAME_AGE_MIN
+    same_age |= (stated.age_min, stated.time) == (life.told_age_min, life.told_at)
+    difference = replace(
+        stated,
+        tool=None if stated.tool == life.tool else stated.tool,
+        tool_type=None if stated.tool_type == life.tool_type else stated.tool_type,
+        sister_group=(stated.sister_group or "")
+        if has_groups and stated.sister_group != life.sister_group
         else None,
-        age_min=None if same_age else said.age_min,
+        age_min=None if same_age else stated.age_min,
     )
-    return None if news.description == Description() else news
+    return None if difference.description == Description() else difference
 
 
 def _age_min(view: ToolView) -> float | None:
-    """The told age, where the planner has not caught up with it yet."""
-    told_min, condition = view.life.told_age_min, view.condition
-    return None if told_min is None else max(told_min, condition.cutting_min)
+    """The entered age, where the planner has not caught up with it yet."""
+    entered_min, condition = view.life.told_age_min, view.condition
+    return None if entered_min is None else max(entered_min, condition.cutting_min)
 
 
 @contextmanager

@@ -31,17 +31,17 @@ def record(
     connection: Connection, entries: Sequence[RegisterEntry], *, pair: bool = True
 ) -> list[RegisterEntry]:
     """Returns the entries with their ids. With `pair`, a change may be the other report of a known one."""
-    added, parted = [], []
+    added, unpaired = [], []
     for entry in entries:
         if entry.kind not in OVERRIDE_KINDS:
-            entry = replace(entry, life_id=None)  # the replay attributes it, and has that life folded
+            entry = replace(entry, life_id=None)  # the replay attributes it, and requests that life's update
         if pair and (other := _other_report(connection, entry)):
             entry = replace(entry, same_as=other.id)
             if other.same_as:
                 store.unpair(connection, other.same_as)
-                parted.append(other.same_as)
+                unpaired.append(other.same_as)
         added.append(store.add_entry(connection, entry))
-    take_effect(connection, [*added, *store.read_entries(connection, parted)])
+    take_effect(connection, [*added, *store.read_entries(connection, unpaired)])
     return added
 
 
@@ -146,7 +146,7 @@ def _replay(connection: Connection, machines: set[str], since: datetime) -> set[
 
     types = cache(lambda: store.read_types(connection, with_stock=False).values())
     happened = [entry for entry in as_happened([*entries.values(), *others]) if entry.time >= since]
-    # Of lives that were out of every machine by then, only those that come back are in play.
+    # Of lives that were out of every machine by then, only those that come back are replayed.
     old_lives = {n: life for n, life in old_lives.items() if n in life_ids or life.started_at >= since}
     timeline = MountingTimeline(
         since, old_lives.values(), old_mountings, lambda *place: type_in(types(), *place)
@@ -154,14 +154,14 @@ def _replay(connection: Connection, machines: set[str], since: datetime) -> set[
     for entry in happened:
         timeline.play(entry)
         if entry.same_as:
-            timeline.bears_on[entry.same_as] = timeline.bears_on[entry.id]
+            timeline.life_of_entry[entry.same_as] = timeline.life_of_entry[entry.id]
 
     changed = [life for life in timeline.lives.values() if life != old_lives.get(life.id)]
     store.save_lives(connection, changed, gone=old_lives.keys() - timeline.lives.keys())
     mountings = timeline.mountings
     store.save_mountings(connection, mountings - old_mountings, gone=old_mountings - mountings)
     before = {entry.id: entry.life_id for entry in (*entries.values(), *others)}
-    after = timeline.bears_on | {entry.id: None for entry in entries.values() if entry.undone_at}
+    after = timeline.life_of_entry | {entry.id: None for entry in entries.values() if entry.undone_at}
     moved = {number: life_id for number, life_id in after.items() if life_id != before[number]}
     store.attribute_entries(connection, moved)
 

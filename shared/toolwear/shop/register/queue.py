@@ -20,14 +20,14 @@ def load_queue(register: Register, source: Path | bytes | None) -> RegisterEntry
     plant = register.plant
     if plant.schedule.queue:
         raise ToolwearError(
-            f"The queue is read from {plant.schedule.queue}, which the plant file names. Edit that."
+            f"The queue is read from {plant.schedule.queue}, which the plant file names. Edit that file."
         )
     jobs = () if source is None else read_queue(source, plant.timezone)
-    with register.drafting() as drafts:
-        jobs = tuple(msgspec.structs.replace(job, machine=drafts.machine(job.machine)) for job in jobs)
+    with register.drafting() as builder:
+        jobs = tuple(msgspec.structs.replace(job, machine=builder.machine(job.machine)) for job in jobs)
         note = f"{len(jobs)} {'job' if len(jobs) == 1 else 'jobs'}"
-        entry = drafts.entry("queue", definition={"jobs": msgspec.to_builtins(jobs)}, note=note)
-        return add_entry(drafts.connection, entry)
+        entry = builder.entry("queue", definition={"jobs": msgspec.to_builtins(jobs)}, note=note)
+        return add_entry(builder.connection, entry)
 
 
 def current_queue(connection: Connection, plant: Plant) -> tuple[tuple[Job, ...], datetime | None]:

@@ -29,7 +29,7 @@ CHANGE_COLUMNS = ("change_by", *_OF_CHANGES, *(name for name in TOOL_COLUMNS if 
 def basis_in_words(condition: ToolCondition) -> str:
     """What the remaining life rests on, in a phrase."""
     if condition.wear_um is not None and condition.wear_limit_um:
-        counted = " by the counter alone" if condition.basis == "counter" else ""
+        counted = ", estimated from cutting time" if condition.basis == "counter" else ""
         return f"Wear {condition.wear_um:.0f} of {condition.wear_limit_um:.0f} um{counted}"
     if condition.life_used:
         cut = (
@@ -68,7 +68,7 @@ def _plain(value: object, zone: tzinfo) -> object:
     return round(value, 2) if isinstance(value, float) else value
 
 
-_DEEDS: dict[EntryKind, str] = {
+_KIND_IN_WORDS: dict[EntryKind, str] = {
     "replace": "replaced",
     "regrind": "reground",
     "index": "indexed",
@@ -80,7 +80,7 @@ _DEEDS: dict[EntryKind, str] = {
     "measure": "measured",
     "label": "labelled",
     "rebaseline": "sensor remounted",
-    "reject": "said not to have been changed",
+    "reject": "confirmed as not changed",
     "pin": "pinned",
     "postpone": "postponed",
     "dismiss": "dismissed from the list",
@@ -92,7 +92,7 @@ _DEEDS: dict[EntryKind, str] = {
 
 
 def entry_in_words(entry: RegisterEntry, zone: tzinfo) -> str:
-    subject = " ".join(filter(None, (entry.machine, label_of(entry.pocket), _DEEDS[entry.kind])))
+    subject = " ".join(filter(None, (entry.machine, label_of(entry.pocket), _KIND_IN_WORDS[entry.kind])))
     details = (
         entry.to_pocket and f"to {entry.to_machine} {label_of(entry.to_pocket)}",
         entry.until and f"to {entry.until.astimezone(zone):%d %b %H:%M}",

@@ -21,7 +21,7 @@ class MountingTimeline:
         type_in: Callable[[str, str], str | None],
     ) -> None:
         self.lives = {life.id: _wound_back(life, since) for life in lives if life.started_at < since}
-        self.bears_on: dict[int, int | None] = {}  # each entry's life
+        self.life_of_entry: dict[int, int | None] = {}
         self._type_in = type_in
         self._open: dict[Place, Mounting] = {}
         self._closed: list[Mounting] = []
@@ -37,7 +37,7 @@ class MountingTimeline:
     def play(self, entry: RegisterEntry) -> None:
         place = entry.machine, entry.pocket
         life = self.lives[self._open[place].life_id] if place in self._open else None
-        self.bears_on[entry.id] = life.id if life else None
+        self.life_of_entry[entry.id] = life.id if life else None
         if entry.kind in CHANGE_KINDS:
             self._change(entry, life)
         elif entry.kind == "mount":
@@ -71,7 +71,7 @@ class MountingTimeline:
                 self._take((life.machine, life.pocket), entry.time)
             self._put(life.id, (entry.machine, entry.pocket), entry.time)
             self._describe(life.id, entry.time, entry.description)
-        self.bears_on[entry.id] = self._open[entry.machine, entry.pocket].life_id
+        self.life_of_entry[entry.id] = self._open[entry.machine, entry.pocket].life_id
 
     def _begin(self, entry: RegisterEntry, description: Description) -> None:
         place = entry.machine, entry.pocket
@@ -99,18 +99,18 @@ class MountingTimeline:
 
 
 def as_happened(entries: Iterable[RegisterEntry]) -> list[RegisterEntry]:
-    """The entries that stand, in order. Two reports of one change become one entry: the person's
-    account, at the controller's time, under the id of the first so that the new life keeps its id."""
-    standing = {entry.id: entry for entry in entries if entry.undone_at is None}
+    """The entries that are not undone, in order. Two reports of one change become one entry: the person's
+    details, at the controller's time, under the id of the first so that the new life keeps its id."""
+    valid = {entry.id: entry for entry in entries if entry.undone_at is None}
     merged = []
-    for entry in standing.values():
-        other = standing.get(entry.same_as or 0)
+    for entry in valid.values():
+        other = valid.get(entry.same_as or 0)
         if other is None:
             merged.append(entry)
         elif other.author == CONTROLLER:
             first, second = sorted((entry.id, other.id))
             merged.append(replace(entry, id=first, same_as=second, time=other.time))
-    # A discovery yields to whatever else is known of that moment, and comes before what needs a tool.
+    # At equal times, a discovery comes after entries that place a tool, and before those that need one.
     ranks = {"discover": 1, "describe": 2, "measure": 2, "label": 2, "reject": 2}
     return sorted(merged, key=lambda entry: (entry.time, ranks.get(entry.kind, 0), entry.id))
 
@@ -123,11 +123,11 @@ def _wound_back(life: ToolLife, since: datetime) -> ToolLife:
 
 def _described(life: ToolLife, descriptions: tuple[tuple[datetime, Description], ...]) -> ToolLife:
     tool, tool_type, group, age_min, told_at = "", None, None, None, None
-    for time, said in descriptions:
-        tool, tool_type = said.tool or tool, said.tool_type or tool_type
-        if said.sister_group is not None:
-            group = said.sister_group or None
-        if said.age_min is not None:
-            age_min, told_at = said.age_min, time
-    said_so = {"tool": tool, "tool_type": tool_type, "sister_group": group, "told_age_min": age_min}
-    return replace(life, **said_so, told_at=told_at, descriptions=descriptions)
+    for time, description in descriptions:
+        tool, tool_type = description.tool or tool, description.tool_type or tool_type
+        if description.sister_group is not None:
+            group = description.sister_group or None
+        if description.age_min is not None:
+            age_min, told_at = description.age_min, time
+    details = {"tool": tool, "tool_type": tool_type, "sister_group": group, "told_age_min": age_min}
+    return replace(life, **details, told_at=told_at, descriptions=descriptions)

@@ -1,4 +1,4 @@
-"""Tool types. The latest definition stands, whether the plant file, a CSV file or a person gave it."""
+"""Tool types. The latest definition applies, whether the plant file, a CSV file or a person gave it."""
 
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
@@ -27,21 +27,21 @@ def tool_type_from(fields: Mapping[str, object]) -> ToolType:
         return ToolType.model_validate(given)
     except ValidationError as error:
         problems = "; ".join(f"{e['loc'][0] if e['loc'] else 'limits'}: {e['msg']}" for e in error.errors())
-        raise ToolwearError(f"The tool type needs mending. {problems}.") from None
+        raise ToolwearError(f"The tool type is not valid. {problems}.") from None
 
 
 def adopt_plant_types(plant: Plant, database: Database, *, new_only: bool = False) -> None:
     """Takes over what has changed in the plant file, so that an edit in the console outlasts a restart.
 
-    `new_only` is for a passing command, whose copy of the file may be older than the planner's.
+    `new_only` is for a short-lived command, whose copy of the file may be older than the planner's.
     """
     with database.write(lock=store.REGISTER_LOCK) as connection:
         entries = store.list_entries(connection, kinds=("type", "stock"), limit=None)[::-1]
         adopted = {(e.kind, e.tool_type): _content(e) for e in entries if e.author == PLANT_FILE}
         now = datetime.now(UTC)
-        said = RegisterEntry(kind="type", time=now, author=PLANT_FILE, recorded_at=now)
-        stated = [replace(said, tool_type=t.name, definition=definition_of(t)) for t in plant.tool_types]
-        stated += [replace(said, kind="stock", tool_type=t.name, stock=t.stock) for t in plant.tool_types]
+        template = RegisterEntry(kind="type", time=now, author=PLANT_FILE, recorded_at=now)
+        stated = [replace(template, tool_type=t.name, definition=definition_of(t)) for t in plant.tool_types]
+        stated += [replace(template, kind="stock", tool_type=t.name, stock=t.stock) for t in plant.tool_types]
         if new_only:
             known = {entry.tool_type for entry in entries}
             stated = [entry for entry in stated if entry.tool_type not in known]
@@ -56,14 +56,14 @@ def definition_of(tool_type: ToolType) -> dict[str, Any]:
 def record_types(connection: Connection, entries: Collection[RegisterEntry]) -> list[RegisterEntry]:
     added = [store.add_entry(connection, entry) for entry in entries]
     for name in {entry.tool_type for entry in added if entry.tool_type}:
-        restate_type(connection, name)
+        rebuild_type(connection, name)
     if added:
         _type_the_untyped(connection, added[0])
     return added
 
 
-def restate_type(connection: Connection, name: str) -> None:
-    """From the entries that stand."""
+def rebuild_type(connection: Connection, name: str) -> None:
+    """Stores the type as the entries that are not undone define it."""
     entries = store.list_entries(connection, kinds=("type", "stock"), tool_type=name, limit=None)
     latest = {entry.kind: entry for entry in entries[::-1] if entry.undone_at is None}
     if "type" in latest:

@@ -37,7 +37,7 @@ def test_an_alert_is_sent_once_whoever_and_however_many_try(database, hook):
     assert message["title"] == "Shop: Worn on mill"
     assert (
         message["message"]
-        == "mill, Mon 09:00: T1 has reached its limit. Change it. Wear 330 of 300 um. (alert 1)"
+        == "mill, Mon 09:00: T1 has reached its wear limit. Change it. Wear 330 of 300 um. (alert 1)"
     )
 
 
@@ -63,7 +63,7 @@ def test_a_failing_address_is_tried_again_and_the_others_are_not(database, hook,
     assert "s3cret" not in caplog.text
 
 
-def test_a_sender_that_died_is_made_up_for(sqlite_database, hook):
+def test_an_alert_is_sent_again_after_its_sender_crashed(sqlite_database, hook):
     review(sqlite_database, worn())
     with sqlite_database.write() as connection:
         assert claim_deliveries(

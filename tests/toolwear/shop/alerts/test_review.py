@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.alerts import NOW, cut, minutes, review, signs, worn
+from tests.support.alerts import NOW, cut, minutes, review, tool_inputs, worn
 from tests.support.outlooks import DAYS_ONLY, at, plant_with
 from toolwear.core.errors import ToolwearError
 from toolwear.plant.file import Plant
@@ -20,7 +20,7 @@ def answer(database, action, who="ann", alert_id=1, **given):
 
 
 def test_each_kind_fires_once_in_a_life_and_closes_with_it(database):
-    review(database, signs([cut(0.9)] * 3))
+    review(database, tool_inputs([cut(0.9)] * 3))
     review(database, worn())
     alerts = review(database, worn(minutes(5)), now=minutes(5))
     assert states(alerts) == [("nearing_limit", "closed"), ("worn", "open")]
@@ -42,25 +42,28 @@ def test_a_moved_tool_takes_its_alert_along(sqlite_database):
     assert (alert.machine, alert.status, alert.page_at) == ("other", "open", NOW)
 
 
-def test_a_gauge_reading_closes_an_alert_that_it_disproves(sqlite_database):
+def test_a_measurement_closes_an_alert_that_it_disproves(sqlite_database):
     review(sqlite_database, worn())
-    assert states(review(sqlite_database, signs([cut(0.97)] * 3, sound_only=True)))[0] == ("worn", "open")
-    assert states(review(sqlite_database, worn(gauged=(NOW, 0.5))))[0] == ("worn", "closed")
+    assert states(review(sqlite_database, tool_inputs([cut(0.97)] * 3, sound_only=True)))[0] == (
+        "worn",
+        "open",
+    )
+    assert states(review(sqlite_database, worn(measured=(NOW, 0.5))))[0] == ("worn", "closed")
 
 
-def test_old_data_is_listed_but_pages_only_once_it_is_seen_to_hold_now(sqlite_database):
+def test_old_data_is_listed_but_notifies_only_once_it_is_seen_to_hold_now(sqlite_database):
     (alert,) = review(sqlite_database, worn(minutes(-300)))
     assert (alert.status, alert.page_at) == ("open", None)
     assert review(sqlite_database, worn())[0].page_at == NOW
 
 
-def test_a_counter_pages_only_once_the_tool_is_surely_past_its_life(sqlite_database):
+def test_a_counter_notifies_only_once_the_tool_is_surely_past_its_life(sqlite_database):
     (alert,) = review(sqlite_database, worn(by_counter=True))
-    assert (alert.page_at, alert.message) == (None, "T1 has had its expected life. Change it.")
+    assert (alert.page_at, alert.message) == (None, "T1 has reached its expected life. Change it.")
     assert review(sqlite_database, worn(minutes(9)), now=minutes(9))[0].page_at == minutes(9)
 
 
-def test_a_kind_that_is_not_to_page_is_only_listed(sqlite_database):
+def test_a_kind_that_is_not_to_notify_is_only_listed(sqlite_database):
     plant = Plant.model_validate({"alerts": {"page": ["breakage"]}})
     assert review(sqlite_database, worn(), plant=plant)[0].page_at is None
 
@@ -74,12 +77,12 @@ def test_answers_record_who_and_when_and_outlast_more_evidence(database):
     assert states(review(database, now=minutes(59))) == [("worn", "shelved")]
     assert states(review(database, now=minutes(60))) == [("worn", "open")]
     with database.read() as connection:
-        said = [(one.author, one.action, one.note) for one in answers_to(connection, 1)]
-    assert said == [("ann", "acknowledge", "O'Brien; <b>"), ("bo", "shelve", "")]
+        answers = [(one.author, one.action, one.note) for one in answers_to(connection, 1)]
+    assert answers == [("ann", "acknowledge", "O'Brien; <b>"), ("bo", "shelve", "")]
 
 
 def test_a_false_breakage_stays_false_and_frees_the_tool(sqlite_database):
-    broken = signs([cut()] * 5 + [cut(load=2)] * 2)
+    broken = tool_inputs([cut()] * 5 + [cut(load=2)] * 2)
     review(sqlite_database, broken)
     with sqlite_database.read() as connection:
         assert broken_tools(connection) == {"1"}
@@ -106,9 +109,9 @@ def test_a_wrong_answer_is_refused(sqlite_database, given, cause):
         answer(sqlite_database, "shelve", **given)
 
 
-def test_a_dead_channel_is_one_alert_for_all_tools_and_pages_once_however_it_flaps(sqlite_database):
+def test_a_dead_channel_is_one_alert_for_all_tools_and_notifies_once_however_it_flaps(sqlite_database):
     def cutting(when, faults):
-        tools = (signs([cut(faults=faults)] * 3, minutes(when), key=key) for key in "12")
+        tools = (tool_inputs([cut(faults=faults)] * 3, minutes(when), key=key) for key in "12")
         return review(sqlite_database, *tools, now=minutes(when))
 
     dead = {"force": "dead"}
@@ -120,24 +123,24 @@ def test_a_dead_channel_is_one_alert_for_all_tools_and_pages_once_however_it_fla
 
 
 def test_a_source_that_reconnects_raises_nothing(sqlite_database):
-    def heard(when, state):
+    def reported(when, state):
         return review(
             sqlite_database,
             now=minutes(when),
             machine=MachineAlertInputs("mill", minutes(when), {"daq": state}),
         )
 
-    assert heard(0, "refused") == heard(4, "ok") == heard(6, "refused") == []
-    (alert,) = heard(11, "refused")
+    assert reported(0, "refused") == reported(4, "ok") == reported(6, "refused") == []
+    (alert,) = reported(11, "refused")
     assert (alert.kind, alert.message, alert.page_at) == (
         "sensor_fault",
-        "daq is not delivering: refused",
+        "daq is not delivering samples: refused",
         minutes(11),
     )
-    assert heard(12, "ok")[0].status == "closed"
+    assert reported(12, "ok")[0].status == "closed"
 
 
-def test_silence_fires_once_and_closes_when_the_machine_is_heard(database):
+def test_silence_fires_once_and_closes_when_the_machine_reports_again(database):
     silent = MachineAlertInputs("mill", NOW)
     assert (
         review(database, now=minutes(9), machine=silent)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.alerts import NOW, cut, minutes, signs
+from tests.support.alerts import NOW, cut, minutes, tool_inputs
 from toolwear.core.vocabulary import Conditions
 from toolwear.plant.alerts import AlertSettings
 from toolwear.shop.alerts.machine_rules import channel_evidence
@@ -9,9 +9,9 @@ from toolwear.shop.alerts.tool_rules import tool_evidence
 STEADY = [cut()] * 5
 
 
-def kinds(cuts, **fields):
-    tool, settings = signs(cuts, **fields), AlertSettings()
-    return [finding.kind for finding in (*tool_evidence(tool, settings), *channel_evidence(tool, settings))]
+def kinds(segments, **fields):
+    tool, settings = tool_inputs(segments, **fields), AlertSettings()
+    return [evidence.kind for evidence in (*tool_evidence(tool, settings), *channel_evidence(tool, settings))]
 
 
 @pytest.mark.parametrize(
@@ -29,11 +29,11 @@ def test_wear_must_persist(shares, expected):
     assert kinds([cut(share) for share in shares]) == expected
 
 
-def test_an_estimate_too_vague_to_rule_out_a_sound_tool_pages_nobody():
+def test_an_estimate_too_uncertain_to_rule_out_a_good_tool_notifies_nobody():
     assert kinds([cut(0.9)] * 3, least_used=0.6) == []
     assert kinds([cut(0.9)] * 3, least_used=0.75) == ["nearing_limit"]
-    (finding,) = tool_evidence(signs([cut(1.1)] * 3, least_used=0.6), AlertSettings())
-    assert (finding.message, finding.pages) == ("T1 may have reached its limit. Change it.", False)
+    (evidence,) = tool_evidence(tool_inputs([cut(1.1)] * 3, least_used=0.6), AlertSettings())
+    assert (evidence.message, evidence.notifies) == ("T1 may have reached its wear limit. Change it.", False)
 
 
 def test_two_long_segments_are_enough_and_one_never_is():
@@ -41,14 +41,14 @@ def test_two_long_segments_are_enough_and_one_never_is():
     assert (kinds([early, late]), kinds([early, late, late])) == ([], ["worn"])
 
 
-def test_sound_alone_condemns_no_tool():
+def test_sound_alone_raises_no_worn_alert():
     assert kinds([cut(1.3)] * 3, sound_only=True) == ["nearing_limit"]
 
 
-def test_a_gauge_reading_needs_no_persistence_and_outranks_earlier_estimates():
-    assert kinds([], gauged=(NOW, 1.05), sound_only=True) == ["worn"]
-    assert kinds([cut(1.1)] * 3, gauged=(NOW, 0.5)) == []
-    assert kinds([cut(1.1)] * 3, gauged=(minutes(-10), 0.5)) == ["worn"]
+def test_a_measurement_needs_no_persistence_and_outranks_earlier_estimates():
+    assert kinds([], measured=(NOW, 1.05), sound_only=True) == ["worn"]
+    assert kinds([cut(1.1)] * 3, measured=(NOW, 0.5)) == []
+    assert kinds([cut(1.1)] * 3, measured=(minutes(-10), 0.5)) == ["worn"]
 
 
 @pytest.mark.parametrize("load", [1.7, 0.1])

@@ -33,12 +33,12 @@ def archived(plant, database, *batches):
     return Archive(plant).contents()
 
 
-def sound(age, stretch=0):
-    return window(stream="sound", time=datetime.now(UTC) - age, stretch=stretch)
+def sound(age, segment=0):
+    return window(stream="sound", time=datetime.now(UTC) - age, stretch=segment)
 
 
 @pytest.mark.parametrize("address", [None, "memory://{}"])
-def test_each_stretch_keeps_its_first_whole_window_exactly(sqlite_database, tmp_path, address):
+def test_each_segment_keeps_its_first_whole_window_exactly(sqlite_database, tmp_path, address):
     plant = plant_with(tmp_path, address=address and address.format(tmp_path.name))
     windows = [window(0, cutting_share=0.3), window(1, flags=("gap",)), *map(window, range(2, 30))]
     kept = [Archive(plant).read(one) for one in archived(plant, sqlite_database, windows)]
@@ -46,7 +46,7 @@ def test_each_stretch_keeps_its_first_whole_window_exactly(sqlite_database, tmp_
     assert np.array_equal(kept[0].channels[0].samples, windows[2].channels[0].samples)
 
 
-def test_a_replay_from_the_middle_of_a_stretch_archives_nothing_twice(sqlite_database, tmp_path):
+def test_a_replay_from_the_middle_of_a_segment_archives_nothing_twice(sqlite_database, tmp_path):
     plant, windows = plant_with(tmp_path), [window(number) for number in range(30)]
     first = archived(plant, sqlite_database, windows[:7], windows[7:])
     assert archived(plant, sqlite_database, windows[15:], windows) == first
@@ -84,7 +84,7 @@ def test_sound_goes_in_time_with_nothing_arriving_and_no_database(sqlite_databas
 
 
 @pytest.mark.parametrize("trouble", ["a file in the way", "a full disk", "an unknown protocol", "no answer"])
-def test_a_failing_archive_costs_no_reading(sqlite_database, tmp_path, monkeypatch, caplog, trouble):
+def test_a_failing_archive_costs_no_stored_window(sqlite_database, tmp_path, monkeypatch, caplog, trouble):
     address, answered = None, threading.Event()
     if trouble == "a file in the way":
         (tmp_path / "archive").write_text("")
@@ -102,7 +102,7 @@ def test_a_failing_archive_costs_no_reading(sqlite_database, tmp_path, monkeypat
     assert count(sqlite_database, "windows") == 6
     answered.set()
     one.close()
-    assert caplog.text.count("Readings are not affected") == 1
+    assert caplog.text.count("Wear estimates are not affected") == 1
 
 
 def test_a_password_in_the_address_is_refused(tmp_path):

@@ -47,7 +47,7 @@ def test_a_short_budget_drops_unmeasured_lives_before_an_older_measured_one():
     assert kept(listing(range(60)), lives, budget_gb=2e-6) == [10]
 
 
-def test_a_second_window_of_a_stretch_goes():
+def test_a_second_window_of_a_segment_goes():
     first, later = listing([0, 1])
     later = later._replace(stretch_key=first.stretch_key)
     assert unwanted([first, later], LivesToKeep([], {}), ArchiveSettings()) == [later]

@@ -19,7 +19,7 @@ def cell(sqlite_database):
     return Shop(sqlite_database)
 
 
-def test_a_discovered_tool_has_no_age_until_it_is_told(cell):
+def test_a_discovered_tool_has_no_age_until_one_is_entered(cell):
     cell.cycle(cell.feed.cuts([100] * 4))
     found = cell.tool()
     assert (found.life.tool_type, found.condition.age_known) == ("End mill", False)
