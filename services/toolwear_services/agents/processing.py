@@ -12,6 +12,7 @@ from toolwear.features.extract import extract_at
 from toolwear.features.records import Features
 from toolwear.messages.codec import decode, encode
 from toolwear.messages.records import Envelope, MachineEvent, Message, Window
+from toolwear.models.compatibility import why_refused
 from toolwear.shop.archive.archiver import Archiver
 from toolwear.shop.live_models import LiveModels
 from toolwear.store.database import Database
@@ -114,8 +115,8 @@ class Processor:
             fitting = []
             for window, features in inputs:
                 channels = {*(name.rpartition(".")[0] for name in features.values), *features.faults}
-                if misfit := bundle.misfit(features.stream, sorted(channels), window.header.simulated):
-                    _refuse(version, window, misfit, batch)
+                if cause := why_refused(bundle, features.stream, sorted(channels), window.header.simulated):
+                    _refuse(version, window, cause, batch)
                 else:
                     fitting.append((window, features))
             inferences = bundle.infer([features for _, features in fitting])

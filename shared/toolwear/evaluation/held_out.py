@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from toolwear.core.errors import ToolwearError
-from toolwear.core.forking import results_of
 from toolwear.core.progress import progress_bar
 from toolwear.datasets.dataset import Dataset
+from toolwear.evaluation.parallel import results_of
 from toolwear.life.following import FeatureRow
 from toolwear.models.bundle import Bundle
 from toolwear.training.fit import sound_channels_of, train_on
@@ -30,33 +30,39 @@ def held_out(
     folds: int | None = None,
     rows: Sequence[FeatureRow] | None = None,
 ) -> Iterator[Fold]:
-    """Leaves out one group (or, without groups, one tool) at a time, or deals them into `folds`.
+    """Leaves out one group (or, without groups, one tool) at a time, or splits them into `folds`.
 
     Pass `rows` where the features are already extracted.
     """
-    parts = group_folds(rows_of(dataset, options.progress) if rows is None else rows, folds, options.seed)
+    rows = rows_of(dataset, options.progress) if rows is None else rows
+    parts = group_folds(rows, folds, options.seed)
     if len(parts) < 2:
         raise ToolwearError(
-            f"Holding out takes at least two tools or groups, and {dataset.name} has {len(parts)}. "
+            f"Holding out needs at least two tools or groups, and {dataset.name} has {len(parts)}. "
             "Add a tool, or name independent recording sessions in the `group` column."
         )
-    jobs = [partial(_trained, dataset, *part, replace(options, progress=False)) for part in parts]
+    places, quiet = {row: place for place, row in enumerate(rows)}, replace(options, progress=False)
+    jobs = [
+        partial(_trained, dataset, quiet, _name(test), [places[row] for row in training])
+        for training, test in parts
+    ]
+    parallel = not sound_channels_of(dataset)  # a sound network uses all cores
     with (
-        results_of(jobs, at_once=not sound_channels_of(dataset)) as bundles,  # a sound network uses all cores
+        results_of(jobs, rows, parallel) as bundles,
         progress_bar("held-out models", len(parts), options.progress) as advance,
     ):
-        for (training, aside), bundle in zip(parts, bundles, strict=True):
+        for bundle, (training, test) in zip(bundles, parts, strict=True):
             advance("")
-            yield Fold(_name(aside), training, aside, Bundle.from_bytes(bundle))
+            yield Fold(_name(test), training, test, Bundle.from_bytes(bundle))
 
 
 def _trained(
-    dataset: Dataset, training: list[FeatureRow], aside: list[FeatureRow], options: TrainOptions
+    dataset: Dataset, options: TrainOptions, name: str, training: Sequence[int], rows: Sequence[FeatureRow]
 ) -> bytes:
     try:
-        return train_on(dataset, training, options).to_bytes()
+        return train_on(dataset, [rows[place] for place in training], options).to_bytes()
     except ToolwearError as error:
-        raise ToolwearError(f"With {_name(aside)} held out: {error}") from error
+        raise ToolwearError(f"With {name} held out: {error}") from error
 
 
 def _name(rows: Sequence[FeatureRow]) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.stats import bootstrap
 from sklearn import metrics
 
 NEAR_LIMIT = 0.75, 1.25  # of the wear limit: where a change is decided
@@ -112,14 +113,26 @@ def score_gain(
     each = {tool: errors[:, owners == tool] for tool in dict.fromkeys(owners.tolist())}
     squares = np.array([(part**2).sum(axis=1) for part in each.values()])
     counts = np.array([part.shape[1] for part in each.values()])
-    drawn = np.random.default_rng(0).multinomial(len(each), [1 / len(each)] * len(each), _RESAMPLES)
-    counter, model = np.sqrt(drawn @ squares / (drawn @ counts)[:, np.newaxis]).T
-    low_um, high_um = np.quantile(counter - model, [0.025, 0.975]).tolist()
+    overall_um = low_um = high_um = rmse(errors[0]) - rmse(errors[1])
+    if len(each) > 1:
+        low_um, high_um = bootstrap(
+            (*squares.T, counts),
+            _pooled_gain_um,
+            paired=True,
+            method="percentile",
+            n_resamples=_RESAMPLES,
+            rng=0,
+        ).confidence_interval
     by_tool = [
         ToolGain(tool, len(counted), rmse(counted), rmse(modelled), rmse(counted) - rmse(modelled))
         for tool, (counted, modelled) in each.items()
     ]
-    return Gain(rmse(errors[0]) - rmse(errors[1]), low_um, high_um, by_tool)
+    return Gain(overall_um, float(low_um), float(high_um), by_tool)
+
+
+def _pooled_gain_um(counter: NDArray[Any], model: NDArray[Any], rows: NDArray[Any], axis: int) -> Any:
+    """From each tool's sums of squared errors, and its number of rows."""
+    return np.sqrt(counter.sum(axis) / rows.sum(axis)) - np.sqrt(model.sum(axis) / rows.sum(axis))
 
 
 def score_classes(

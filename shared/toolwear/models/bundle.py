@@ -12,7 +12,7 @@ import io
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -122,18 +122,6 @@ class Bundle:
         """Those that a network or the tracker uses. A model of cutting time alone counts as `sensors`."""
         used = {stream_of(channel.modality) for channel in self.channels}
         return tuple(stream for stream in STREAMS if stream in used) or ("sensors",)
-
-    def misfit(self, stream: Stream, channel_names: Collection[str], simulated: bool) -> str | None:
-        """Why the model must not read this machine's stream, or None. Some of its channels are enough."""
-        if self.simulated and not simulated:
-            return "it was trained on simulated data, and this machine is real"
-        if stream not in self.streams:
-            return f"it was not trained on the {stream} stream"
-        trained = [channel.name for channel in self.channels if stream_of(channel.modality) == stream]
-        if stream == "sensors" and trained and channel_names and set(trained).isdisjoint(channel_names):
-            found = ", ".join(channel_names)
-            return f"it was trained on the channels {', '.join(trained)}, and this machine has {found}"
-        return None
 
     def infer(self, features: Sequence[Features]) -> list[Inference]:
         """A reading for each window, whatever else is in the batch. Empty where its stream has no network."""

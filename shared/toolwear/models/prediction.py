@@ -22,6 +22,7 @@ from toolwear.life.records import Segment, WearEstimate
 from toolwear.life.row_times import with_cutting_times
 from toolwear.life.segments import channel_of, merge_inferences
 from toolwear.models.bundle import Bundle
+from toolwear.models.compatibility import missing_sensors
 
 NETWORK = "network"  # its name among an estimate's drivers
 MISSING_CHANNELS = "missing_channels"  # a flag: the input lacks sensors that the model was trained on
@@ -99,9 +100,7 @@ def _line(
         flags.add(NO_SIGNALS)
     heard = {channel_of(name) for name in segment.values} | set(segment.faults)
     streams = {window.stream for window in row.features}
-    if "sensors" in streams and any(
-        one.modality != "sound" and one.name not in heard for one in bundle.channels
-    ):
+    if "sensors" in streams and missing_sensors(bundle, heard):
         flags.add(MISSING_CHANNELS)
     drivers = dict(estimate.drivers) if estimate else {}
     if explain and NETWORK in drivers and (shares := _channel_shares(bundle, row.features)):

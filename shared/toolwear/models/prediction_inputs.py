@@ -22,6 +22,7 @@ from toolwear.files.recordings.matching import positions_of
 from toolwear.files.recordings.source import Column
 from toolwear.life.following import FeatureRow, read_row
 from toolwear.models.bundle import Bundle
+from toolwear.models.compatibility import why_refused
 from toolwear.signals.channels import ChannelSpec
 
 SIMULATED_MODEL = "simulated_model"  # a flag: the data set is real, and the model is not
@@ -49,9 +50,11 @@ def dataset_rows(bundle: Bundle, dataset: Dataset) -> Iterator[FeatureRow]:
         stream: [one.name for one in dataset.channels if stream_of(one.modality) == stream]
         for stream in STREAMS
     }
-    misfits = [bundle.misfit(stream, found, bundle.simulated) for stream, found in names.items() if found]
-    if bundle.channels and misfits and all(misfits):
-        raise ToolwearError(f"The model does not fit {dataset.name}: {misfits[-1]}.")
+    reasons = [
+        why_refused(bundle, stream, found, bundle.simulated) for stream, found in names.items() if found
+    ]
+    if bundle.channels and reasons and all(reasons):
+        raise ToolwearError(f"The model does not fit {dataset.name}: {reasons[-1]}.")
     rows = prefetched(
         partial(read_row, dataset, extract=partial(extract_at, bundle.card.trained_rates_hz)), dataset.rows
     )

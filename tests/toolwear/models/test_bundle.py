@@ -14,6 +14,7 @@ from toolwear.features.records import Features
 from toolwear.models import bundle as bundles
 from toolwear.models.bundle import Bundle, load_bundle
 from toolwear.models.card import ModelCard
+from toolwear.models.compatibility import why_refused
 from toolwear.models.network import Network
 from toolwear.signals.channels import ChannelSpec
 
@@ -103,11 +104,11 @@ def test_a_missing_file_says_how_to_make_one():
         load_bundle(Path("no-such-model"))
 
 
-def test_misfits_give_their_cause():
-    assert bundle_of().misfit("sensors", ["current", "other"], simulated=False) is None
-    assert "force_x, current" in bundle_of().misfit("sensors", ["other"], simulated=False)
-    assert "sound" in bundle_of().misfit("sound", ["microphone"], simulated=False)
-    assert "simulated" in bundle_of(simulated=True).misfit("sensors", ["current"], simulated=False)
+def test_a_model_that_does_not_fit_is_refused_with_the_cause():
+    assert why_refused(bundle_of(), "sensors", ["current", "other"], simulated=False) is None
+    assert "force_x, current" in why_refused(bundle_of(), "sensors", ["other"], simulated=False)
+    assert "sound" in why_refused(bundle_of(), "sound", ["microphone"], simulated=False)
+    assert "simulated" in why_refused(bundle_of(simulated=True), "sensors", ["current"], simulated=False)
 
 
 def test_a_stream_without_a_network_reads_as_unknown():

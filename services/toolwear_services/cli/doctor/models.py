@@ -8,6 +8,7 @@ from toolwear.core.errors import ToolwearError
 from toolwear.core.register import PLANT_FILE
 from toolwear.core.vocabulary import Stream, stream_of
 from toolwear.models.bundle import Bundle, load_bundle
+from toolwear.models.compatibility import channel_differences, why_refused
 from toolwear.plant.file import Plant
 from toolwear.plant.machines import Machine
 from toolwear.shop.live_models import LiveModels
@@ -17,7 +18,11 @@ from toolwear.store.database import Database
 from toolwear.store.models import ModelSlot, assignments
 from toolwear_services.cli.doctor.findings import Finding
 
-_RATE_TOLERANCE = 0.02
+_REMEDIES = {
+    "missing": "Connect it under that name, or train without it.",
+    "type": "Correct the channel in the plant file.",
+    "rate": "Sample at the training rate, or train again.",
+}
 
 
 def model_findings(plant: Plant, machine: Machine, channels: Sequence[ChannelSpec]) -> Iterator[Finding]:
@@ -82,38 +87,17 @@ def _fit(
             subject,
             f"The machine has no {stream} channel. {remedy}",
         )
-    elif why := bundle.misfit(stream, [each.name for each in own], machine.is_simulated):
+    elif why := why_refused(bundle, stream, [each.name for each in own], machine.is_simulated):
         remedy = "Name the channels as the model does, or train one on this machine's recordings."
         yield Finding("problem", subject, f"The model will not be used: {why}. {remedy}")
     else:
-        differences = list(_differences(subject, bundle, stream, own))
-        yield from differences or [Finding("ok", subject, f"It fits the {stream} stream.")]
-
-
-def _differences(
-    subject: str, bundle: Bundle, stream: Stream, own: Sequence[ChannelSpec]
-) -> Iterator[Finding]:
-    by_name = {each.name: each for each in own}
-    for trained in (each for each in bundle.channels if stream_of(each.modality) == stream):
-        trained_hz = bundle.card.trained_rates_hz.get(trained.name, trained.rate_hz or bundle.card.rate_hz)
-        live = by_name.get(trained.name, own[0] if stream == "sound" else None)
-        if live is None:
-            remedy = "Connect it under that name, or train without it."
-            yield Finding(
-                "warning",
+        findings = [
+            Finding(
+                "problem" if one.kind == "type" else "warning",
                 subject,
-                f"It was trained with {trained.name} too, and is less sure without. {remedy}",
+                f"{one.description}. {_REMEDIES[one.kind]}",
             )
-        elif (live.modality, live.kind) != (trained.modality, trained.kind):
-            was, now = (f"{each.modality} ({each.kind})" for each in (trained, live))
-            yield Finding(
-                "problem", subject, f"{live.name} was {was} in training and is {now} here. Mend the channel."
-            )
-        elif live.kind == "waveform" and live.rate_hz and trained_hz:
-            ratio = live.rate_hz / trained_hz
-            # Sound is always resampled, so a higher rate does it no harm.
-            if ratio < 1 - _RATE_TOLERANCE or (ratio > 1 + _RATE_TOLERANCE and stream != "sound"):
-                rates = f"{trained_hz:,g} Hz in training and {live.rate_hz:,g} Hz here"
-                yield Finding(
-                    "warning", subject, f"{live.name} had {rates}. Sample at the first, or train again."
-                )
+            for one in channel_differences(bundle, channels)
+            if one.stream == stream
+        ]
+        yield from findings or [Finding("ok", subject, f"It fits the {stream} stream.")]

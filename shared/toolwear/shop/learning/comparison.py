@@ -1,12 +1,12 @@
 """Whether one model beats another on the same held-out lives by more than chance."""
 
-import itertools
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from toolwear.life.following import follow
 from toolwear.life.records import LabelledSegment
@@ -14,8 +14,7 @@ from toolwear.life.tracker import Tracker
 
 MOST_CHANCE = 0.05
 FEWEST_LIVES = math.ceil(-math.log2(MOST_CHANCE))  # with fewer, winning on every one could still be luck
-_ALL_SIGNS_UP_TO = 14
-_DRAWS = 20_000
+_RESAMPLES = 20_000  # enough for an exact test of up to 14 lives
 
 Errors = Mapping[str, float]
 """Each life's root mean square error, in micrometres."""
@@ -51,14 +50,21 @@ def compare_models(candidate: Errors, rival: Errors, rival_name: str) -> ModelCo
     if not len(pairs):
         return ModelComparison(rival_name, 0, 0, None, None, 1.0)
     leads = pairs[:, 1] - pairs[:, 0]
-    if len(leads) <= _ALL_SIGNS_UP_TO:
-        signs = np.array(list(itertools.product((1, -1), repeat=len(leads))))
-    else:
-        signs = np.random.default_rng(0).choice((1, -1), (_DRAWS, len(leads)))
-        signs[0] = 1
-    chance = float(np.mean(signs @ leads >= leads.sum() - 1e-9))
+    chance = _p_value(leads)
     candidate_um, rival_um = np.sqrt(np.mean(pairs**2, axis=0)).tolist()
     return ModelComparison(rival_name, len(leads), int((leads > 0).sum()), candidate_um, rival_um, chance)
+
+
+def _p_value(leads: NDArray[np.float64]) -> float:
+    from scipy.stats import permutation_test  # slow to import
+
+    leads = leads.round(9)  # a rounding error is a tie
+    if len(leads) == 1:  # scipy needs two
+        return 0.5 if leads[0] > 0 else 1.0
+    test = permutation_test(
+        (leads,), np.sum, permutation_type="samples", alternative="greater", n_resamples=_RESAMPLES, rng=0
+    )
+    return float(test.pvalue)
 
 
 def recommendation(contests: Sequence[ModelComparison]) -> str:

@@ -7,9 +7,11 @@ from toolwear.core.vocabulary import Stream, stream_of
 from toolwear.life.condition import MachineSegment
 from toolwear.life.segments import channel_of
 from toolwear.models.bundle import Bundle
+from toolwear.models.compatibility import channel_differences, missing_sensors, why_refused
 from toolwear.plant.file import Plant
 from toolwear.shop.register.checks import known_name
 from toolwear.shop.register.entry_builder import EntryBuilder
+from toolwear.shop.simulated_machines import simulated_machines
 from toolwear.signals.channels import ChannelSpec
 from toolwear.store.database import Connection
 from toolwear.store.learning import latest_segments, machines_using
@@ -42,11 +44,6 @@ def received_channels(segments: Iterable[MachineSegment]) -> dict[str, Stream]:
     return heard
 
 
-def simulated_machines(connection: Connection, plant: Plant) -> set[str]:
-    heard = {name for name, status in latest_events(connection).items() if status.simulated}
-    return heard | {machine.name for machine in plant.machines if machine.is_simulated}
-
-
 def served_streams(bundle: Bundle) -> tuple[Stream, ...]:
     """A tracker that merely follows the microphone's level must not displace a sound network."""
     return tuple(s for s in bundle.streams if s == "sensors" or s in bundle.networks) or bundle.streams
@@ -58,13 +55,13 @@ def check_fit(connection: Connection, plant: Plant, bundle: Bundle, target: Targ
     if target.scope == "tool_type":
         named = read_types(connection, with_stock=False)[target.name].machines
         machines = sorted({*machines_using(connection, target.name), *named})
-    simulated = simulated_machines(connection, plant)
+    simulated = simulated_machines(plant, latest_events(connection))
     remarks: list[str] = []
     # Until a tool of the type is seen, it could turn up on any machine.
     for machine in machines or [machine.name for machine in plant.machines]:
         try:
-            if bundle.simulated and machine not in simulated:
-                raise ToolwearError("it was trained on simulated data, and this machine is real")
+            if reason := why_refused(bundle, bundle.streams[0], (), machine in simulated):
+                raise ToolwearError(reason)
             remarks += _fit(connection, plant, bundle, machine) if machines else ()
         except ToolwearError as cause:
             remedy = "`toolwear retrain` makes a model from the machine's own tools."
@@ -88,12 +85,10 @@ def _fit(connection: Connection, plant: Plant, bundle: Bundle, machine: str) -> 
     own = sorted(name for name in streams if streams[name] == stream)
     if not own:
         raise ToolwearError(f"it reads the {stream} stream, and this machine has only {', '.join(streams)}")
-    if cause := bundle.misfit(stream, own, simulated=True):
+    if cause := why_refused(bundle, stream, own, simulated=True):
         raise ToolwearError(cause)
-    for trained in bundle.channels:
-        here = declared.get(trained.name)
-        if here and bundle.networks and (here.modality, here.kind) != (trained.modality, trained.kind):
-            was, now = (f"{spec.modality} ({spec.kind})" for spec in (trained, here))
-            raise ToolwearError(f"{here.name} was {was} in training, and is {now} here")
-    if missing := [c.name for c in bundle.channels if c.modality != "sound" and c.name not in streams]:
+    for difference in channel_differences(bundle, list(declared.values())):
+        if difference.kind == "type" and bundle.networks:
+            raise ToolwearError(difference.description)
+    if missing := missing_sensors(bundle, streams):
         yield f"{machine} lacks {', '.join(missing)}. The model is less sure without."

@@ -21,8 +21,9 @@ from toolwear.store.models import Assignment, StoredModel, Target, assignments, 
 
 LIVES_SCORED = 30
 RECENT_LIVES = 5
-DRIFT_CHANCE = 0.01
+DRIFT_P_VALUE = 0.01
 TOOLS_FOR_DRIFT = 20
+_MISS_RATE = 0.1  # of a 90% interval
 _MOST_REMEMBERED = 20_000
 
 
@@ -210,15 +211,20 @@ def _sum_up(standing: ModelScore) -> None:
     for some in (lives[-RECENT_LIVES:], lives):
         # Readings of one life go wrong together, so a life is one trial.
         misses = sum(fmean(not check.is_covered for check in own) for own in some)
-        if _chance_of_missing(int(misses), len(some)) < DRIFT_CHANCE:
+        if _too_many_misses(int(misses), len(some)):
             share = f"{misses / len(some):.0%} of the time in the last {len(some)} lives"
             standing.drift.append(f"The gauge fell outside its interval {share}.")
             return
 
 
-def _chance_of_missing(misses: int, trials: int) -> float:
-    """At least so often, for honest 90% intervals."""
-    return sum(math.comb(trials, n) * 0.1**n * 0.9 ** (trials - n) for n in range(misses, trials + 1))
+def _too_many_misses(misses: int, trials: int) -> bool:
+    """A one-sided binomial test."""
+    if misses <= max(_MISS_RATE * trials, 1):  # never significant, so the page is spared a slow import
+        return False
+    from scipy.stats import binom
+
+    # Rounded, because two misses in two trials lie exactly on the threshold.
+    return round(float(binom.sf(misses - 1, trials, _MISS_RATE)), 12) < DRIFT_P_VALUE
 
 
 def _watch_inputs(
