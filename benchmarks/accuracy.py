@@ -60,25 +60,25 @@ def print_figures(found: Evaluation, wear: Wear) -> None:
 
 
 def print_operation_changes(dataset: Dataset, found: Evaluation) -> None:
-    """If a heavier cut read as wear, the error would jump up on entering it and down on leaving."""
+    """If a heavier cut were mistaken for wear, the error would jump up on entering it and down on leaving."""
     jumps_um = defaultdict(list)
-    for before, cut, earlier, row in zip(
+    for before, after, earlier, later in zip(
         dataset.rows, dataset.rows[1:], found.rows, found.rows[1:], strict=False
     ):
-        errors_um = np.diff(np.array([[one.measured_um, one.wear_um] for one in (earlier, row)], float))
-        if before.tool == cut.tool and np.isfinite(errors_um).all():
-            step = (
+        errors_um = np.diff(np.array([[one.measured_um, one.wear_um] for one in (earlier, later)], float))
+        if before.tool == after.tool and np.isfinite(errors_um).all():
+            transition = (
                 "same operation"
-                if before.operation == cut.operation
-                else f"{before.operation} to {cut.operation}"
+                if before.operation == after.operation
+                else f"{before.operation} to {after.operation}"
             )
-            jumps_um[step].append(errors_um[1, 0] - errors_um[0, 0])
+            jumps_um[transition].append(errors_um[1, 0] - errors_um[0, 0])
     if len(jumps_um) > 1:
         print_table(
-            ["Step", "Steps", "Mean jump in the error, um", "RMS jump"],
+            ["Transition", "Count", "Mean jump in the error, um", "RMS jump"],
             (
-                [step, len(some), float(np.mean(some)), rmse(np.array(some))]
-                for step, some in sorted(jumps_um.items())
+                [transition, len(some), float(np.mean(some)), rmse(np.array(some))]
+                for transition, some in sorted(jumps_um.items())
             ),
         )
 

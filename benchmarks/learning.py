@@ -22,34 +22,34 @@ from toolwear.training.rows import rows_of
 from toolwear.training.tracker import fit_tracker
 
 COUNTS = (1, 2, 4, 8)
-Life = Sequence[LabelledSegment]
+Segments = Sequence[LabelledSegment]
 
 
-def sparsely_measured(life: Life, readings: int) -> list[LabelledSegment]:
-    kept = spread([step for step in life if step.wear_um is not None], readings)
-    return [step if step in kept else replace(step, wear_um=None) for step in life]
+def sparsely_measured(life: Segments, measurements: int) -> list[LabelledSegment]:
+    kept = spread([one for one in life if one.wear_um is not None], measurements)
+    return [one if one in kept else replace(one, wear_um=None) for one in life]
 
 
-def errors(tracker: Tracker, life: Life) -> Iterator[tuple[str, float]]:
-    """For each label: its error, whether it was covered, and after mid-life its error given one reading."""
-    labelled = [step for step in life if step.wear_um is not None]
+def errors(tracker: Tracker, life: Segments) -> Iterator[tuple[str, float]]:
+    """For each label: its error and coverage, and after mid-life its error given one measurement."""
+    labelled = [one for one in life if one.wear_um is not None]
     middle = spread(labelled, 2)[0] if labelled else None
-    told = None
-    for step, state in zip(life, follow(tracker, life), strict=True):
-        told = told and tracker.advance(told, step.segment)
-        if step.wear_um is None:
+    measured = None
+    for one, state in zip(life, follow(tracker, life), strict=True):
+        measured = measured and tracker.advance(measured, one.segment)
+        if one.wear_um is None:
             continue
         estimate = tracker.estimate(state)
-        yield "all", estimate.wear_um - step.wear_um
-        yield "covered", estimate.wear_low_um <= step.wear_um <= estimate.wear_high_um
-        if told:
-            yield "late", estimate.wear_um - step.wear_um
-            yield "late, told", tracker.estimate(told).wear_um - step.wear_um
-        if step is middle:
-            told = tracker.measure(state, step.wear_um)
+        yield "all", estimate.wear_um - one.wear_um
+        yield "covered", estimate.wear_low_um <= one.wear_um <= estimate.wear_high_um
+        if measured:
+            yield "late", estimate.wear_um - one.wear_um
+            yield "late, measured", tracker.estimate(measured).wear_um - one.wear_um
+        if one is middle:
+            measured = tracker.measure(state, one.wear_um)
 
 
-def curve(lives: Sequence[Life], readings: int, draws: int) -> Iterator[str]:
+def curve(lives: Sequence[Segments], measurements: int, draws: int) -> Iterator[str]:
     """Each draw's lives are added one to another, and it is tested on tools of no group among the first 8."""
     found: defaultdict[tuple[int, bool, str], list[float]] = defaultdict(list)
     order = np.random.default_rng(0).permutation(len(lives)).tolist()
@@ -59,15 +59,15 @@ def curve(lives: Sequence[Life], readings: int, draws: int) -> Iterator[str]:
         others = [life for life in lives if life[0].group not in {one[0].group for one in tested}]
         others = [others[place] for place in np.random.default_rng(draw).permutation(len(others))]
         for count in (count for count in COUNTS if count <= len(others)):
-            steps = [step for life in others[:count] for step in sparsely_measured(life, readings)]
+            segments = [one for life in others[:count] for one in sparsely_measured(life, measurements)]
             for use_signals in (True, False):
-                if tracker := fit_tracker(steps, use_signals=use_signals):
+                if tracker := fit_tracker(segments, use_signals=use_signals):
                     for kind, value in (pair for life in tested for pair in errors(tracker, life)):
                         found[count, use_signals, kind].append(value)
     for count in COUNTS:
         rmse = [
             f"{np.sqrt(np.mean(np.square(found[count, use_signals, kind]))):.0f}"
-            for kind in ("all", "late", "late, told")
+            for kind in ("all", "late", "late, measured")
             for use_signals in (True, False)
         ]
         covered = np.mean(found[count, True, "covered"])
@@ -77,17 +77,21 @@ def curve(lives: Sequence[Life], readings: int, draws: int) -> Iterator[str]:
 
 @click.command()
 @click.argument("folders", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--readings", default=3, show_default=True, help="Gauge readings in each training life.")
-def main(folders: Sequence[Path], readings: int) -> None:
+@click.option(
+    "--readings", "measurements", default=3, show_default=True, help="Measurements in each training life."
+)
+def main(folders: Sequence[Path], measurements: int) -> None:
     for folder in folders:
         dataset, by_tool = load_dataset(folder), defaultdict(list)
-        for step in labelled_segments(rows_of(dataset, progress=False)):
-            by_tool[step.tool].append(step)
-        lives = [life for life in by_tool.values() if sum(step.wear_um is not None for step in life) >= 3]
-        click.echo(f"\n{dataset.name}: {len(lives)} lives, at most {readings} readings each; RMSE in um\n")
+        for one in labelled_segments(rows_of(dataset, progress=False)):
+            by_tool[one.tool].append(one)
+        lives = [life for life in by_tool.values() if sum(one.wear_um is not None for one in life) >= 3]
+        click.echo(
+            f"\n{dataset.name}: {len(lives)} lives, at most {measurements} measurements each; RMSE in um\n"
+        )
         click.echo("| Lives | Model | Counter | Coverage | Second half: model | Second half: counter |")
         click.echo("|---" * 6 + "|")
-        for line in curve(lives, readings, draws=len(lives)):
+        for line in curve(lives, measurements, draws=len(lives)):
             click.echo(line)
 
 

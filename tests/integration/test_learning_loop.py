@@ -17,7 +17,7 @@ from toolwear_services.cli.embedded import make_processor, open_database
 from toolwear_services.planner.service import Planner
 
 HOURS = 72
-GAUGED_AT = (0.33, 0.66)  # of a life, and when the tool comes out
+MEASURED_AT = (0.33, 0.66)  # of a life, and when the tool comes out
 
 
 class Shopfloor:
@@ -43,27 +43,27 @@ class Shopfloor:
             )
         sampling = Sampling(300, None, segment_s=300)
         self._messages = list(machine_messages(self.machine, self.start, HOURS * 3600, sampling))
-        self.readings, self._hour = sorted(self._gauge_readings()), 0
+        self.measurements, self._hour = sorted(self._measurements()), 0
 
-    def _gauge_readings(self):
+    def _measurements(self):
         last = {}
-        for visit in self.machine.visits():
-            if visit.end_s > HOURS * 3600:
+        for activity in self.machine.visits():
+            if activity.end_s > HOURS * 3600:
                 return
-            pocket = visit.context.tool
-            if visit.replaced and pocket in last:
+            pocket = activity.context.tool
+            if activity.replaced and pocket in last:
                 yield last.pop(pocket)
-            elif visit.cuts:
-                after = visit.tool_at(visit.end_s)
-                last[pocket] = (visit.end_s - 0.1, pocket, round(after.wear_um))
-                if any(visit.tool.life_used < share <= after.life_used for share in GAUGED_AT):
+            elif activity.cuts:
+                after = activity.tool_at(activity.end_s)
+                last[pocket] = (activity.end_s - 0.1, pocket, round(after.wear_um))
+                if any(activity.tool.life_used < share <= after.life_used for share in MEASURED_AT):
                     yield last.pop(pocket)
 
     def work_until(self, hour):
         since, until = (self.start + timedelta(hours=h) for h in (self._hour, hour))
         self.agent.process([m for m in self._messages if since <= getattr(m, "header", m).time < until])
         self.planner.cycle(until)
-        for time_s, pocket, wear_um in self.readings:
+        for time_s, pocket, wear_um in self.measurements:
             if since <= (time := self.start + timedelta(seconds=time_s)) < until:
                 self.register.measure(self.machine.name, pocket, wear_um, time)
         self.planner.cycle(until)
@@ -84,8 +84,8 @@ class Shopfloor:
 def test_from_no_model_to_a_trusted_one(tmp_path, monkeypatch):
     monkeypatch.setattr("toolwear_services.agents.processing._REGISTRY_REFRESH_S", 0)
     floor = Shopfloor(tmp_path)
-    third_reading_h = floor.readings[2][0] / 3600
-    assert all(tool.wear_um is None for tool in floor.work_until(third_reading_h + 0.01))
+    third_measurement_h = floor.measurements[2][0] / 3600
+    assert all(tool.wear_um is None for tool in floor.work_until(third_measurement_h + 0.01))
 
     hasty = floor.retrain()
     assert not hasty["recommended"]
@@ -94,7 +94,7 @@ def test_from_no_model_to_a_trusted_one(tmp_path, monkeypatch):
 
     floor.toolwear("dataset export", str(tmp_path / "exported"))
     dataset = load_dataset(tmp_path / "exported")
-    assert dataset.simulated and any(cut.has_recording and cut.wear_um for cut in dataset.rows)
+    assert dataset.simulated and any(row.has_recording and row.wear_um for row in dataset.rows)
 
     trusted = floor.retrain()
     counter, live = trusted["contests"]

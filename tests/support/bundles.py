@@ -41,7 +41,7 @@ def sound_bundle() -> Path:
 
 
 def values_dataset(folder: Path, prefix: str = "t") -> Path:
-    """Five tools with per-cut values only. Each wears at its own rate, which its force gives away."""
+    """Five tools with per-cut values only. Each wears at its own rate, which shows in its force."""
     generator = np.random.default_rng(0)
 
     def rows():

@@ -25,16 +25,16 @@ class LearningShop(Shop):
         return bundle.version
 
     def wear_out(self, rate_um_min, measured_at=(3, 6, 9), pocket="1", gauge_offset_um=0.0, new=True):
-        """Nine cuts of three minutes. Returns the readings' entries."""
-        messages, readings = self.feed.event("replacement", pocket) if new else [], []
+        """Nine segments of three minutes. Returns the measurements' entries."""
+        messages, measurements = self.feed.event("replacement", pocket) if new else [], []
         for number in range(1, 10):
             wear_um = 30 + 3 * number * rate_um_min
             messages += self.feed.cut(pocket, 3.0, level=100 + (wear_um - 30) / 5)
             if number in measured_at:
-                readings.append(
+                measurements.append(
                     (wear_um + gauge_offset_um, self.feed.time - (self.feed.time.resolution * 1000))
                 )
         self.cycle(messages)
-        entries = [self.register.measure("mill", pocket, wear_um, time) for wear_um, time in readings]
+        entries = [self.register.measure("mill", pocket, wear_um, time) for wear_um, time in measurements]
         self.cycle()
         return entries

@@ -22,7 +22,7 @@ from toolwear_services.agents.metrics import count_stored, report_expired
 
 _log = logging.getLogger(__name__)
 _REGISTRY_REFRESH_S = 2.0
-_PASSING = (UnavailableError, MemoryError)  # never the message's fault
+_TRANSIENT = (UnavailableError, MemoryError)  # not caused by the message
 _Input = tuple[InferredWindow, Features]  # a window, and its features at one model's sample rates
 
 
@@ -32,12 +32,12 @@ class Processor:
     def __init__(
         self,
         database: Database,
-        library: LiveModels,
+        models: LiveModels,
         name: str = "embedded",
         archiver: Archiver | None = None,
     ) -> None:
         self._database = database
-        self._library = library
+        self._models = models
         self._name = name
         self._archiver = archiver
         self._refreshed_s = -_REGISTRY_REFRESH_S
@@ -79,7 +79,7 @@ class Processor:
 
     def _analyse(self, messages: Sequence[Message], batch: Batch) -> Batch:
         if time.monotonic() - self._refreshed_s >= _REGISTRY_REFRESH_S:
-            self._library.refresh()
+            self._models.refresh()
             self._refreshed_s = time.monotonic()
         if self._archiver:
             self._archiver.offer(messages)
@@ -89,7 +89,7 @@ class Processor:
                 batch.events.append(message)
                 continue
             header = message.header
-            versions = self._library.serving(header.machine, header.context.tool, header.stream)
+            versions = self._models.serving(header.machine, header.context.tool, header.stream)
             if features := _features_at(
                 message, [self._trained_rates_hz(v) for v in versions] or [{}], batch
             ):
@@ -98,20 +98,20 @@ class Processor:
                 for version, its_features in zip(versions, features, strict=False):
                     by_version[version].append((window, its_features))
         for version, inputs in by_version.items():
-            self._read(version, inputs, batch)
+            self._infer(version, inputs, batch)
         return batch
 
     def _trained_rates_hz(self, version: str) -> dict[str, float]:
         try:
-            return self._library.bundle(version).card.trained_rates_hz
+            return self._models.bundle(version).card.trained_rates_hz
         except UnavailableError:
             raise
-        except ToolwearError:  # a damaged bundle, which `_read` reports
+        except ToolwearError:  # a damaged bundle, which `_infer` reports
             return {}
 
-    def _read(self, version: str, inputs: list[_Input], batch: Batch) -> None:
+    def _infer(self, version: str, inputs: list[_Input], batch: Batch) -> None:
         try:
-            bundle = self._library.bundle(version)
+            bundle = self._models.bundle(version)
             fitting = []
             for window, features in inputs:
                 channels = {*(name.rpartition(".")[0] for name in features.values), *features.faults}
@@ -120,14 +120,14 @@ class Processor:
                 else:
                     fitting.append((window, features))
             inferences = bundle.infer([features for _, features in fitting])
-        except _PASSING:
+        except _TRANSIENT:
             raise
         except Exception as error:
             if len(inputs) == 1:
                 _refuse(version, inputs[0][0], str(error), batch)
                 return
-            for one in inputs:  # one odd window must not cost the others their readings
-                self._read(version, [one], batch)
+            for one in inputs:  # so that one bad window does not fail the others
+                self._infer(version, [one], batch)
             return
         for (window, _), inference in zip(fitting, inferences, strict=True):
             window.inferences[version] = inference
@@ -143,7 +143,7 @@ def _features_at(window: Window, rates_hz: list[dict[str, float]], batch: Batch)
             computed.append(
                 known or extract_at(rates, header.stream, window.channels, header.context.conditions)
             )
-    except _PASSING:
+    except _TRANSIENT:
         raise
     except Exception as error:
         batch.refusals.append((encode(window), f"Its features cannot be computed: {error!r}"))
@@ -154,5 +154,5 @@ def _features_at(window: Window, rates_hz: list[dict[str, float]], batch: Batch)
 def _refuse(version: str, window: InferredWindow, cause: str, batch: Batch) -> None:
     """The window's features are kept. The cause is recorded once, not for each window."""
     window.inferences[version] = Inference(flags=(MODEL_REFUSED,))
-    reason = f"Model {version} does not read this machine's windows: {cause}"
+    reason = f"Model {version} is not used on this machine's windows: {cause}"
     batch.refusals.append((Envelope(window.header.stream, window.header.machine, reason.encode()), reason))

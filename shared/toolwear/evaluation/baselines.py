@@ -21,43 +21,45 @@ from toolwear.life.records import Segment
 
 Table = NDArray[np.float64]
 
-_FIRST_CUTS = 3
+_FIRST_SEGMENTS = 3
 _TREES = 50
 _RIDGE_ALPHA = 100.0
 
 
 @dataclass(frozen=True, slots=True)
 class Inputs:
-    """A line for each row, from that row and its tool's earlier ones. NaN where not known."""
+    """One entry for each row, computed from that row and its tool's earlier ones. NaN where not known."""
 
     age_min: Table
     conditions: Table
-    signals: Table  # log sizes
-    changes: Table  # the same, less their mean over the tool's first cuts of that operation
+    signals: Table  # log magnitudes
+    changes: Table  # the same, less their mean over the tool's first segments of that operation
 
     @classmethod
     def of(cls, rows: Sequence[FeatureRow]) -> "Inputs":
-        steps = list(labelled_segments(rows))
-        signals = log_sizes([step.segment.values for step in steps])
+        segments = list(labelled_segments(rows))
+        signals = log_magnitudes([labelled.segment.values for labelled in segments])
         changes = np.zeros_like(signals)
         ages_min: defaultdict[str, float] = defaultdict(float)
         firsts: defaultdict[tuple[str, ...], list[int]] = defaultdict(list)
-        age_min = np.zeros((len(steps), 1))
-        for place, step in enumerate(steps):
-            ages_min[step.tool] += step.segment.cutting_min
-            age_min[place] = ages_min[step.tool]
-            first = firsts[step.tool, step.segment.program, step.segment.operation]
-            if len(first) < _FIRST_CUTS:
+        age_min = np.zeros((len(segments), 1))
+        for place, labelled in enumerate(segments):
+            ages_min[labelled.tool] += labelled.segment.cutting_min
+            age_min[place] = ages_min[labelled.tool]
+            first = firsts[labelled.tool, labelled.segment.program, labelled.segment.operation]
+            if len(first) < _FIRST_SEGMENTS:
                 first.append(place)
             reference = np.ma.masked_invalid(signals[first]).mean(axis=0).filled(np.nan)
             changes[place] = signals[place] - reference
-        return cls(age_min, _table([_conditions(step.segment) for step in steps]), signals, changes)
+        return cls(
+            age_min, _table([_conditions(labelled.segment) for labelled in segments]), signals, changes
+        )
 
     def without_sensors(self) -> Table:
         return np.hstack([self.age_min, np.log1p(self.age_min), self.conditions])
 
 
-def log_sizes(values: Sequence[dict[str, float]]) -> Table:
+def log_magnitudes(values: Sequence[dict[str, float]]) -> Table:
     """A column for each name."""
     return _table([{name: np.log(abs(value) + 1e-12) for name, value in line.items()} for line in values])
 
@@ -79,54 +81,54 @@ def linear_classifier() -> Any:
 
 
 def fit_predict(
-    model: Any, table: Table, labels: NDArray[Any], known: NDArray[Any], asked: NDArray[Any]
+    model: Any, table: Table, labels: NDArray[Any], train: NDArray[Any], test: NDArray[Any]
 ) -> Any:
-    """`known` and `asked` are places in the table. Classes go in as numbers, which XGBoost insists on."""
+    """`train` and `test` are indices into the table. Classes go in as numbers, as XGBoost requires."""
     if labels.dtype.kind == "f":
-        return model.fit(table[known], labels[known]).predict(table[asked])
-    classes, numbers = np.unique(labels[known], return_inverse=True)
+        return model.fit(table[train], labels[train]).predict(table[test])
+    classes, numbers = np.unique(labels[train], return_inverse=True)
     if len(classes) == 1:
-        return classes.repeat(len(asked))
-    return classes[model.fit(table[known], numbers).predict(table[asked])]
+        return classes.repeat(len(test))
+    return classes[model.fit(table[train], numbers).predict(table[test])]
 
 
 Baseline = Callable[[Inputs, NDArray[Any], NDArray[Any], NDArray[Any]], Any]
 
 
-def _monotone(inputs: Inputs, wear_um: Table, known: NDArray[Any], asked: NDArray[Any]) -> Any:
-    return fit_predict(IsotonicRegression(out_of_bounds="clip"), inputs.age_min, wear_um, known, asked)
+def _monotone(inputs: Inputs, wear_um: Table, train: NDArray[Any], test: NDArray[Any]) -> Any:
+    return fit_predict(IsotonicRegression(out_of_bounds="clip"), inputs.age_min, wear_um, train, test)
 
 
-def _rate_by_conditions(inputs: Inputs, wear_um: Table, known: NDArray[Any], asked: NDArray[Any]) -> Any:
+def _rate_by_conditions(inputs: Inputs, wear_um: Table, train: NDArray[Any], test: NDArray[Any]) -> Any:
     """A straight line in time, whose slope is log-linear in the conditions as in Taylor's law."""
     age_min = inputs.age_min[:, 0]
     table = np.hstack([np.zeros_like(inputs.age_min), inputs.conditions])
-    factors = standardised("passthrough").fit(table[known]).transform(table)
-    scale_um, life_min = max(wear_um[known].std(), 1), max(age_min[known].mean(), 1e-6)
+    factors = standardised("passthrough").fit(table[train]).transform(table)
+    scale_um, life_min = max(wear_um[train].std(), 1), max(age_min[train].mean(), 1e-6)
 
     def line(weights: Table, places: NDArray[Any]) -> Any:
         rates = np.exp(weights[1] + factors[places] @ weights[2:])
         return weights[0] + rates * age_min[places] / life_min
 
-    def misses(weights: Table) -> Any:
-        return np.concatenate([line(weights, known) - wear_um[known] / scale_um, weights[2:]])
+    def residuals(weights: Table) -> Any:
+        return np.concatenate([line(weights, train) - wear_um[train] / scale_um, weights[2:]])
 
-    return scale_um * line(least_squares(misses, np.zeros(2 + factors.shape[1])).x, asked)
+    return scale_um * line(least_squares(residuals, np.zeros(2 + factors.shape[1])).x, test)
 
 
-def _beyond_the_rate(model: Callable[[], Any]) -> Baseline:
-    """The model learns what that line leaves over, from the change in the signals."""
+def _on_rate_residuals(model: Callable[[], Any]) -> Baseline:
+    """The model learns the residuals of that line, from the change in the signals."""
 
-    def baseline(inputs: Inputs, wear_um: Table, known: NDArray[Any], asked: NDArray[Any]) -> Any:
-        line_um = _rate_by_conditions(inputs, wear_um, known, np.arange(len(wear_um)))
+    def baseline(inputs: Inputs, wear_um: Table, train: NDArray[Any], test: NDArray[Any]) -> Any:
+        line_um = _rate_by_conditions(inputs, wear_um, train, np.arange(len(wear_um)))
         table = np.column_stack([line_um, inputs.changes])
-        return line_um[asked] + fit_predict(model(), table, wear_um - line_um, known, asked)
+        return line_um[test] + fit_predict(model(), table, wear_um - line_um, train, test)
 
     return baseline
 
 
 def fitted(model: Callable[[], Any], table: Callable[[Inputs], Table]) -> Baseline:
-    return lambda inputs, labels, known, asked: fit_predict(model(), table(inputs), labels, known, asked)
+    return lambda inputs, labels, train, test: fit_predict(model(), table(inputs), labels, train, test)
 
 
 def _with_changes(inputs: Inputs) -> Table:
@@ -148,8 +150,8 @@ WEAR_WITHOUT_SENSORS: dict[str, Baseline] = {
 WEAR_WITH_SENSORS = {
     "ridge": fitted(linear_regressor, _with_changes),
     "extra_trees": fitted(_extra_trees, _with_changes),
-    "rate_and_ridge": _beyond_the_rate(linear_regressor),
-    "rate_and_extra_trees": _beyond_the_rate(_extra_trees),
+    "rate_and_ridge": _on_rate_residuals(linear_regressor),
+    "rate_and_extra_trees": _on_rate_residuals(_extra_trees),
 }
 CLASS_WITHOUT_SENSORS = {"time_and_conditions": fitted(_class_trees, Inputs.without_sensors)}
 CLASS_WITH_SENSORS = {"linear": fitted(linear_classifier, lambda inputs: inputs.signals)}
@@ -164,7 +166,7 @@ def _conditions(segment: Segment) -> dict[str, float]:
 
 
 def _table(lines: Sequence[dict[str, float]]) -> Table:
-    """Only a name's own column (`material=steel`) is 0 where it is absent."""
+    """An absent value is NaN, but 0 in an indicator column such as `material=steel`."""
     names = sorted({name for line in lines for name in line})
     absent = [0.0 if "=" in name else np.nan for name in names]
     return np.array([list(map(line.get, names, absent)) for line in lines], np.float64).reshape(

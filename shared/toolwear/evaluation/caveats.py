@@ -14,11 +14,11 @@ _LEAST_COVERAGE = 0.8
 
 def caveats_of(found: Evaluation, rows: Sequence[FeatureRow], limits: ClassLimits) -> Iterator[str]:
     if found.simulated:
-        yield "The data are simulated. These figures say nothing about a real machine."
+        yield "The data are simulated. These figures do not apply to a real machine."
     if found.wear:
         yield from _wear_caveats(found.wear)
     yield from single_tool_classes(rows)
-    yield _leakage_verdict(found.leakage)
+    yield _leakage_note(found.leakage)
     if found.wear_class and not all(row.wear_class or row.wear_um is None for row in rows):
         yield (
             f"Wear classes come from the measured wear: moderate from {limits.moderate_um:.0f} um, "
@@ -28,19 +28,21 @@ def caveats_of(found: Evaluation, rows: Sequence[FeatureRow], limits: ClassLimit
         listed = ", ".join(f"{count} {flag}" for flag, count in flags.most_common())
         yield f"Flagged rows are scored like the rest: {listed}, of {len(rows)}."
     if found.tools < _FEW_TOOLS:
-        yield f"With {found.tools} tools, these are development scores: the next tool may be quite different."
+        yield f"These figures come from only {found.tools} tools. The next tool may behave quite differently."
 
 
 def _wear_caveats(wear: Wear) -> Iterator[str]:
     if gain := wear.sensor_gain:
         span = f"95% interval {gain.low_um:.0f} to {gain.high_um:.0f}"
         better = sum(tool.model_rmse_um < tool.counter_rmse_um for tool in gain.tools)
-        verdict = "The sensors earn their place" if gain.low_um > 0 else "The sensors show no sure gain"
+        conclusion = (
+            "The sensors improve the estimate" if gain.low_um > 0 else "The sensors give no clear improvement"
+        )
         if len(gain.tools) < _LEAST_TOOLS_TO_RESAMPLE:
-            verdict = "These are too few tools to judge the sensors by"
+            conclusion = "There are too few tools to judge the sensors"
         yield (
-            f"{verdict}: the RMSE is {abs(gain.gain_um):.0f} um {'lower' if gain.gain_um >= 0 else 'higher'} "
-            f"than the counter's ({span} um of gain), and lower on {better} of {len(gain.tools)} tools."
+            f"{conclusion}: the RMSE is {abs(gain.gain_um):.0f} um {'lower' if gain.gain_um >= 0 else 'higher'} "
+            f"than the counter's (gain: {span} um), and lower on {better} of {len(gain.tools)} tools."
         )
     simple = wear.baselines_without_sensors | wear.baselines_with_sensors
     if better_ones := [name for name, score in simple.items() if score.rmse_um < wear.model.rmse_um]:
@@ -48,32 +50,32 @@ def _wear_caveats(wear: Wear) -> Iterator[str]:
     if wear.network_only and wear.counter_only and wear.network_only.rmse_um >= wear.counter_only.rmse_um:
         yield "On its own, the network does no better than cutting time alone."
     if wear.model.coverage is not None and wear.model.coverage < _LEAST_COVERAGE:
-        yield f"The 90% intervals are too narrow: they hold {wear.model.coverage:.0%} of the measurements."
+        yield f"The 90% intervals are too narrow: they contain {wear.model.coverage:.0%} of measurements."
 
 
 def single_tool_classes(rows: Sequence[FeatureRow]) -> Iterator[str]:
     tools = defaultdict(set)
-    for cut in (row for row in rows):
-        for label in {cut.wear_class, cut.chip} - {None, "idle"}:
-            tools[str(label)].add(cut.tool)
+    for row in rows:
+        for label in {row.wear_class, row.chip} - {None, "idle"}:
+            tools[str(label)].add(row.tool)
     if single := sorted(label for label, owners in tools.items() if len(owners) == 1):
         yield (
-            f"Only one tool stands for each of these classes: {', '.join(single)}. No split can test them on "
-            "a new tool: a model may tell the tools apart, and not their wear. Holding such a tool out takes "
+            f"Each of these classes comes from only one tool: {', '.join(single)}. No split can test them on "
+            "a new tool: a model may recognise the tool instead of its wear. Holding such a tool out takes "
             "its class out of training, and any other split keeps the same tool on both sides."
         )
 
 
-def _leakage_verdict(leakage: Leakage | None) -> str:
+def _leakage_note(leakage: Leakage | None) -> str:
     if leakage is None:
-        return "No leakage control: too few recordings hold a pause beside labelled cutting."
+        return "Leakage was not checked, because too few recordings have a pause next to labelled cutting."
     direction = -1 if leakage.measure == "rmse_um" else 1
     cutting, pauses = (
         direction * (one - leakage.by_chance) for one in (leakage.from_cutting, leakage.from_pauses)
     )
     if pauses > 0.1 * leakage.by_chance and pauses > cutting / 2:
         return (
-            "Leakage: the pauses, in which nothing is cut, tell much of the label. "
-            "A model may have learnt the recording sessions, and not the tool."
+            "Leakage: much of the label can be predicted from the pauses, in which nothing is cut. "
+            "A model may have learnt to recognise the recording sessions instead of the wear."
         )
-    return "The leakage control is clear: the pauses tell little of the label, beside chance or the cutting."
+    return "No leakage was found: the pauses, in which nothing is cut, predict little of the label."

@@ -13,8 +13,8 @@ from toolwear.core.vocabulary import CHIP_FORMS, WEAR_CLASSES
 from toolwear.datasets.dataset import Dataset
 from toolwear.evaluation import baselines
 from toolwear.evaluation.caveats import caveats_of, single_tool_classes
+from toolwear.evaluation.cross_validation import RowLabels, cross_predict, held_out_masks, predictions_of
 from toolwear.evaluation.held_out import Fold, held_out
-from toolwear.evaluation.judging import RowLabels, asides_of, cross_predict, predictions_of
 from toolwear.evaluation.leakage import leakage_control
 from toolwear.evaluation.results import Classes, Evaluation, HeldOutRow, Wear
 from toolwear.evaluation.scores import score_classes, score_gain, score_wear
@@ -43,14 +43,14 @@ def evaluate(
         trained = list(held_out(dataset, options, folds, rows))
     except ToolwearError as error:
         raise ToolwearError(" ".join([str(error), *single_tool_classes(rows)])) from error
-    answers = predictions_of(trained)
-    lines = [answers[row] for row in rows]
+    predictions = predictions_of(trained)
+    lines = [predictions[row] for row in rows]
 
     labels = RowLabels(rows, class_limits_of(dataset, rows))
     inputs = baselines.Inputs.of(rows)
-    comparison = _Comparison(inputs, asides_of(rows, (fold.held_out for fold in trained)))
+    comparison = _Comparison(inputs, held_out_masks(rows, (fold.held_out for fold in trained)))
     references = {row: pair for fold in trained for row, pair in _counter_and_network_um(fold).items()}
-    judged = [
+    held_out_rows = [
         HeldOutRow(
             row.tool,
             line.file,
@@ -67,7 +67,7 @@ def evaluate(
     class_confidences = [_confidence(line.class_probabilities) for line in lines]
     chip_confidences = [_confidence(line.chip_probabilities) for line in lines]
     by_counter = [
-        None if row.counter_um is None else labels.limits.classify(row.counter_um) for row in judged
+        None if row.counter_um is None else labels.limits.classify(row.counter_um) for row in held_out_rows
     ]
     unit = "tool" if all(row.group == row.tool for row in rows) else "group"
     found = Evaluation(
@@ -79,7 +79,7 @@ def evaluate(
         else f"{len(trained)} folds of whole {unit}s",
         tools=len(tools_of(rows)),
         wear_limit_um=dataset.wear_limit_um,
-        wear=comparison.wear(judged, dataset.wear_limit_um),
+        wear=comparison.wear(held_out_rows, dataset.wear_limit_um),
         wear_class=comparison.classes(
             WEAR_CLASSES,
             labels.wear_class,
@@ -91,7 +91,7 @@ def evaluate(
         leakage=leakage_control(dataset),
         studies=Studies(dataset, labels, inputs, options, trained).run(studies),
         notes=[],
-        rows=judged,
+        rows=held_out_rows,
     )
     found.notes.extend(caveats_of(found, rows, labels.limits))
     return found
@@ -102,20 +102,20 @@ def _confidence(probabilities: Mapping[Any, float] | None) -> float | None:
 
 
 def _counter_and_network_um(fold: Fold) -> dict[FeatureRow, tuple[float | None, float | None]]:
-    steps = list(labelled_segments(fold.held_out, fold.bundle.infer))
+    segments = list(labelled_segments(fold.held_out, fold.bundle.infer))
     counter = fit_tracker(list(labelled_segments(fold.training)), use_signals=False)
-    counter_um = [counter.estimate(state).wear_um for state in follow(counter, steps)] if counter else []
+    counter_um = [counter.estimate(state).wear_um for state in follow(counter, segments)] if counter else []
     return {
-        row: (by_counter, step.inference.wear_um if step.inference else None)
-        for row, step, by_counter in zip_longest(fold.held_out, steps, counter_um)
+        row: (by_counter, labelled.inference.wear_um if labelled.inference else None)
+        for row, labelled, by_counter in zip_longest(fold.held_out, segments, counter_um)
     }
 
 
 class _Comparison:
-    """Scores the model's answers, and the baselines' on the same folds."""
+    """Scores the model's predictions, and the baselines' on the same folds."""
 
-    def __init__(self, inputs: baselines.Inputs, asides: Sequence[NDArray[np.bool_]]) -> None:
-        self._inputs, self._asides = inputs, asides
+    def __init__(self, inputs: baselines.Inputs, test_masks: Sequence[NDArray[np.bool_]]) -> None:
+        self._inputs, self._test_masks = inputs, test_masks
 
     def wear(self, rows: Sequence[HeldOutRow], limit_um: float | None) -> Wear | None:
         def column(name: str) -> NDArray[np.float64]:
@@ -127,7 +127,11 @@ class _Comparison:
         if model is None:
             return None
         without, with_sensors = (
-            {name: scored for name, answers in self._run(kind, measured_um) if (scored := score(answers))}
+            {
+                name: scored
+                for name, predictions in self._run(kind, measured_um)
+                if (scored := score(predictions))
+            }
             for kind in (baselines.WEAR_WITHOUT_SENSORS, self._if_sensors(baselines.WEAR_WITH_SENSORS))
         )
         gain = score_gain([row.tool for row in rows], measured_um, counter_um, model_um)
@@ -137,12 +141,12 @@ class _Comparison:
         self,
         order: Sequence[str],
         labels: NDArray[Any],
-        answers: Sequence[str | None],
+        predictions: Sequence[str | None],
         confidences: Sequence[float | None],
         by_counter: Sequence[str | None] = (),
     ) -> Classes | None:
         score = partial(score_classes, order, labels.tolist())
-        model = score(answers, confidences)
+        model = score(predictions, confidences)
         if model is None:
             return None
         without, with_sensors = (
@@ -156,7 +160,9 @@ class _Comparison:
     def _run(
         self, kind: Mapping[str, baselines.Baseline], labels: NDArray[Any]
     ) -> list[tuple[str, list[Any]]]:
-        return [(name, cross_predict(one, self._inputs, labels, self._asides)) for name, one in kind.items()]
+        return [
+            (name, cross_predict(one, self._inputs, labels, self._test_masks)) for name, one in kind.items()
+        ]
 
     def _if_sensors(self, kind: Mapping[str, baselines.Baseline]) -> Mapping[str, baselines.Baseline]:
         return kind if self._inputs.signals.size else {}

@@ -136,7 +136,7 @@ def _against_measured(found: Evaluation) -> Figure:
 def _gains(gain: Gain) -> Figure:
     tools = sorted(gain.tools, key=lambda tool: tool.gain_um)
     figure = Figure((5, min(0.9 + 0.27 * len(tools), 12)))
-    axes = figure.add_subplot(xlabel="RMSE saved by the sensors (um); the band is the overall gain")
+    axes = figure.add_subplot(xlabel="RMSE reduction by the sensors (um); band: 95% interval for all tools")
     colours = [_MODEL if tool.gain_um >= 0 else _LIMIT for tool in tools]
     axes.axvspan(gain.low_um, gain.high_um, color=_MODEL, alpha=0.12, lw=0)
     axes.barh(range(len(tools)), [tool.gain_um for tool in tools], color=colours, height=0.65)
@@ -164,8 +164,8 @@ def _confusion(score: ClassScore) -> Figure:
 def _study(study: Study) -> Figure:
     kinds = (
         ("rmse_um", "RMSE (um)", 1),
-        ("chip_accuracy", "chip form right (%)", 100),
-        ("class_accuracy", "class right (%)", 100),
+        ("chip_accuracy", "chip form accuracy (%)", 100),
+        ("class_accuracy", "class accuracy (%)", 100),
     )
     shown = [kind for kind in kinds if any(getattr(line, kind[0]) is not None for line in study.lines)]
     figure = Figure((2 + 3.5 * len(shown), 0.8 + 0.27 * len(study.lines)))

@@ -6,7 +6,7 @@ from toolwear.evaluation.scores import ClassScore, Gain, WearScore
 
 
 class HeldOutRow(msgspec.Struct, frozen=True):
-    """A row as judged by a model that never saw its tool."""
+    """A row with the estimates of a model that was not trained on its tool."""
 
     tool: str
     file: str | None
@@ -38,7 +38,7 @@ class Classes(msgspec.Struct, frozen=True):
 
 
 class Leakage(msgspec.Struct, frozen=True):
-    """One linear model, on held-out groups, told the label from the cutting and from the pauses."""
+    """How well a linear model predicts the labels of held-out groups, from cutting and from pauses."""
 
     measure: str  # "balanced_accuracy" or "rmse_um"
     rows: int

@@ -54,7 +54,7 @@ class OneClass(msgspec.Struct, frozen=True):
 
 class ClassScore(msgspec.Struct, frozen=True):
     rows: int
-    accuracy: float  # a row without an answer counts as wrong
+    accuracy: float  # a row without a prediction counts as wrong
     balanced_accuracy: float
     macro_f1: float
     classes: dict[str, OneClass]
@@ -138,36 +138,36 @@ def _pooled_gain_um(counter: NDArray[Any], model: NDArray[Any], rows: NDArray[An
 def score_classes(
     order: Sequence[str],
     labels: Sequence[str | None],
-    answers: Sequence[str | None],
+    predictions: Sequence[str | None],
     confidences: Sequence[float | None] | None = None,
 ) -> ClassScore | None:
-    """None where no labelled row has an answer."""
+    """None where no labelled row has a prediction."""
     places = [place for place, label in enumerate(labels) if label]
-    true, given = [labels[place] for place in places], [answers[place] or "" for place in places]
+    true, given = [labels[place] for place in places], [predictions[place] or "" for place in places]
     if not any(given):
         return None
     names = [name for name in order if name in {*true, *given}]
     precision, recall, f1, rows = metrics.precision_recall_fscore_support(
         true, given, labels=names, zero_division=0
     )
-    right = np.array(true) == np.array(given)
+    correct = np.array(true) == np.array(given)
     counts = Counter(zip(true, given, strict=True))
     stated = np.array([confidences[place] for place in places] if confidences else [], float)
     return ClassScore(
         rows=len(true),
-        accuracy=float(right.mean()),
+        accuracy=float(correct.mean()),
         balanced_accuracy=float(recall[rows > 0].mean()),
         macro_f1=float(f1[rows > 0].mean()),
         classes={
             name: OneClass(int(rows[at]), float(precision[at]), float(recall[at]), float(f1[at]))
             for at, name in enumerate(names)
         },
-        confusion=[[counts[label, answer] for answer in names] for label in names],
-        calibration_error=_calibration_error(stated, right) if np.isfinite(stated).any() else None,
+        confusion=[[counts[label, prediction] for prediction in names] for label in names],
+        calibration_error=_calibration_error(stated, correct) if np.isfinite(stated).any() else None,
     )
 
 
-def _calibration_error(confidences: NDArray[Any], right: NDArray[Any]) -> float:
+def _calibration_error(confidences: NDArray[Any], correct: NDArray[Any]) -> float:
     known = np.isfinite(confidences)
     bins = np.minimum(confidences[known] * _CONFIDENCE_BINS, _CONFIDENCE_BINS - 1).astype(int)
-    return float(np.abs(np.bincount(bins, (confidences - right)[known])).sum() / known.sum())
+    return float(np.abs(np.bincount(bins, (confidences - correct)[known])).sum() / known.sum())

@@ -13,8 +13,8 @@ from toolwear.core.errors import ToolwearError
 from toolwear.core.progress import progress_bar
 from toolwear.datasets.dataset import Dataset
 from toolwear.evaluation.baselines import Inputs, fitted, standardised
+from toolwear.evaluation.cross_validation import RowLabels, cross_predict, held_out_masks, predictions_of
 from toolwear.evaluation.held_out import Fold, held_out
-from toolwear.evaluation.judging import RowLabels, asides_of, cross_predict, predictions_of
 from toolwear.evaluation.results import Study, StudyLine
 from toolwear.evaluation.subsets import condition_subsets, keeping, speeds_of, unlabelled
 from toolwear.life.following import FeatureRow
@@ -46,7 +46,7 @@ class Studies:
 
     def run(self, names: Collection[str]) -> list[Study]:
         alone = (
-            f"Each network alone, on {_FOLDS} folds of whole tools, from the signals without the conditions."
+            f"Each model is tested on {_FOLDS} folds of whole tools, with signals but no cutting conditions."
         )
         studies = {
             "models": (self._models, "Models", alone, "labelled sensor recordings"),
@@ -54,20 +54,21 @@ class Studies:
             "missing": (
                 self._missing,
                 "One modality lost",
-                "The held-out models, trained on every sensor and then run without one kind.",
+                "The held-out models are trained on every sensor, and then run without one modality.",
                 "two modalities",
             ),
             "conditions": (
                 self._conditions,
                 "Speeds, feeds, wet and dry",
-                "Held-out tools by condition. Unseen: trained again with no row of that condition.",
+                "Held-out tools are scored by condition. Unseen: trained with no row of that condition.",
                 "more than one speed, feed or coolant",
             ),
             "paper-protocol": (
                 self._paper_protocol,
                 "The sound paper's protocol",
-                f"Each speed apart, clips split 80/10/10 at random, {_SEEDS} seeds. Tools stand on both "
-                "sides of such a split, so only the held-out line tells what a new tool gets.",
+                f"The clips of each speed are split 80/10/10 at random, with {_SEEDS} seeds. "
+                "Such a split has the same tools on both sides, so only the held-out line "
+                "shows the accuracy on a new tool.",
                 "sound with wear classes, and three clips of a class at one speed",
             ),
         }
@@ -112,19 +113,21 @@ class Studies:
             yield from (partial(without, lost) for lost in ("", *self._modalities()))
 
     def _conditions(self) -> Iterator[Job]:
-        answers = predictions_of(self.folds)
+        predictions = predictions_of(self.folds)
         for name, rows in condition_subsets(self.labels.rows).items():
             labels = RowLabels(rows, self.labels.limits)
-            yield partial(labels.line_of, name, answers)
+            yield partial(labels.line_of, name, predictions)
             yield partial(self._unseen, f"{name}, unseen", labels)
 
     def _paper_protocol(self) -> Iterator[Job]:
         speeds = speeds_of(sound_rows(self.labels.rows, self.labels.limits))
         if usable := {name: clips for name, clips in speeds.items() if paper_split(clips, 0)[2]}:
             yield from (partial(self._random_splits, name, clips) for name, clips in usable.items())
-            answers = predictions_of(self.folds)
+            predictions = predictions_of(self.folds)
             yield partial(
-                self.labels.line, "held out", classes=[answers[row].wear_class for row in self.labels.rows]
+                self.labels.line,
+                "held out",
+                classes=[predictions[row].wear_class for row in self.labels.rows],
             )
 
     def _modalities(self) -> list[str]:
@@ -132,40 +135,45 @@ class Studies:
 
     def _trees(self, name: str, regressor: Callable[..., Any], classifier: Callable[..., Any]) -> StudyLine:
         rows = self.labels.rows
-        asides = asides_of(rows, (aside for _, aside in group_folds(rows, _FOLDS, self.options.seed)))
+        test_masks = held_out_masks(rows, (test for _, test in group_folds(rows, _FOLDS, self.options.seed)))
 
-        def answers(kind: Callable[..., Any], labels: Any) -> list[Any]:
+        def predictions(kind: Callable[..., Any], labels: Any) -> list[Any]:
             model = fitted(
                 lambda: standardised(kind(random_state=self.options.seed)), lambda inputs: inputs.signals
             )
-            return cross_predict(model, self.inputs, labels, asides)
+            return cross_predict(model, self.inputs, labels, test_masks)
 
         classes = (
-            None if np.isfinite(self.labels.wear_um).any() else answers(classifier, self.labels.wear_class)
+            None
+            if np.isfinite(self.labels.wear_um).any()
+            else predictions(classifier, self.labels.wear_class)
         )
-        wear_um, chips = answers(regressor, self.labels.wear_um), answers(classifier, self.labels.chip)
+        wear_um, chips = (
+            predictions(regressor, self.labels.wear_um),
+            predictions(classifier, self.labels.chip),
+        )
         return self.labels.line(name, wear_um, chips, classes)
 
     def _network(self, name: str, rows: Sequence[FeatureRow], sizes: dict[str, int]) -> StudyLine:
         recipe = msgspec.structs.replace(self.options.mm_dl, conditions=False, **sizes)
         options = replace(self.options, model="mm-dl", mm_dl=recipe, progress=False)
         try:
-            answers = predictions_of(held_out(self.dataset, options, _FOLDS, rows))
+            predictions = predictions_of(held_out(self.dataset, options, _FOLDS, rows))
         except ToolwearError:  # a fold was left without these sensors
             return StudyLine(name, 0)
-        return RowLabels(rows, self.labels.limits).line_of(name, answers)
+        return RowLabels(rows, self.labels.limits).line_of(name, predictions)
 
     def _unseen(self, name: str, labels: RowLabels) -> StudyLine:
         inside, folds = set(labels.rows), []
-        for training, aside in group_folds(self.labels.rows, _FOLDS, self.options.seed):
-            if inside.isdisjoint(aside):
+        for training, test in group_folds(self.labels.rows, _FOLDS, self.options.seed):
+            if inside.isdisjoint(test):
                 continue
-            taught = [unlabelled(row) if row in inside else row for row in training]
+            remaining = [unlabelled(row) if row in inside else row for row in training]
             try:
-                bundle = train_on(self.dataset, taught, replace(self.options, progress=False))
+                bundle = train_on(self.dataset, remaining, replace(self.options, progress=False))
             except ToolwearError:  # nothing else to learn from
                 return StudyLine(name, 0)
-            folds.append(Fold(name, taught, aside, bundle))
+            folds.append(Fold(name, remaining, test, bundle))
         return labels.line_of(name, predictions_of(folds))
 
     def _random_splits(self, name: str, clips: Sequence[FeatureRow]) -> StudyLine:

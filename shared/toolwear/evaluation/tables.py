@@ -13,8 +13,8 @@ _WEAR: Sequence[Column] = (
     ("MAE um", "mae_um", ".1f"),
     ("R2", "r2", ".2f"),
     ("RMSE near limit", "near_limit_rmse_um", ".1f"),
-    ("90% range holds", "coverage", ".0%"),
-    ("its width um", "mean_width_um", ".0f"),
+    ("within 90% interval", "coverage", ".0%"),
+    ("interval width um", "mean_width_um", ".0f"),
 )
 _GAIN: Sequence[Column] = (
     ("rows", "rows", "d"),
@@ -38,8 +38,8 @@ _STUDY: Sequence[Column] = (
     ("rows", "rows", "d"),
     ("RMSE um", "rmse_um", ".1f"),
     ("R2", "r2", ".2f"),
-    ("chip form right", "chip_accuracy", ".1%"),
-    ("class right", "class_accuracy", ".1%"),
+    ("chip form accuracy", "chip_accuracy", ".1%"),
+    ("class accuracy", "class_accuracy", ".1%"),
     ("SD over seeds", "class_accuracy_sd", ".1%"),
     ("macro F1", "class_f1", ".2f"),
 )
@@ -64,7 +64,7 @@ def tables_of(found: Evaluation) -> Iterator[TextTable]:
         if classes:
             scores = {found.model: classes.model} | _baselines(classes)
             yield _table(key, title, "model", scores, _CLASSES, f"{classes.model.rows} labelled rows.")
-            yield _table(f"each_{key}", f"{title}, one by one", "class", classes.model.classes, _EACH_CLASS)
+            yield _table(f"each_{key}", f"{title}, by class", "class", classes.model.classes, _EACH_CLASS)
     if found.leakage:
         yield _leakage_table(found.leakage)
     yield from map(_study_table, found.studies)
@@ -76,7 +76,7 @@ def _wear_tables(model: str, wear: Wear) -> Iterator[TextTable]:
         "network only": wear.network_only if "tracker" in model else None,
         "counter only": wear.counter_only,
     }
-    caption = f"Pooled over {wear.model.rows} measured rows. Near the limit: within a quarter of it."
+    caption = f"Pooled over {wear.model.rows} measured rows. Near limit means within 25% of the wear limit."
     yield _table("wear", "Flank wear", "model", scores | _baselines(wear), _WEAR, caption)
     if gain := wear.sensor_gain:
         caption = (
@@ -84,7 +84,7 @@ def _wear_tables(model: str, wear: Wear) -> Iterator[TextTable]:
             f"(95% interval {gain.low_um:+.1f} to {gain.high_um:+.1f}, by resampling whole tools)."
         )
         yield _table(
-            "gain", "What the sensors gain", "tool", {one.tool: one for one in gain.tools}, _GAIN, caption
+            "gain", "Gain from the sensors", "tool", {one.tool: one for one in gain.tools}, _GAIN, caption
         )
 
 
@@ -101,8 +101,8 @@ def _leakage_table(leakage: Leakage) -> TextTable:
         "chance": leakage.by_chance,
     }
     lines = [[name, format(value, form)] for name, value in figures.items()]
-    caption = f"One linear model on 1 s clips from {leakage.rows} rows, held out by whole tools or groups."
-    return TextTable("leakage", "Leakage control", ["label told from", heading], lines, caption)
+    caption = f"A linear model is tested on held-out tools or groups, with 1 s clips of {leakage.rows} rows."
+    return TextTable("leakage", "Leakage control", ["label predicted from", heading], lines, caption)
 
 
 def _study_table(study: Study) -> TextTable:

@@ -34,7 +34,8 @@ NAME_IN_FOLDER = "model.toolwear"
 
 _MANIFEST, _CARD, _TRACKER = "manifest.json", "card.json", "tracker.json"
 _TOO_LARGE = (
-    f"A model may take {MAX_BUNDLE_BYTES >> 20} MiB, and each of its JSON parts {MAX_JSON_BYTES >> 20}."
+    f"The model is too large. A model may take {MAX_BUNDLE_BYTES >> 20} MiB, "
+    f"and each of its JSON parts {MAX_JSON_BYTES >> 20} MiB."
 )
 # What zipfile and msgspec raise between them on bytes that are cut short or altered.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, msgspec.DecodeError, EOFError, KeyError, RuntimeError, ValueError)
@@ -56,7 +57,7 @@ class Bundle:
     def __init__(self, members: Mapping[str, bytes]) -> None:
         # Kept as they came, so that the version is the same in whichever release stores the bundle again.
         self._members = members
-        self._readers: dict[Stream, Runner] = {}
+        self._runners: dict[Stream, Runner] = {}
         self.version = _digest(members[_MANIFEST])[:12]
         self.card = msgspec.json.decode(members[_CARD], type=ModelCard)
         self.tracker = msgspec.json.decode(members[_TRACKER], type=Tracker) if _TRACKER in members else None
@@ -124,7 +125,7 @@ class Bundle:
         return tuple(stream for stream in STREAMS if stream in used) or ("sensors",)
 
     def infer(self, features: Sequence[Features]) -> list[Inference]:
-        """A reading for each window, whatever else is in the batch. Empty where its stream has no network."""
+        """An inference for each window, independent of the batch. Empty where its stream has no network."""
         inferences = [Inference()] * len(features)
         for stream in self.networks:
             if places := [place for place, window in enumerate(features) if window.stream == stream]:
@@ -135,12 +136,12 @@ class Bundle:
 
     def runner(self, stream: Stream) -> Runner:
         """Starts the stream's network on first use."""
-        if stream not in self._readers:
+        if stream not in self._runners:
             try:
-                self._readers[stream] = open_runner(self.networks[stream])
+                self._runners[stream] = open_runner(self.networks[stream])
             except msgspec.DecodeError as error:
                 raise ToolwearError(f"The model's {stream} network is damaged ({error}).") from error
-        return self._readers[stream]
+        return self._runners[stream]
 
 
 def open_runner(network: Network) -> Runner:
@@ -158,7 +159,7 @@ def bundle_file(path: Path) -> Path:
 
 
 def check_destination(path: Path) -> Path:
-    """The file that saving would write. Says before training, not after it, that it cannot be written."""
+    """The file that saving would write. Raises if it cannot be written, so call this before training."""
     target = bundle_file(path).resolve()
     try:
         if target.exists() and not _may_be_replaced(target):
@@ -218,7 +219,7 @@ def _unpack(data: bytes) -> dict[str, bytes]:
 def _read_member(archive: zipfile.ZipFile, name: str) -> bytes:
     entry = archive.getinfo(name)
     if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise ValueError(f"{name} is packed by a method whose output cannot be bounded")
+        raise ValueError(f"{name} uses a compression method that is not supported")
     if name.endswith(".json") and entry.file_size > MAX_JSON_BYTES:
         raise ToolwearError(_TOO_LARGE)
     with archive.open(entry) as member:

@@ -1,4 +1,4 @@
-"""What a bundle says of a data set's rows, or of the windows of a recording."""
+"""A bundle's predictions for a data set's rows, or for the windows of a recording."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -51,28 +51,28 @@ class Prediction(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def predict_rows(bundle: Bundle, rows: Iterable[FeatureRow], explain: bool = False) -> Iterator[Prediction]:
-    """Follows each tool as it would be followed live: a row's line rests on that row and those before it."""
-    rows, to_step = tee(rows)
+    """Follows each tool as a live plant would: a prediction uses only its own row and those before it."""
+    rows, to_segment = tee(rows)
     if bundle.card.unrecorded_min is not None:
-        to_step = with_cutting_times(to_step, bundle.card.unrecorded_min)
-    steps, to_follow = tee(labelled_segments(to_step, bundle.infer))
+        to_segment = with_cutting_times(to_segment, bundle.card.unrecorded_min)
+    segments, to_follow = tee(labelled_segments(to_segment, bundle.infer))
     if tracker := bundle.tracker:
         estimates: Iterator[WearEstimate | None] = map(tracker.estimate, follow(tracker, to_follow))
     else:
-        estimates = (_network_estimate(bundle, step.inference) for step in to_follow)
-    for row, step, estimate in zip(rows, steps, estimates, strict=True):
-        line = _line(bundle, row, step.segment, step.inference, estimate, explain)
-        yield msgspec.structs.replace(line, tool=row.tool)
+        estimates = (_network_estimate(bundle, labelled.inference) for labelled in to_follow)
+    for row, labelled, estimate in zip(rows, segments, estimates, strict=True):
+        prediction = _prediction(bundle, row, labelled.segment, labelled.inference, estimate, explain)
+        yield msgspec.structs.replace(prediction, tool=row.tool)
 
 
 def predict_windows(
     bundle: Bundle, windows: Iterable[FeatureRow], explain: bool = False
 ) -> Iterator[Prediction]:
-    """Each window on its own, for a tool whose age and first cuts are not known."""
-    windows, to_step = tee(windows)
-    for window, step in zip(windows, labelled_segments(to_step, bundle.infer), strict=True):
-        estimate = _network_estimate(bundle, step.inference)
-        yield _line(bundle, window, step.segment, step.inference, estimate, explain)
+    """Each window on its own, for a tool whose age and baselines are not known."""
+    windows, to_segment = tee(windows)
+    for window, labelled in zip(windows, labelled_segments(to_segment, bundle.infer), strict=True):
+        estimate = _network_estimate(bundle, labelled.inference)
+        yield _prediction(bundle, window, labelled.segment, labelled.inference, estimate, explain)
 
 
 def _network_estimate(bundle: Bundle, inference: Inference | None) -> WearEstimate | None:
@@ -83,7 +83,7 @@ def _network_estimate(bundle: Bundle, inference: Inference | None) -> WearEstima
     return WearEstimate(wear_um, max(wear_um - margin_um, 0.0), wear_um + margin_um, drivers={NETWORK: 1.0})
 
 
-def _line(
+def _prediction(
     bundle: Bundle,
     row: FeatureRow,
     segment: Segment,
@@ -98,9 +98,9 @@ def _line(
     flags = {*segment.flags, *inference.flags, *(estimate.flags if estimate else ())}
     if not (estimate or wear_class or inference.chip):
         flags.add(NO_SIGNALS)
-    heard = {channel_of(name) for name in segment.values} | set(segment.faults)
+    received = {channel_of(name) for name in segment.values} | set(segment.faults)
     streams = {window.stream for window in row.features}
-    if "sensors" in streams and missing_sensors(bundle, heard):
+    if "sensors" in streams and missing_sensors(bundle, received):
         flags.add(MISSING_CHANNELS)
     drivers = dict(estimate.drivers) if estimate else {}
     if explain and NETWORK in drivers and (shares := _channel_shares(bundle, row.features)):
@@ -128,7 +128,7 @@ def _line(
 
 
 def _channel_shares(bundle: Bundle, features: Sequence[Features]) -> dict[str, float]:
-    """Each channel's part in the network's reading: how far the wear moves when that channel is left out."""
+    """Each channel's share in the network's estimate: how far it moves when that channel is left out."""
     windows = [window for window in features if window.stream == "sensors"]
 
     def wear_without(name: str | None) -> float:

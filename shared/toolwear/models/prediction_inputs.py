@@ -69,8 +69,8 @@ def recording_windows(
     """A row for each window. Where a file cannot be read any further, it ends in a flagged row."""
     if not bundle.networks:
         raise ToolwearError(
-            "This model has no network, so it cannot judge a recording without the tool's history. "
-            "Give it a data set."
+            "This model has no network, so it cannot estimate wear from a recording "
+            "without the tool's history. Give it a data set."
         )
 
     def begin(path: Path) -> Iterator[FeatureRow]:
@@ -83,23 +83,23 @@ def recording_windows(
 def _windows(
     bundle: Bundle, path: Path, conditions: Conditions, rate_hz: float | None
 ) -> Iterator[FeatureRow]:
-    cut = DatasetRow("", file=str(path), conditions=conditions)
+    row = DatasetRow("", file=str(path), conditions=conditions)
     try:
         specs = _specs_in(bundle, path)
-        if len({spec.rate_hz for spec in specs}) == 1:  # the file's word goes first, and then the user's
+        if len({spec.rate_hz for spec in specs}) == 1:  # the file's own rate comes first, then the user's
             rate_hz = rate_hz or specs[0].rate_hz
             specs = [msgspec.structs.replace(spec, rate_hz=None) for spec in specs]
         for excerpt in stream_excerpts(path, specs, rate_hz or bundle.card.rate_hz):
             features = extract_at(bundle.card.trained_rates_hz, excerpt.stream, excerpt.channels, conditions)
             yield FeatureRow.of(
-                replace(cut, start_s=excerpt.start_s, end_s=excerpt.start_s + excerpt.duration_s), (features,)
+                replace(row, start_s=excerpt.start_s, end_s=excerpt.start_s + excerpt.duration_s), (features,)
             )
     except ToolwearError as error:
-        yield FeatureRow.of(cut, (), (UNREADABLE,), str(error))
+        yield FeatureRow.of(row, (), (UNREADABLE,), str(error))
 
 
 def _specs_in(bundle: Bundle, path: Path) -> Sequence[ChannelSpec]:
-    """The model's channels that this file holds. Where it holds none: all, so that reading says why."""
+    """The model's channels that this file holds. Where it holds none: all, so that the error names them."""
     specs = [spec for spec in bundle.channels if stream_of(spec.modality) in bundle.networks]
     if len(specs) == 1:
         return specs

@@ -59,7 +59,7 @@ class LiveModels:
         return {s: v for s, v in versions.items() if v and (simulated or not self._models[v].simulated)}
 
     def serving(self, machine: str, tool: str, stream: Stream) -> list[str]:
-        """The versions that read a window: the one that the tool's life is on, the live one and a shadow."""
+        """The versions to run on a window: the one that the tool's life uses, the live one and a shadow."""
         pin = self._pins.get((machine, tool), PinnedModels())
         versions = [
             *(version for version in pin.versions if stream in self._models[version].streams),

@@ -12,7 +12,7 @@ def test_wear_figures_match_a_sum_by_hand():
     assert score_wear([None], [1]) is None
 
 
-def test_class_figures_match_a_count_by_hand_and_no_answer_is_wrong():
+def test_class_figures_match_a_count_by_hand_and_no_prediction_is_wrong():
     score = score_classes(
         "abc", [*"aaab", "b", None], [*"aabb", None, "c"], [0.95, 0.95, 0.95, 0.55, None, 1]
     )
@@ -22,7 +22,7 @@ def test_class_figures_match_a_count_by_hand_and_no_answer_is_wrong():
     assert score.calibration_error == pytest.approx((0.85 + 0.45) / 4)
 
 
-def test_a_gain_owed_to_one_tool_is_not_sure_however_many_rows_it_has():
+def test_a_gain_owed_to_one_tool_is_not_certain_however_many_rows_it_has():
     tools = ["lucky"] * 500 + [f"t{number}" for number in range(5)]
     gain = score_gain(tools, [0] * 505, [50] * 505, [10] * 500 + [51] * 5)
     assert gain.gain_um > 35 and gain.low_um < 0

@@ -111,7 +111,7 @@ def test_a_model_that_does_not_fit_is_refused_with_the_cause():
     assert "simulated" in why_refused(bundle_of(simulated=True), "sensors", ["current"], simulated=False)
 
 
-def test_a_stream_without_a_network_reads_as_unknown():
+def test_a_stream_without_a_network_gives_an_empty_inference():
     assert bundle_of().infer([Features("sound", 10, Conditions(), {})]) == [Inference()]
 
 

@@ -16,7 +16,7 @@ from toolwear.signals.channels import Channel
 SAMPLE = Path(__file__).with_name("bundle-v1.toolwear")
 
 
-def test_the_first_formats_bundle_opens_and_reads_as_it_did():
+def test_the_first_formats_bundle_opens_and_predicts_as_it_did():
     bundle = load_bundle(SAMPLE)
     force = Channel("force_x", "force", 5000, 200 + 150 * np.sin(np.arange(5000) * 0.15) ** 3)
     row = FeatureRow.of(DatasetRow("tool", cutting_min=10), (extract("sensors", [force], Conditions()),))

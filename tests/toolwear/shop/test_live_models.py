@@ -18,9 +18,9 @@ def renamed(name):
 
 
 def started_with(database, folder, *models):
-    library = LiveModels(database)
-    library.adopt(load_plant(write_plant(folder, models=models)))
-    return library
+    live_models = LiveModels(database)
+    live_models.adopt(load_plant(write_plant(folder, models=models)))
+    return live_models
 
 
 def put(database, bundle, scope="machine", target="mill", role="live"):
@@ -33,9 +33,11 @@ def put(database, bundle, scope="machine", target="mill", role="live"):
 def test_the_registry_follows_the_plant_file(database, tmp_path):
     first, second = load_bundle(sensor_bundle()), renamed("second")
     for bundles in ([first], [second], [], [second], [first]):
-        library = started_with(database, tmp_path, *(bundle.save(tmp_path / "model") for bundle in bundles))
-        assert list(library.live("mill", None, simulated=True).values()) == [b.version for b in bundles]
-    assert library.bundle(second.version).to_bytes() == second.to_bytes()
+        live_models = started_with(
+            database, tmp_path, *(bundle.save(tmp_path / "model") for bundle in bundles)
+        )
+        assert list(live_models.live("mill", None, simulated=True).values()) == [b.version for b in bundles]
+    assert live_models.bundle(second.version).to_bytes() == second.to_bytes()
 
 
 def test_a_promotion_outlasts_a_restart(sqlite_database, tmp_path):
@@ -45,17 +47,17 @@ def test_a_promotion_outlasts_a_restart(sqlite_database, tmp_path):
         assert started_with(sqlite_database, tmp_path, *models).serving("mill", "7", "sensors") == [promoted]
 
 
-def test_a_tool_is_read_by_its_type_s_model_a_shadow_and_the_model_it_began_on(sqlite_database, tmp_path):
-    library = started_with(sqlite_database, tmp_path, sensor_bundle(), sound_bundle())
-    began_on = library.live("mill", None, simulated=True)
+def test_a_tool_is_served_by_its_type_s_model_a_shadow_and_the_model_it_began_on(sqlite_database, tmp_path):
+    live_models = started_with(sqlite_database, tmp_path, sensor_bundle(), sound_bundle())
+    began_on = live_models.live("mill", None, simulated=True)
     of_type = put(sqlite_database, renamed("type"), "tool_type", "end mill")
     shadow = put(sqlite_database, renamed("shadow"), role="shadow")
     with sqlite_database.write() as connection:
         pin_models(connection, "mill", "7", "end mill", began_on.values())
-    library.refresh()
-    assert library.serving("mill", "7", "sensors") == [began_on["sensors"], of_type, shadow]
-    assert library.serving("mill", "8", "sensors") == [began_on["sensors"], shadow]
-    assert library.serving("mill", "7", "sound") == [began_on["sound"]]
+    live_models.refresh()
+    assert live_models.serving("mill", "7", "sensors") == [began_on["sensors"], of_type, shadow]
+    assert live_models.serving("mill", "8", "sensors") == [began_on["sensors"], shadow]
+    assert live_models.serving("mill", "7", "sound") == [began_on["sound"]]
 
 
 def test_no_life_on_a_real_machine_begins_on_a_simulated_model(sqlite_database, tmp_path):

@@ -17,7 +17,7 @@ from toolwear.shop.live_models import LiveModels
 from toolwear_services.agents.processing import Processor
 from toolwear_services.cli.embedded import make_processor, open_database
 
-READINGS = "SELECT wear_um, chip_probabilities, flags FROM readings ORDER BY time"
+INFERENCES = "SELECT wear_um, chip_probabilities, flags FROM readings ORDER BY time"
 
 
 @pytest.fixture
@@ -35,25 +35,25 @@ def store(tmp_path_factory):
     return store
 
 
-def test_readings_do_not_depend_on_batches_order_or_where_features_were_computed(store):
+def test_inferences_do_not_depend_on_batches_order_or_where_features_were_computed(store):
     windows = [window(number) for number in range(6)]
-    together = rows(store(windows), READINGS)
+    together = rows(store(windows), INFERENCES)
     assert len({wear_um for wear_um, _, _ in together}) == 6
-    assert rows(store(*([one] for one in reversed(windows)), windows), READINGS) == together
+    assert rows(store(*([one] for one in reversed(windows)), windows), INFERENCES) == together
     sent = [
         Window(w.header, features=extract("sensors", w.channels, w.header.context.conditions))
         for w in windows
     ]
-    assert rows(store(sent), READINGS) == together
+    assert rows(store(sent), INFERENCES) == together
 
 
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [({"simulated": False}, "trained on simulated data"), ({"channel": "other"}, "has other")],
 )
-def test_a_model_that_does_not_fit_reads_nothing_and_says_why_once(store, changes, cause):
+def test_a_model_that_does_not_fit_is_not_run_and_the_cause_is_stored_once(store, changes, cause):
     database = store([window(0, **changes)], [window(1, **changes)])
-    assert rows(database, READINGS) == [(None, None, '["model_refused"]')] * 2
+    assert rows(database, INFERENCES) == [(None, None, '["model_refused"]')] * 2
     ((reason,),) = rows(database, "SELECT reason FROM set_aside")
     assert cause in reason
     assert count(database, "windows") == 2
@@ -65,7 +65,7 @@ def test_one_odd_window_costs_the_others_nothing(store):
         "sensors", 1.0, header.context.conditions, {"force_x.rms": 1.0}, {}, {"force_x": np.ones((3, 2))}
     )
     database = store([window(0), Window(header, features=odd), window(2)])
-    assert [wear_um is None for wear_um, _, _ in rows(database, READINGS)] == [False, True, False]
+    assert [wear_um is None for wear_um, _, _ in rows(database, INFERENCES)] == [False, True, False]
 
 
 def test_a_message_that_the_database_refuses_holds_up_no_other(database):
@@ -79,7 +79,7 @@ def test_a_message_that_the_database_refuses_holds_up_no_other(database):
     assert count(database, "set_aside WHERE reason LIKE 'The database refuses%'") == 1
 
 
-def test_a_sensor_at_another_rate_is_read_at_the_model_s_rate(store):
+def test_a_sensor_at_another_rate_is_resampled_to_the_model_s_rate(store):
     def tone_at(rate_hz):
         plain = window()
         samples = 2000 + 500 * np.sin(2 * np.pi * 1000 * np.arange(rate_hz) / rate_hz)

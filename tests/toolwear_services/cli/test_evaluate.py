@@ -98,7 +98,7 @@ def test_each_coolant_is_scored_seen_and_unseen(tmp_path):
     }
 
 
-def test_a_tool_for_each_class_flatters_the_papers_split_and_is_called_out(tmp_path):
+def test_a_tool_for_each_class_inflates_the_papers_split_and_gets_a_note(tmp_path):
     generator = np.random.default_rng(0)
 
     def rows():
@@ -117,6 +117,6 @@ def test_a_tool_for_each_class_flatters_the_papers_split_and_is_called_out(tmp_p
     random_split, held_out = found["studies"][0]["lines"]
     assert random_split["class_accuracy"] > 0.3 and held_out["class_accuracy"] == 0
     assert any(
-        "Only one tool stands for each of these classes: fresh, moderate, worn" in note
+        "Each of these classes comes from only one tool: fresh, moderate, worn" in note
         for note in found["notes"]
     )

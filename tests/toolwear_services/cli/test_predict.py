@@ -31,7 +31,7 @@ def predict(*arguments):
 
 
 @pytest.fixture
-def cuts():
+def first_rows():
     """The first rows of two tools."""
     with (sensor_dataset() / "cuts.csv").open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
@@ -53,9 +53,11 @@ def dataset_of(tmp_path):
     return write
 
 
-def test_each_row_gets_its_line_in_order(dataset_of, cuts):
-    lines = predict(sensor_bundle(), dataset_of(cuts))
-    assert [(line["tool"], line["file"]) for line in lines] == [(cut["tool"], cut["file"]) for cut in cuts]
+def test_each_row_gets_its_line_in_order(dataset_of, first_rows):
+    lines = predict(sensor_bundle(), dataset_of(first_rows))
+    assert [(line["tool"], line["file"]) for line in lines] == [
+        (row["tool"], row["file"]) for row in first_rows
+    ]
     for line in lines:
         assert line.keys() >= STABLE and line["chip"] and line["wear_class"]
         assert 0 <= line["wear_low_um"] <= line["wear_um"] <= line["wear_high_um"]
@@ -71,34 +73,34 @@ def test_short_recordings_without_cutting_times_do_not_make_a_worn_tool_look_new
     assert (untimed["cutting_min"], untimed["flags"]) == (None, ["assumed_cutting_time", *timed["flags"]])
 
 
-def test_labels_later_cuts_and_other_tools_change_nothing(dataset_of, cuts):
-    whole = predict(sensor_bundle(), dataset_of(cuts))
+def test_labels_later_rows_and_other_tools_change_nothing(dataset_of, first_rows):
+    whole = predict(sensor_bundle(), dataset_of(first_rows))
     mixed = [
-        cut | {"wear_um": "not read", "chip": "nor this"}
-        for pair in zip(cuts[:4], cuts[8:], strict=False)
-        for cut in pair
+        row | {"wear_um": "not read", "chip": "nor this"}
+        for pair in zip(first_rows[:4], first_rows[8:], strict=False)
+        for row in pair
     ]
     lines = predict(sensor_bundle(), dataset_of(mixed))
     assert (lines[::2], lines[1::2]) == (whole[:4], whole[8:12])
 
 
-def test_a_bad_recording_gets_a_flag_and_what_the_history_allows(dataset_of, cuts, tmp_path):
+def test_a_bad_recording_gets_a_flag_and_what_the_history_allows(dataset_of, first_rows, tmp_path):
     (tmp_path / "bad.parquet").write_bytes(b"cut short")
-    cuts[5] |= {column: "bad.parquet" for column in cuts[5] if column.startswith("file")}
-    lines = predict(sensor_bundle(), dataset_of(cuts[:7]))
+    first_rows[5] |= {column: "bad.parquet" for column in first_rows[5] if column.startswith("file")}
+    lines = predict(sensor_bundle(), dataset_of(first_rows[:7]))
     assert ["unreadable" in line["flags"] for line in lines] == [False] * 5 + [True, False]
     assert lines[5]["wear_um"] > lines[4]["wear_um"]
     assert lines[5]["chip"] is None and "bad.parquet" in lines[5]["problem"]
 
 
-def test_explaining_shares_the_network_out_among_its_channels(cuts):
-    (line, *_) = predict(sensor_bundle(), sensor_dataset() / cuts[0]["file"], "--explain")
+def test_explaining_shares_the_network_out_among_its_channels(first_rows):
+    (line, *_) = predict(sensor_bundle(), sensor_dataset() / first_rows[0]["file"], "--explain")
     assert line["drivers"].keys() == {"force_x", "force_y"}
     assert sum(line["drivers"].values()) == pytest.approx(1)
     assert "missing_channels" in line["flags"]
 
 
-def test_sensors_at_another_rate_read_the_same(tmp_path):
+def test_sensors_at_another_rate_give_the_same_wear(tmp_path):
     dataset = load_dataset(sensor_dataset())
     force = read_row_channels(dataset, dataset.rows[10])[0]
     lines = []
@@ -124,14 +126,14 @@ def test_recordings_get_a_line_for_each_window_whatever_their_length_or_state(tm
     assert all(line["wear_um"] is None and line["tool"] is None for line in lines)
 
 
-def test_a_mistyped_path_fails_after_the_other_lines(cuts):
-    result = run(sensor_bundle(), "nowhere.csv", sensor_dataset() / cuts[0]["file"])
+def test_a_mistyped_path_fails_after_the_other_lines(first_rows):
+    result = run(sensor_bundle(), "nowhere.csv", sensor_dataset() / first_rows[0]["file"])
     assert result.exit_code == 1 and "No such file or folder: nowhere.csv" in result.stderr
     assert len(result.stdout.splitlines()) == 4
 
 
-def test_a_simulated_model_is_flagged_on_real_data(dataset_of, cuts):
-    settings = dataset_of(cuts[:1]) / "dataset.toml"
+def test_a_simulated_model_is_flagged_on_real_data(dataset_of, first_rows):
+    settings = dataset_of(first_rows[:1]) / "dataset.toml"
     settings.write_text(settings.read_text().replace("simulated = true", ""))
     assert "simulated_model" in predict(sensor_bundle(), settings)[0]["flags"]
 
@@ -142,7 +144,7 @@ def test_a_model_for_other_sensors_is_refused():
     assert "does not fit" in result.stderr
 
 
-def test_it_runs_without_the_training_libraries(cuts):
+def test_it_runs_without_the_training_libraries(first_rows):
     script = "import sys; sys.modules.update(torch=None, sklearn=None); import toolwear_services.cli.__main__"
     command = [
         sys.executable,
@@ -150,7 +152,7 @@ def test_it_runs_without_the_training_libraries(cuts):
         script,
         "predict",
         sensor_bundle(),
-        sensor_dataset() / cuts[0]["file"],
+        sensor_dataset() / first_rows[0]["file"],
         "--json",
     ]
     assert json.loads(subprocess.check_output(command).splitlines()[0])["wear_um"] >= 0

@@ -29,7 +29,7 @@ _STUDIES = ["all", "models", "sensors", "missing", "conditions", "paper-protocol
 @click.option(
     "--folds",
     type=click.IntRange(min=2),
-    help="Folds of whole tools. Without it: one tool at a time, or 5 for sound and over 20 tools.",
+    help="The number of folds. By default one for each tool, or 5 with sound or more than 20 tools.",
 )
 @click.option(
     "--study",
@@ -52,7 +52,7 @@ def command(
 ) -> None:
     """Measure accuracy on held-out tools, beside the baselines.
 
-    A model is trained for each fold, exactly as `train` would, and run on the tools that it never saw.
+    A model is trained for each fold, exactly as `train` would, and tested on the tools that were held out.
     """
     import msgspec
 

@@ -37,7 +37,7 @@ def add(registry: "Registry", file: Path) -> list[str]:
 @click.option("--history", is_flag=True, help="Who assigned which model, and when.")
 @json_option
 def list_(plant_file: Path, history: bool, as_json: bool) -> None:
-    """Show each model, where it is used, and its error against the gauge readings."""
+    """Show each model, where it is used, and its error against the wear measurements."""
     import msgspec
 
     from toolwear.shop.learning.reports import assignment_in_words, score_in_words
@@ -51,8 +51,8 @@ def list_(plant_file: Path, history: bool, as_json: bool) -> None:
             found = changes = assignments(connection, ended_too=True)
             lines = [assignment_in_words(one, plant.timezone) for one in changes]
         else:
-            found = standings = Scorer().standings(connection)
-            lines = [score_in_words(one, plant.timezone) for one in standings]
+            found = scores = Scorer().standings(connection)
+            lines = [score_in_words(one, plant.timezone) for one in scores]
     nothing = f"No model {'was ever assigned' if history else 'yet'}. `toolwear retrain` makes one."
     click.echo(msgspec.json.encode(found) if as_json else "\n".join(lines) or nothing)
 
@@ -75,7 +75,7 @@ def assign(registry: "Registry", model: str, machines: Sequence[str], tool_types
 def shadow(
     registry: "Registry", model: str, machines: Sequence[str], tool_types: Sequence[str], stop: bool
 ) -> list[str]:
-    """Run a model beside the live one: it is scored, and advises nobody."""
+    """Run a model beside the live one: it is scored, but not used for advice."""
     if stop and (machines or tool_types):
         raise click.UsageError("--stop ends the shadowing everywhere. Leave out --machine and --tool-type.")
     if stop:
@@ -95,7 +95,7 @@ def promote(registry: "Registry", model: str) -> list[str]:
 @command.command()
 @registry_action
 @target_options
-@click.option("--now", is_flag=True, help="Take the tools in use off it too. Their curves are drawn again.")
+@click.option("--now", is_flag=True, help="Also roll back the tools in use, and recompute their wear.")
 def rollback(
     registry: "Registry", machines: Sequence[str], tool_types: Sequence[str], now: bool
 ) -> list[str]:

@@ -16,28 +16,26 @@ if TYPE_CHECKING:
     from toolwear.models.bundle import Bundle
     from toolwear.models.prediction import Prediction
 
-_LINE = "{:<10} {:>8} {:>11}  {:<8}  {:<13}  {:<36}  {}"
-_HEADER = _LINE.format("tool", "wear um", "90% range", "class", "chip", "recording", "notes")
+_LINE = "{:<10} {:>8} {:>12}  {:<8}  {:<13}  {:<36}  {}"
+_HEADER = _LINE.format("tool", "wear um", "90% interval", "class", "chip", "recording", "notes")
 
 
 @click.command()
 @click.argument("model", type=click.Path(path_type=Path))
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @json_option
-@click.option(
-    "--explain", is_flag=True, help="Show what drove each estimate, down to the network's channels."
-)
+@click.option("--explain", is_flag=True, help="Show how much each input and channel adds to an estimate.")
 @click.option(
     "--condition",
     "conditions",
     metavar="NAME=VALUE",
     multiple=True,
-    help="A cutting condition of loose recordings, such as spindle_rpm=2400. Repeatable.",
+    help="A cutting condition of recordings outside a data set, such as spindle_rpm=2400. Repeatable.",
 )
 @click.option(
     "--rate-hz",
     type=click.FloatRange(min=0, min_open=True),
-    help="Of loose recordings that state no rate. Without it, that of the training files.",
+    help="The sample rate of recordings that state none. By default, that of the training files.",
 )
 def command(
     model: Path,
@@ -61,7 +59,7 @@ def command(
     bundle = load_bundle(model)
     if bundle.simulated:
         click.echo(
-            "This model was trained on simulated data, and says nothing about a real machine.", err=True
+            "This model was trained on simulated data, so it does not apply to a real machine.", err=True
         )
     lines = _predictions(bundle, inputs, stated, rate_hz, explain)
     if not as_json:

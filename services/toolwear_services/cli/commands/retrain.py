@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @click.option(
     "--model",
     type=click.Choice(["tracker"], case_sensitive=False),
-    help="The tracker alone: it takes seconds, and needs no torch. Without this, networks too.",
+    help="Train only the tracker, which takes seconds and needs no torch.",
 )
 @click.option("--epochs", type=click.IntRange(min=1), help="The most epochs for each network.")
 @json_option
@@ -48,15 +48,15 @@ def command(
 
 
 def _report(result: "Retrained") -> Iterator[str]:
-    source = f"{result.readings} readings of {result.lives} {'simulated ' * result.simulated}lives"
+    source = f"{result.measurements} measurements of {result.lives} {'simulated ' * result.simulated}lives"
     yield f"Candidate {result.version} for {result.target}: {result.model}, from {source}"
-    yield f"  {'Against':<15} {'Lives':>5} {'Won':>4} {'Candidate':>10} {'Rival':>8} {'By chance':>10}"
-    for one in result.contests:
-        ours, theirs = ("-" if um is None else f"{um:.0f} um" for um in (one.candidate_um, one.rival_um))
-        chance = f"{one.chance:.1%}" if one.chance >= 0.001 else "<0.1%"
-        yield f"  {one.rival:<15} {one.lives:>5} {one.lives_won:>4} {ours:>10} {theirs:>8} {chance:>10}"
+    yield f"  {'Against':<15} {'Lives':>5} {'Better':>6} {'Candidate':>10} {'Other':>8} {'By chance':>10}"
+    for one in result.comparisons:
+        ours, theirs = ("-" if um is None else f"{um:.0f} um" for um in (one.candidate_um, one.other_um))
+        chance = f"{one.p_value:.1%}" if one.p_value >= 0.001 else "<0.1%"
+        yield f"  {one.other:<15} {one.lives:>5} {one.lives_better:>6} {ours:>10} {theirs:>8} {chance:>10}"
     yield from result.notes
-    yield result.verdict
+    yield result.advice
     if result.recommended:
         plant_file = shlex.quote(str(click.get_current_context().params["plant_file"]))
         yield f"  toolwear models promote {plant_file} {result.version}"

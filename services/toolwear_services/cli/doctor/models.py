@@ -35,7 +35,7 @@ def model_findings(plant: Plant, machine: Machine, channels: Sequence[ChannelSpe
         subject = f"model {bundle.version}" + (f" for {slot.target}" if slot.scope == "tool_type" else "")
         yield from _fit(subject, bundle, slot.stream, channels, machine)
     if not (machine.models or promoted):
-        yield Finding("ok", "model", "None is named: tools are followed by cutting time and signal trend.")
+        yield Finding("ok", "model", "No model is named, so tools are followed by cutting time and trend.")
     served: dict[Stream, Path] = {}
     for path in machine.models:
         try:
@@ -43,12 +43,12 @@ def model_findings(plant: Plant, machine: Machine, channels: Sequence[ChannelSpe
             for stream in bundle.networks:
                 bundle.runner(stream)
         except ToolwearError as error:
-            yield Finding("problem", path.name, f"{error} Mend the machine's `models`.")
+            yield Finding("problem", path.name, f"{error} Correct the machine's `models`.")
             continue
         for stream in bundle.streams:
             if served.setdefault(stream, path) != path:
                 yield Finding(
-                    "problem", path.name, f"{served[stream].name} reads the {stream} stream too. Keep one."
+                    "problem", path.name, f"{served[stream].name} uses the {stream} stream too. Keep one."
                 )
             yield from _fit(path.name, bundle, stream, channels, machine)
 
@@ -63,9 +63,9 @@ def _promoted(plant: Plant, machine: Machine) -> list[tuple[ModelSlot, Bundle]]:
     with closing(Database(plant.database_url)) as database:
         with database.read() as connection:
             live = [one for one in assignments(connection) if one.slot.role == "live"]
-        library = LiveModels(database)
+        models = LiveModels(database)
         return [
-            (one.slot, library.bundle(one.version))
+            (one.slot, models.bundle(one.version))
             for one in live
             if one.assigned_by != PLANT_FILE
             and (

@@ -1,1 +1,1 @@
-"""From a plant's gauge readings to a better live model."""
+"""From a plant's wear measurements to a better live model."""

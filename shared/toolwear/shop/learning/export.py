@@ -26,7 +26,7 @@ from toolwear.store.register import read_types
 
 MOST_ROWS = 40_000  # with a hundred values each, this is what a table may hold
 
-_Row = tuple[DatasetRow, LifeSegment, list[ArchivedWindow]]
+_ExportedRow = tuple[DatasetRow, LifeSegment, list[ArchivedWindow]]
 
 
 @dataclass(frozen=True)
@@ -46,17 +46,17 @@ def export_dataset(
     archived = {one.stretch_key: one for one in reversed(contents)}
     with database.read() as connection:
         targets = [known_target(connection, plant, target) for target in targets]
-        types, cuts = read_types(connection, with_stock=False), _chosen(connection, targets, notes)
+        types, chosen = read_types(connection, with_stock=False), _chosen(connection, targets, notes)
         rows = [
             row
-            for life, own in reversed(cuts.items())
+            for life, own in reversed(chosen.items())
             for row in _rows(connection, life, own, types.get(life.life.tool_type or ""), archived, notes)
         ]
     name = ", ".join(target.name for target in targets) or plant.name
     if not rows:
-        remedy = "Enter gauge readings in the console, or with `toolwear tool measure`."
+        remedy = "Enter wear measurements in the console, or with `toolwear tool measure`."
         raise ToolwearError(" ".join([f"{name} has no labelled life to export.", *_in_words(notes), remedy]))
-    limits_um = {t.wear_limit_um if (t := types.get(life.life.tool_type or "")) else None for life in cuts}
+    limits_um = {t.wear_limit_um if (t := types.get(life.life.tool_type or "")) else None for life in chosen}
     specs = _channels(plant, archive, rows, notes)
     dataset = write_dataset(
         folder,
@@ -67,9 +67,9 @@ def export_dataset(
         simulated=any(source.simulated for _, source, _ in rows),
     )
     lines = _in_words(notes)
-    if not any(cut.has_recording for cut in dataset.rows):
-        lines.append(f"{archive.address} has no window of these lives, so only the tracker can learn.")
-    return Export(dataset, {life.name: life for life in cuts}, lines)
+    if not any(row.has_recording for row in dataset.rows):
+        lines.append(f"{archive.address} has no window of these lives, so only the tracker can be trained.")
+    return Export(dataset, {life.name: life for life in chosen}, lines)
 
 
 def _chosen(
@@ -79,9 +79,9 @@ def _chosen(
     for life in labelled_lives(connection, targets or None):
         if sum(map(len, chosen.values())) > MOST_ROWS:
             notes[f"Older lives left out, since {MOST_ROWS:,} rows are enough"] += 1
-        elif cuts := segments_of_life(connection, life.life.id):
-            chosen[life] = cuts
-    real = {life: cuts for life, cuts in chosen.items() if not any(cut.simulated for cut in cuts)}
+        elif segments := segments_of_life(connection, life.life.id):
+            chosen[life] = segments
+    real = {life: segments for life, segments in chosen.items() if not any(one.simulated for one in segments)}
     notes["Simulated lives left out, since there are real ones"] += len(chosen) - len(real or chosen)
     return real or chosen
 
@@ -89,22 +89,26 @@ def _chosen(
 def _rows(
     connection: Connection,
     life: LabelledLife,
-    cuts: list[LifeSegment],
+    segments: list[LifeSegment],
     tool_type: ToolType | None,
     archived: dict[str, ArchivedWindow],
     notes: Counter[str],
-) -> Iterator[_Row]:
-    """A data set cannot say that an age is unknown, or that a sensor was moved, so it is given neither."""
+) -> Iterator[_ExportedRow]:
+    """Leaves out wear of uncertain age, and signals after a remount: a data set can mark neither."""
     limit_um = tool_type and tool_type.wear_limit_um
-    labels = labels_of(cuts, life.entries, class_limits_of_type(limit_um, tool_type) if limit_um else None)
-    remounted_at = min((entry.time for entry in remounts_during(connection, cuts)), default=cuts[-1].end_time)
-    notes["Lives without signals after a sensor was remounted"] += remounted_at < cuts[-1].time
-    if life.doubt:
-        notes[f"Lives that give classes and chip forms but no wear ({life.doubt})"] += 1
-    for source, own in zip(cuts, labels, strict=True):
+    labels = labels_of(
+        segments, life.entries, class_limits_of_type(limit_um, tool_type) if limit_um else None
+    )
+    remounted_at = min(
+        (entry.time for entry in remounts_during(connection, segments)), default=segments[-1].end_time
+    )
+    notes["Lives without signals after a sensor was remounted"] += remounted_at < segments[-1].time
+    if life.age_problem:
+        notes[f"Lives that give classes and chip forms but no wear ({life.age_problem})"] += 1
+    for source, own in zip(segments, labels, strict=True):
         keys = (segment_key(source.machine, source.capture_id, source.stretch, stream) for stream in STREAMS)
         windows, segment = [archived[key] for key in keys if key in archived], source.summary
-        cut = DatasetRow(
+        row = DatasetRow(
             life.name,
             wear_class=own.wear_class,
             chip=own.chip,
@@ -112,19 +116,19 @@ def _rows(
             operation=segment.operation,
             conditions=segment.conditions,
         )
-        if not life.doubt:
+        if not life.age_problem:
             values, windows = (segment.values, windows) if source.time <= remounted_at else ({}, [])
             yield (
-                replace(cut, cutting_min=source.age_min, wear_um=own.wear_um, values=values),
+                replace(row, cutting_min=source.age_min, wear_um=own.wear_um, values=values),
                 source,
                 windows,
             )
         elif windows and (own.wear_class or own.chip):
-            yield cut, source, windows
+            yield row, source, windows
 
 
 def _channels(
-    plant: Plant, archive: Archive, rows: Sequence[_Row], notes: Counter[str]
+    plant: Plant, archive: Archive, rows: Sequence[_ExportedRow], notes: Counter[str]
 ) -> dict[str, ChannelSpec]:
     """As the latest archived windows have them, else as the plant file does."""
     specs: dict[str, ChannelSpec] = {}
@@ -138,18 +142,18 @@ def _channels(
             # Without samples, training asks only whether a channel is a microphone.
             named: list[Modality] = [m for m in MODALITIES if m != "sound" and m in name.lower()]
             declared[name] = ChannelSpec(name, "sound" if stream == "sound" else (*named, "vibration")[0])
-            notes["Channels whose modality in dataset.toml is a guess"] += 1
+            notes["Channels whose modality in dataset.toml is assumed and should be checked"] += 1
         specs.setdefault(name, declared.get(name) or specs[name])
     return dict(sorted(specs.items()))
 
 
 def _with_samples(
-    archive: Archive, rows: Sequence[_Row], specs: Collection[str], notes: Counter[str]
+    archive: Archive, rows: Sequence[_ExportedRow], specs: Collection[str], notes: Counter[str]
 ) -> Iterator[tuple[DatasetRow, list[Channel]]]:
-    for cut, _, archived in rows:
+    for row, _, archived in rows:
         windows = [window for window in map(archive.read, archived) if window]
         notes["Archived windows that were damaged or gone"] += len(archived) - len(windows)
-        yield cut, [channel for window in windows for channel in window.channels if channel.name in specs]
+        yield row, [channel for window in windows for channel in window.channels if channel.name in specs]
 
 
 def _in_words(notes: Counter[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Labelled lives, and which of them can teach how wear goes with cutting time."""
+"""Labelled lives, and which of them can be used to train wear against cutting time."""
 
 import re
 from collections import defaultdict
@@ -23,7 +23,7 @@ _NAME = re.compile(r"life-\d+")
 class LabelledLife:
     life: ToolLife
     condition: ToolCondition
-    entries: list[RegisterEntry]  # those that stand, in time order
+    entries: list[RegisterEntry]  # those not undone, in time order
 
     @property
     def name(self) -> str:
@@ -35,27 +35,27 @@ class LabelledLife:
         return [entry for entry in self.entries if entry.wear_um is not None]
 
     @property
-    def doubt(self) -> str | None:
-        return doubt_about_age(self.condition)
+    def age_problem(self) -> str | None:
+        return age_problem_of(self.condition)
 
     @property
-    def teaches_wear(self) -> bool:
-        return bool(self.measurements) and not self.doubt
+    def has_usable_wear(self) -> bool:
+        return bool(self.measurements) and not self.age_problem
 
-    def was_seen_by(self, card: ModelCard, added_at: datetime) -> bool:
-        """A correction can renumber a life, so a model of this plant may know any earlier reading."""
+    def may_have_trained(self, card: ModelCard, added_at: datetime) -> bool:
+        """A correction can renumber a life, so any earlier measurement may have been in training."""
         if not any(_NAME.fullmatch(tool) for tool in card.tools):
             return False
         return self.name in card.tools or any(entry.recorded_at < added_at for entry in self.measurements)
 
 
-def doubt_about_age(condition: ToolCondition) -> str | None:
+def age_problem_of(condition: ToolCondition) -> str | None:
     if not condition.age_known:
         return "its age is not known"
     if condition.suspected_change_at:
-        return "it may have been changed, and nobody has answered"
+        return "it may have been changed, and nobody has answered the alert"
     if condition.unknown_min > MOST_OUTAGE_SHARE * condition.cutting_min:
-        return "it may have cut for long while its gateway was down"
+        return "it may have cut for a long time while its gateway was down"
     return None
 
 
@@ -80,8 +80,8 @@ def labelled_lives(
     ]
 
 
-def remounts_during(connection: Connection, cuts: list[store.LifeSegment]) -> list[RegisterEntry]:
-    """Of the sensors of the machines that did these cuts."""
-    entries = register.list_entries(connection, kinds=["rebaseline"], since=cuts[0].time, limit=None)
-    machines = {cut.machine for cut in cuts}
+def remounts_during(connection: Connection, segments: list[store.LifeSegment]) -> list[RegisterEntry]:
+    """Of the sensors of the machines that cut these segments."""
+    entries = register.list_entries(connection, kinds=["rebaseline"], since=segments[0].time, limit=None)
+    machines = {segment.machine for segment in segments}
     return [entry for entry in entries if entry.undone_at is None and entry.machine in machines]

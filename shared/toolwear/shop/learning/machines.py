@@ -37,11 +37,11 @@ def declared_channels(plant: Plant, machines: Iterable[str]) -> dict[str, Channe
 
 
 def received_channels(segments: Iterable[MachineSegment]) -> dict[str, Stream]:
-    heard: dict[str, Stream] = {}
+    received: dict[str, Stream] = {}
     for segment in segments:
         for name in (*map(channel_of, segment.summary.values), *segment.summary.faults):
-            heard[name] = "sound" if name in segment.sound_channels else "sensors"
-    return heard
+            received[name] = "sound" if name in segment.sound_channels else "sensors"
+    return received
 
 
 def served_streams(bundle: Bundle) -> tuple[Stream, ...]:
@@ -50,7 +50,7 @@ def served_streams(bundle: Bundle) -> tuple[Stream, ...]:
 
 
 def check_fit(connection: Connection, plant: Plant, bundle: Bundle, target: Target) -> list[str]:
-    """Raises ToolwearError with the cause, or returns what the user should know."""
+    """Raises ToolwearError with the cause, or returns warnings for the user."""
     machines = [target.name]
     if target.scope == "tool_type":
         named = read_types(connection, with_stock=False)[target.name].machines
@@ -80,15 +80,15 @@ def _fit(connection: Connection, plant: Plant, bundle: Bundle, machine: str) -> 
     if not streams:
         yield f"No sensor of {machine} is known yet. The agents will refuse windows that do not fit."
         return
-    # The sensors, where both have them: the tracker rests on those.
+    # The sensors, where both have them: the tracker depends on those.
     stream = max(bundle.streams, key=lambda one: (one in streams.values(), one == "sensors"))
     own = sorted(name for name in streams if streams[name] == stream)
     if not own:
-        raise ToolwearError(f"it reads the {stream} stream, and this machine has only {', '.join(streams)}")
+        raise ToolwearError(f"it needs the {stream} stream, and this machine has only {', '.join(streams)}")
     if cause := why_refused(bundle, stream, own, simulated=True):
         raise ToolwearError(cause)
     for difference in channel_differences(bundle, list(declared.values())):
         if difference.kind == "type" and bundle.networks:
             raise ToolwearError(difference.description)
     if missing := missing_sensors(bundle, streams):
-        yield f"{machine} lacks {', '.join(missing)}. The model is less sure without."
+        yield f"{machine} lacks {', '.join(missing)}, so the model's estimates are less certain."

@@ -1,4 +1,4 @@
-"""What people do to the model registry. Each action is one transaction, and returns what to tell them."""
+"""What people do to the model registry. Each action is one transaction, and returns messages for them."""
 
 from collections.abc import Iterable, Sequence
 
@@ -31,7 +31,9 @@ class Registry:
         with self.database.write(lock=MODELS_LOCK) as connection:
             bundle = _stored_bundle(connection, version)
             known = [known_target(connection, self.plant, target) for target in targets]
-            return [line for target in known for line in self._put(connection, bundle, target, role, note)]
+            return [
+                line for target in known for line in self._assign_one(connection, bundle, target, role, note)
+            ]
 
     def promote(self, version: str) -> list[str]:
         """Makes it live wherever it is a shadow."""
@@ -39,7 +41,9 @@ class Registry:
             bundle = _stored_bundle(connection, version)
             notes = {one.slot.place: one.note for one in _shadowing(connection, bundle.version)}
             return [
-                line for t, note in notes.items() for line in self._put(connection, bundle, t, "live", note)
+                line
+                for t, note in notes.items()
+                for line in self._assign_one(connection, bundle, t, "live", note)
             ]
 
     def stop_shadow(self, version: str) -> list[str]:
@@ -61,10 +65,10 @@ class Registry:
             return [
                 line
                 for target in known
-                for line in self._take_back(connection, target, running_too, expected)
+                for line in self._roll_back_one(connection, target, running_too, expected)
             ]
 
-    def _take_back(
+    def _roll_back_one(
         self, connection: Connection, target: Target, running_too: bool, expected: str | None
     ) -> list[str]:
         everything = store.assignments(connection, ended_too=True)
@@ -79,9 +83,9 @@ class Registry:
             store.assign(connection, slot, back, self._author, "rolled back", note)
             now = f"{back} is live again" if back else "it has no model of its own"
             lines.append(f"Model {version} is rolled back on {target}: {now}.")
-        return [*dict.fromkeys(lines), *_tell_the_planner(connection, target, version * running_too)]
+        return [*dict.fromkeys(lines), *_update_running_lives(connection, target, version * running_too)]
 
-    def _put(
+    def _assign_one(
         self, connection: Connection, bundle: Bundle, target: Target, role: ModelRole, note: str
     ) -> list[str]:
         remarks, version = check_fit(connection, self.plant, bundle, target), bundle.version
@@ -95,16 +99,16 @@ class Registry:
             if role == "live" and held.get(shadow := replace(slot, role="shadow")) == version:
                 store.assign(connection, shadow, None, self._author, "promoted")
         if role == "shadow":
-            return [f"Model {version} shadows {target}: it is scored, and advises nobody.", *remarks]
+            return [f"Model {version} shadows {target}: it is scored, but not used for advice.", *remarks]
         if target.scope == "machine" and any(s.scope == "tool_type" and s.role == role for s in held):
             remarks.append("Tool types with a model of their own keep it.")
-        return [f"Model {version} is live on {target}.", *_tell_the_planner(connection, target), *remarks]
+        return [f"Model {version} is live on {target}.", *_update_running_lives(connection, target), *remarks]
 
 
-def _tell_the_planner(connection: Connection, target: Target, withdrawn: str = "") -> list[str]:
-    """A life that has cut stays on its bundles, so that its curve has no step in it.
+def _update_running_lives(connection: Connection, target: Target, withdrawn: str = "") -> list[str]:
+    """A life that has cut stays on its bundles, so that its curve has no jump in it.
 
-    One on no model, or on `withdrawn`, has no curve to protect. It is followed again from its first cut.
+    One on no model, or on `withdrawn`, is recomputed from its first segment.
     """
     running = running_versions(connection, target)
     leaving = [life_id for life_id, versions in running.items() if withdrawn in versions]
@@ -113,7 +117,7 @@ def _tell_the_planner(connection: Connection, target: Target, withdrawn: str = "
     request_updates(connection, dict.fromkeys(moving, NEVER))
     staying = len(running) - len(moving)
     lines = {
-        f"Tools in use that are followed afresh from their first cut: {len(moving)}.": moving,
+        f"Tools in use whose wear is recomputed from the start of their life: {len(moving)}.": moving,
         f"Tools in use that finish on the model they began on: {staying}.": staying,
     }
     return [line for line, any_ in lines.items() if any_]

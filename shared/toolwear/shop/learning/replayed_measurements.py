@@ -1,4 +1,4 @@
-"""Entering a replayed data set's wear labels as an operator would, to try the loop at a desk."""
+"""Entering a replayed data set's wear labels as an operator would, to try retraining without a machine."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -17,11 +17,14 @@ def spread(items: Sequence[Item], count: int) -> list[Item]:
     return [items[place - 1] for place in sorted(places)]
 
 
-def measure_replayed(register: Register, machine: str, rows: Sequence[DatasetRow], readings: int) -> None:
-    """`rows` are one tool's, which the planner has seen."""
+def measure_replayed(register: Register, machine: str, rows: Sequence[DatasetRow], count: int) -> None:
+    """`rows` are one tool's, which the planner service has processed."""
     with register.database.read() as connection:
         (life_id,) = lives_in_pocket(connection, machine, rows[0].tool, 1)
-        cuts = segments_of_life(connection, life_id)
-    labelled = [(row.wear_um, cut) for row, cut in zip(rows, cuts, strict=True) if row.wear_um is not None]
-    for wear_um, cut in spread(labelled, readings):
-        register.measure(machine, cut.pocket, wear_um, cut.end_time, note="From the replayed data set.")
+        segments = segments_of_life(connection, life_id)
+    pairs = zip(rows, segments, strict=True)
+    labelled = [(row.wear_um, segment) for row, segment in pairs if row.wear_um is not None]
+    for wear_um, segment in spread(labelled, count):
+        register.measure(
+            machine, segment.pocket, wear_um, segment.end_time, note="From the replayed data set."
+        )

@@ -14,31 +14,31 @@ def targets_in_words(targets: Sequence[Target]) -> str:
     return ", ".join(map(str, targets[:_MOST_NAMED])) + more
 
 
-def use_in_words(standing: ModelScore) -> str:
-    uses = {"live on": standing.live_on, "shadow of": standing.shadow_on}
+def use_in_words(score: ModelScore) -> str:
+    uses = {"live on": score.live_on, "shadow of": score.shadow_on}
     return "; ".join(f"{role} {targets_in_words(on)}" for role, on in uses.items() if on) or "not assigned"
 
 
-def score_in_words(standing: ModelScore, zone: tzinfo) -> str:
-    model = standing.model
+def score_in_words(score: ModelScore, zone: tzinfo) -> str:
+    model = score.model
     origin = f"Trained on {model.name}{' (simulated)' * model.simulated}."
     lines = [
-        f"{model.version}  {use_in_words(standing)}",
+        f"{model.version}  {use_in_words(score)}",
         f"{origin} Added {_by(model.added_at, model.added_by, zone)}.",
     ]
-    if standing.checks:
+    if score.checks:
         lines.append(
-            f"Error against {len(standing.checks)} later gauge readings of {standing.lives} lives: "
-            f"{standing.error_um:.0f} um, bias {standing.bias_um:+.0f} um, "
-            f"{standing.coverage:.0%} within its intervals."
+            f"Error against {len(score.checks)} later measurements of {score.lives} lives: "
+            f"{score.error_um:.0f} um, bias {score.bias_um:+.0f} um, "
+            f"{score.coverage:.0%} within its intervals."
         )
-    if standing.recent_error_um is not None:
-        lines.append(f"In the last {RECENT_LIVES} lives: {standing.recent_error_um:.0f} um.")
-    if both := standing.beside_live:
+    if score.recent_error_um is not None:
+        lines.append(f"In the last {RECENT_LIVES} lives: {score.recent_error_um:.0f} um.")
+    if both := score.beside_live:
         errors = f"{both.error_um:.0f} against {both.live_error_um:.0f} um"
-        lines.append(f"Beside the live model, on the same {both.readings} readings: {errors}.")
+        lines.append(f"Compared with the live model, on the same {both.readings} measurements: {errors}.")
     return "\n  ".join(
-        filter(None, [*lines, *(f"Drift: {sign}" for sign in standing.drift), standing.problem])
+        filter(None, [*lines, *(f"Drift: {evidence}" for evidence in score.drift), score.problem])
     )
 
 

@@ -1,4 +1,4 @@
-"""Training a candidate on a plant's own lives, and judging it on lives that it has not seen."""
+"""Training a candidate on a plant's own lives, and testing it on held-out lives."""
 
 import tempfile
 from collections import defaultdict
@@ -35,21 +35,21 @@ class Retrained(msgspec.Struct, frozen=True):
     model: str
     simulated: bool
     lives: int
-    readings: int
-    contests: list[ModelComparison]
+    measurements: int = msgspec.field(name="readings")
+    comparisons: list[ModelComparison] = msgspec.field(name="contests")
     recommended: bool
-    verdict: str
+    advice: str = msgspec.field(name="verdict")
     notes: list[str]
 
 
 def trainable_types(database: Database) -> list[Target]:
     with database.read() as connection:
         targets = [Target("tool_type", name) for name in read_types(connection, with_stock=False)]
-        counts = {t: sum(life.teaches_wear for life in labelled_lives(connection, [t])) for t in targets}
+        counts = {t: sum(life.has_usable_wear for life in labelled_lives(connection, [t])) for t in targets}
     if found := [target for target, count in counts.items() if count >= FEWEST_TO_TRAIN]:
         return found
     raise ToolwearError(
-        f"No tool type has {FEWEST_TO_TRAIN} measured lives of known age. The console's Models page says "
+        f"No tool type has {FEWEST_TO_TRAIN} measured lives of known age. The console's Models page shows "
         "what to measure. For tools without a type, name their --machine."
     )
 
@@ -62,41 +62,41 @@ def retrain(registry: Registry, target: Target, options: TrainOptions) -> Retrai
     with tempfile.TemporaryDirectory(prefix="toolwear-retrain-") as folder:
         export = export_dataset(registry.plant, registry.database, Path(folder), [target])
         dataset = export.dataset
-        readings = [cut.tool for cut in dataset.rows if cut.wear_um is not None]
-        if len(measured := set(readings)) < FEWEST_TO_TRAIN:
-            problem = f"Retraining takes {FEWEST_TO_TRAIN} measured lives; {target} has {len(measured)}."
+        measurements = [row.tool for row in dataset.rows if row.wear_um is not None]
+        if len(measured := set(measurements)) < FEWEST_TO_TRAIN:
+            problem = f"Retraining needs {FEWEST_TO_TRAIN} measured lives; {target} has {len(measured)}."
             raise ToolwearError(" ".join([problem, *export.notes]))
         rows = rows_of(dataset, options.progress)
         bundle = train_on(dataset, rows, options)
-        judged = [_without_sound_clips(row) for row in rows if row.tool in measured]
-        contests = _contests(registry.database, export, judged, options)
-    notes, words = list(export.notes), recommendation(contests)
+        measured_rows = [_without_sound_clips(row) for row in rows if row.tool in measured]
+        comparisons = _comparisons(registry.database, export, measured_rows, options)
+    notes, advice = list(export.notes), recommendation(comparisons)
     if (accuracy := bundle.card.figures.get("class_accuracy")) is not None:
         notes.append(
-            f"Its sound network, which is not compared, classes {accuracy:.0%} of validation clips right."
+            f"Its sound network is not compared. Its accuracy on validation clips is {accuracy:.0%}."
         )
     registry.add(bundle)
-    notes += registry.assign(bundle.version, [target], "shadow", words)
+    notes += registry.assign(bundle.version, [target], "shadow", advice)
     return Retrained(
         target=target,
         version=bundle.version,
         model=bundle.card.model,
         simulated=bundle.simulated,
         lives=len(measured),
-        readings=len(readings),
-        contests=contests,
-        recommended=all(one.is_won for one in contests),
-        verdict=words,
+        measurements=len(measurements),
+        comparisons=comparisons,
+        recommended=all(one.is_better for one in comparisons),
+        advice=advice,
         notes=notes,
     )
 
 
 def _without_sound_clips(row: FeatureRow) -> FeatureRow:
-    """The sound network has no say in wear, so no fold needs one. The microphone's levels stay."""
+    """The sound network does not affect the wear estimate, so no fold needs one. The microphone's levels stay."""
     return replace(row, features=tuple(window for window in row.features if window.stream != "sound"))
 
 
-def _contests(
+def _comparisons(
     database: Database, export: Export, rows: Sequence[FeatureRow], options: TrainOptions
 ) -> list[ModelComparison]:
     candidate: dict[str, float] = {}
@@ -104,19 +104,19 @@ def _contests(
     for fold in held_out(export.dataset, options, FOLDS, rows):
         no_sensors = fit_tracker(list(labelled_segments(fold.training)), use_signals=False)
         if fold.bundle.tracker and no_sensors:
-            steps = list(labelled_segments(fold.held_out, fold.bundle.infer))
-            candidate |= errors_of(fold.bundle.tracker, steps)
-            counter |= errors_of(no_sensors, steps)
-    contests = [compare_models(candidate, counter, "the counter")]
+            segments = list(labelled_segments(fold.held_out, fold.bundle.infer))
+            candidate |= errors_of(fold.bundle.tracker, segments)
+            counter |= errors_of(no_sensors, segments)
+    comparisons = [compare_models(candidate, counter, "the counter")]
     if (live := _live_errors(database, export, rows)) is not None:
-        contests.append(compare_models(candidate, live, "the live model"))
-    return contests
+        comparisons.append(compare_models(candidate, live, "the live model"))
+    return comparisons
 
 
 def _live_errors(database: Database, export: Export, rows: Sequence[FeatureRow]) -> dict[str, float] | None:
-    """Each life by the model that it would get today, unless that model learnt from it. None: no model."""
-    library, by_life = LiveModels(database), defaultdict(list)
-    library.refresh()
+    """Each life by the model that it would get today, unless it was trained on it. None: no model."""
+    models, by_life = LiveModels(database), defaultdict(list)
+    models.refresh()
     with database.read() as connection:
         stored = stored_models(connection)
     for row in rows:
@@ -124,10 +124,10 @@ def _live_errors(database: Database, export: Export, rows: Sequence[FeatureRow])
     errors: dict[str, float] | None = None
     for labelled, own in by_life.items():
         life = labelled.life
-        versions = library.live(life.machine, life.tool_type, export.dataset.simulated)
-        bundles = [library.bundle(versions[stream]) for stream in ("sensors", "sound") if stream in versions]
+        versions = models.live(life.machine, life.tool_type, export.dataset.simulated)
+        bundles = [models.bundle(versions[stream]) for stream in ("sensors", "sound") if stream in versions]
         if (bundle := next((one for one in bundles if one.tracker), None)) and bundle.tracker:
             errors = errors or {}
-            if not labelled.was_seen_by(bundle.card, stored[bundle.version].added_at):
+            if not labelled.may_have_trained(bundle.card, stored[bundle.version].added_at):
                 errors |= errors_of(bundle.tracker, list(labelled_segments(own, bundle.infer)))
     return errors

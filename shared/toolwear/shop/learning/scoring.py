@@ -1,4 +1,4 @@
-"""How each model in use does against the gauge readings that came after it, and whether it drifts."""
+"""How each model in use does against the measurements that came after it, and whether it drifts."""
 
 import math
 import time
@@ -24,11 +24,11 @@ RECENT_LIVES = 5
 DRIFT_P_VALUE = 0.01
 TOOLS_FOR_DRIFT = 20
 _MISS_RATE = 0.1  # of a 90% interval
-_MOST_REMEMBERED = 20_000
+_MOST_CACHED = 20_000
 
 
 class ScoredMeasurement(msgspec.Struct, frozen=True):
-    """A gauge reading, and what the model said just before it."""
+    """A measurement, and the model's estimate just before it."""
 
     entry_id: int
     life_id: int
@@ -48,9 +48,9 @@ class ScoredMeasurement(msgspec.Struct, frozen=True):
 
 
 class SideBySide(msgspec.Struct, frozen=True):
-    """A shadow's error and the live model's, on the readings that scored both."""
+    """A shadow's error and the live model's, on the measurements that scored both."""
 
-    readings: int
+    readings: int  # the number of measurements
     error_um: float
     live_error_um: float
 
@@ -60,11 +60,11 @@ class ModelScore(msgspec.Struct, kw_only=True):
     parts: str = ""  # such as "mm-dl + tracker"
     live_on: list[Target]
     shadow_on: list[Target]
-    note: str  # what retraining made of it
+    note: str  # retraining's recommendation
     checks: list[ScoredMeasurement] = []  # oldest first
     lives: int = 0
     error_um: float | None = None  # root mean square
-    bias_um: float | None = None  # above 0: it says more than the gauge
+    bias_um: float | None = None  # above 0: it overestimates wear
     recent_error_um: float | None = None  # over the last RECENT_LIVES, once there are more than those
     coverage: float | None = None  # by its 90% intervals
     beside_live: SideBySide | None = None
@@ -78,71 +78,71 @@ def rms_error_um(checks: Sequence[ScoredMeasurement]) -> float:
 
 
 class Scorer:
-    """Remembers the lives that it has followed, until a correction changes them."""
+    """Caches the scores of each life, until a correction changes them."""
 
     def __init__(self) -> None:
         self._checks: dict[object, list[ScoredMeasurement]] = {}
         self._bundles: dict[str, Bundle] = {}
 
     def standings(self, connection: Connection, within_s: float = math.inf) -> list[ModelScore]:
-        """Newest first. Lives that there is no time for wait for the next call."""
-        if len(self._checks) > _MOST_REMEMBERED:
+        """Newest first. Lives that are not scored within `within_s` are left for the next call."""
+        if len(self._checks) > _MOST_CACHED:
             self._checks.clear()
         deadline_s, uses = time.monotonic() + within_s, defaultdict(list)
         for assignment in assignments(connection, ended_too=True):
             uses[assignment.version].append(assignment)
-        standings = [_unscored(model, uses[version]) for version, model in stored_models(connection).items()]
-        standings.sort(key=lambda one: (bool(one.live_on or one.shadow_on), one.model.added_at), reverse=True)
-        live = {target for one in standings for target in one.live_on}
-        for standing in standings:
+        scores = [_unscored(model, uses[version]) for version, model in stored_models(connection).items()]
+        scores.sort(key=lambda one: (bool(one.live_on or one.shadow_on), one.model.added_at), reverse=True)
+        live = {target for one in scores for target in one.live_on}
+        for score in scores:
             try:
-                if own := uses[standing.model.version]:
-                    self._score(connection, standing, own, live, deadline_s)
+                if own := uses[score.model.version]:
+                    self._score(connection, score, own, live, deadline_s)
             except UnavailableError:
                 raise
             except (ToolwearError, ArithmeticError, ValueError) as error:
-                standing.problem = f"It cannot be scored: {error}"
-        for shadow in (one for one in standings if one.shadow_on):
-            rivals = (one for one in standings if one.live_on and one is not shadow)
-            theirs = {check.entry_id: check for rival in rivals for check in rival.checks}
+                score.problem = f"It cannot be scored: {error}"
+        for shadow in (one for one in scores if one.shadow_on):
+            live_scores = (one for one in scores if one.live_on and one is not shadow)
+            theirs = {check.entry_id: check for other in live_scores for check in other.checks}
             if both := [check for check in shadow.checks if check.entry_id in theirs]:
                 live_um = rms_error_um([theirs[check.entry_id] for check in both])
                 shadow.beside_live = SideBySide(len(both), rms_error_um(both), live_um)
-        return standings
+        return scores
 
     def _score(
         self,
         connection: Connection,
-        standing: ModelScore,
+        score: ModelScore,
         uses: Sequence[Assignment],
         live: set[Target],
         deadline_s: float,
     ) -> None:
-        model, in_use = standing.model, standing.live_on + standing.shadow_on
+        model, in_use = score.model, score.live_on + score.shadow_on
         bundle = self._bundle(connection, model.version)
-        standing.parts = bundle.card.model
+        score.parts = bundle.card.model
         targets = in_use or list({use.slot.place for use in uses})
         since, until = uses[0].assigned_at, None if in_use else max(use.ended_at or BEGINNING for use in uses)
         if in_use:
-            _watch_inputs(connection, standing, bundle, targets)
+            _check_inputs(connection, score, bundle, targets)
         if not bundle.tracker:
-            standing.problem = "It gives classes and no wear, so gauge readings cannot score it."
+            score.problem = "It estimates only classes, so wear measurements cannot score it."
             return
         for labelled in labelled_lives(connection, targets, LIVES_SCORED, until):
             of_type = Target("tool_type", labelled.life.tool_type or "")
-            if (of_type in live and of_type not in targets) or labelled.was_seen_by(
+            if (of_type in live and of_type not in targets) or labelled.may_have_trained(
                 bundle.card, model.added_at
             ):
                 continue
             due = {e.id for e in labelled.measurements if since <= e.recorded_at <= (until or e.recorded_at)}
             checks = self._checks_of(connection, bundle, labelled, deadline_s) if due else []
             if checks is None:
-                standing.problem = "Some lives are still being scored. Load the page again."
-            standing.checks += [check for check in checks or () if check.entry_id in due]
-        _sum_up(standing)
+                score.problem = "Some lives are still being scored. Load the page again."
+            score.checks += [check for check in checks or () if check.entry_id in due]
+        _summarise(score)
 
     def _bundle(self, connection: Connection, version: str) -> Bundle:
-        """Without its networks, whose readings the segments hold."""
+        """Without its networks, whose inferences the segments hold."""
         if version not in self._bundles:
             whole = Bundle.from_bytes(bundle_bytes(connection, version) or b"")
             self._bundles[version] = Bundle.of(whole.card, (), whole.tracker)
@@ -169,22 +169,24 @@ def _unscored(model: StoredModel, uses: Sequence[Assignment]) -> ModelScore:
 
 
 def _follow(connection: Connection, bundle: Bundle, labelled: LabelledLife) -> list[ScoredMeasurement]:
-    """As the planner would have with this model: each reading is scored first, and taken in after."""
+    """As the planner service would with this model: each measurement is scored first, and then used."""
     life = labelled.life
-    cuts = [
-        cut
-        for cut in store.segments_of_life(connection, life.id)
-        if cut.time < labelled.measurements[-1].time
+    segments = [
+        segment
+        for segment in store.segments_of_life(connection, life.id)
+        if segment.time < labelled.measurements[-1].time
     ]
-    if not cuts:
+    if not segments:
         return []
-    if (cuts[0].age_min - cuts[0].summary.cutting_min) < cuts[0].unseen_min:  # the tool's before it
-        cuts[0] = msgspec.structs.replace(cuts[0], unseen_min=0.0)
-    method = LifeModels((bundle.version,), bundle.tracker, bundle.version)
+    if (segments[0].age_min - segments[0].summary.cutting_min) < segments[
+        0
+    ].unseen_min:  # cut by the previous tool
+        segments[0] = msgspec.structs.replace(segments[0], unseen_min=0.0)
+    models = LifeModels((bundle.version,), bundle.tracker, bundle.version)
     curve = update_state(
-        life, method, cuts, labelled.entries + remounts_during(connection, cuts), BEGINNING
+        life, models, segments, labelled.entries + remounts_during(connection, segments), BEGINNING
     ).curve
-    checks = {}  # by cut: of two readings with no cutting between them, the later stands
+    checks = {}  # by segment: of two measurements with no cutting between them, the later counts
     for entry in labelled.measurements:
         if after := bisect_left(curve, entry.time, key=lambda point: point.time):
             point = curve[after - 1]
@@ -195,25 +197,25 @@ def _follow(connection: Connection, bundle: Bundle, labelled: LabelledLife) -> l
     return list(checks.values())
 
 
-def _sum_up(standing: ModelScore) -> None:
-    standing.checks = checks = sorted(standing.checks, key=lambda check: check.time)
+def _summarise(score: ModelScore) -> None:
+    score.checks = checks = sorted(score.checks, key=lambda check: check.time)
     if not checks:
         return
     by_life = defaultdict(list)
     for check in checks:
         by_life[check.life_id].append(check)
     lives = sorted(by_life.values(), key=lambda own: own[-1].time)
-    standing.lives, standing.error_um = len(lives), rms_error_um(checks)
-    standing.bias_um = fmean(check.error_um for check in checks)
-    standing.coverage = fmean(check.is_covered for check in checks)
+    score.lives, score.error_um = len(lives), rms_error_um(checks)
+    score.bias_um = fmean(check.error_um for check in checks)
+    score.coverage = fmean(check.is_covered for check in checks)
     if len(lives) > RECENT_LIVES:
-        standing.recent_error_um = rms_error_um([check for own in lives[-RECENT_LIVES:] for check in own])
+        score.recent_error_um = rms_error_um([check for own in lives[-RECENT_LIVES:] for check in own])
     for some in (lives[-RECENT_LIVES:], lives):
-        # Readings of one life go wrong together, so a life is one trial.
+        # The errors within one life are correlated, so a life is one trial.
         misses = sum(fmean(not check.is_covered for check in own) for own in some)
         if _too_many_misses(int(misses), len(some)):
             share = f"{misses / len(some):.0%} of the time in the last {len(some)} lives"
-            standing.drift.append(f"The gauge fell outside its interval {share}.")
+            score.drift.append(f"Measurements fell outside its interval {share}.")
             return
 
 
@@ -227,17 +229,15 @@ def _too_many_misses(misses: int, trials: int) -> bool:
     return round(float(binom.sf(misses - 1, trials, _MISS_RATE)), 12) < DRIFT_P_VALUE
 
 
-def _watch_inputs(
-    connection: Connection, standing: ModelScore, bundle: Bundle, targets: list[Target]
-) -> None:
-    """Needs no gauge reading."""
-    doubts = []
+def _check_inputs(connection: Connection, score: ModelScore, bundle: Bundle, targets: list[Target]) -> None:
+    """Needs no measurement."""
+    unfamiliar = []
     for segment in store.last_segments_of_tools(connection, targets, TOOLS_FOR_DRIFT):
-        reading, tracker = segment.inferences.get(bundle.version), bundle.tracker
-        if judge := tracker.advance(tracker.start(), segment, reading) if tracker else reading:
-            doubts.append(UNFAMILIAR in judge.flags)
-    standing.unfamiliar_share = fmean(doubts) if doubts else None
-    if 2 * sum(doubts) > len(doubts):
-        standing.drift.append(
-            f"{sum(doubts)} of {len(doubts)} tools in use cut unlike any that it learnt from."
+        inference, tracker = segment.inferences.get(bundle.version), bundle.tracker
+        if result := tracker.advance(tracker.start(), segment, inference) if tracker else inference:
+            unfamiliar.append(UNFAMILIAR in result.flags)
+    score.unfamiliar_share = fmean(unfamiliar) if unfamiliar else None
+    if 2 * sum(unfamiliar) > len(unfamiliar):
+        score.drift.append(
+            f"{sum(unfamiliar)} of {len(unfamiliar)} tools in use cut differently from its training data."
         )

@@ -1,4 +1,4 @@
-"""Where measuring pays: which tool types to start with, which tools to measure now, and how many more."""
+"""What to measure: which tool types to start with, which tools to measure now, and how many more."""
 
 import math
 from collections import defaultdict
@@ -8,20 +8,20 @@ from datetime import datetime, timedelta
 import msgspec
 
 from toolwear.plant.tools import ToolType
-from toolwear.shop.learning.lives import LabelledLife, doubt_about_age, labelled_lives
+from toolwear.shop.learning.lives import LabelledLife, age_problem_of, labelled_lives
 from toolwear.store.database import Connection
 from toolwear.store.learning import Turnover, cutting_before, turnover
 from toolwear.store.models import assignments, stored_models
 from toolwear.store.overview import ToolView, list_tools
 from toolwear.store.register import read_types
 
-LIVES_WANTED = 8  # docs/figures/learning.md has the errors that fewer leave
+LIVES_WANTED = 8  # docs/figures/learning.md shows the error with fewer
 NEW_TYPES_SUGGESTED = 3
 TOOLS_SUGGESTED = 6
 STAGES = ("early", "middle", "late")
 RECENTLY = timedelta(days=30)
 _MOST_LIVES = 2000
-_WORTH_AGAIN_AFTER = 0.25  # of a life since its last reading
+_MEASURE_AGAIN_AFTER = 0.25  # of a life since its last measurement
 _WEEK = timedelta(weeks=1)
 
 
@@ -34,7 +34,7 @@ class TypeProgress(msgspec.Struct, frozen=True):
     doubtful_lives: int  # measured, but their age cannot be trusted
     lives_needed: int
     weeks_needed: float | None  # if every life is measured
-    readings: dict[str, int]  # by stage of wear
+    readings: dict[str, int]  # the number of measurements at each stage of wear
 
 
 class ToolToMeasure(msgspec.Struct, frozen=True):
@@ -51,7 +51,7 @@ class Suggestions(msgspec.Struct, frozen=True):
 
 
 def suggest(connection: Connection, now: datetime) -> Suggestions:
-    """Types that are being measured, and then those that cost the most: they gain most and learn soonest."""
+    """Types that are being measured, and then those that cost the most: a model helps them most."""
     types = {
         name: one for name, one in read_types(connection, with_stock=False).items() if not one.counted_only
     }
@@ -81,15 +81,15 @@ def suggest(connection: Connection, now: datetime) -> Suggestions:
     begun = [one for one in progress if one.measured_lives or one.has_model]
     chosen = begun + [one for one in progress if one not in begun][: max(NEW_TYPES_SUGGESTED - len(begun), 1)]
     by_name = {one.tool_type: one for one in chosen}
-    last_readings = {life.life.id: life.measurements[-1] for lives in measured.values() for life in lives}
-    worths = []
+    last_measurements = {life.life.id: life.measurements[-1] for lives in measured.values() for life in lives}
+    ranked = []
     for view in (view for view in views if view.life.tool_type in by_name):
-        last = last_readings.get(view.life.id)
+        last = last_measurements.get(view.life.id)
         measured_at_min = cutting_before(connection, view.life.id, last.time)[1] if last else None
-        if worth := _worth(view, measured_at_min, by_name[view.life.tool_type or ""]):
-            worths.append(worth)
-    worths.sort(key=lambda worth: worth[0], reverse=True)
-    return Suggestions(chosen, [tool for _, tool in worths[:TOOLS_SUGGESTED]])
+        if priority := _priority(view, measured_at_min, by_name[view.life.tool_type or ""]):
+            ranked.append(priority)
+    ranked.sort(key=lambda priority: priority[0], reverse=True)
+    return Suggestions(chosen, [tool for _, tool in ranked[:TOOLS_SUGGESTED]])
 
 
 def _progress(
@@ -99,7 +99,7 @@ def _progress(
     trained_at: datetime | None,
     now: datetime,
 ) -> TypeProgress:
-    usable = [life for life in lives if life.teaches_wear]
+    usable = [life for life in lives if life.has_usable_wear]
     new = [
         life
         for life in usable
@@ -127,31 +127,31 @@ def _stage(life_used: float) -> str:
     return STAGES[(life_used >= 0.4) + (life_used >= 0.8)]
 
 
-def _worth(
+def _priority(
     view: ToolView, measured_at_min: float | None, of_type: TypeProgress
 ) -> tuple[float, ToolToMeasure] | None:
-    """Most for a life without a reading, at a stage with few readings, where the model is least sure."""
+    """Highest for an unmeasured life, at a stage with few measurements, with a wide interval."""
     life, condition = view.life, view.condition
-    if view.stale or not condition.time or doubt_about_age(condition):
+    if view.stale or not condition.time or age_problem_of(condition):
         return None
     used = condition.life_used if condition.life_used is not None else 0.5
     if used < 0.1:
         return None
     reasons = ["Not measured yet"]
     if measured_at_min:
-        if used * (1 - measured_at_min / condition.cutting_min) < _WORTH_AGAIN_AFTER:
+        if used * (1 - measured_at_min / condition.cutting_min) < _MEASURE_AGAIN_AFTER:
             return None
         reasons = [f"Measured {condition.cutting_min - measured_at_min:.0f} minutes of cutting ago"]
     stage = _stage(used)
     count = of_type.readings[stage]
-    worth = (
+    priority = (
         (1 if measured_at_min else 2) * (1 + used) * (2 if of_type.lives_needed else 1) / math.sqrt(1 + count)
     )
     if count == min(of_type.readings.values()):
-        reasons.append(f"its type has {count or 'no'} {stage}-life reading{'s' * (count != 1)}")
+        reasons.append(f"its type has {count or 'no'} {stage}-life measurement{'s' * (count != 1)}")
     if condition.wear_high_um is not None and condition.wear_low_um is not None and condition.wear_limit_um:
-        worth *= 0.5 + (condition.wear_high_um - condition.wear_low_um) / condition.wear_limit_um
-        reasons.append(f"the model says {condition.wear_low_um:.0f} to {condition.wear_high_um:.0f} um")
-    return worth, ToolToMeasure(
+        priority *= 0.5 + (condition.wear_high_um - condition.wear_low_um) / condition.wear_limit_um
+        reasons.append(f"the estimate is {condition.wear_low_um:.0f} to {condition.wear_high_um:.0f} um")
+    return priority, ToolToMeasure(
         life.id, life.machine, life.pocket, of_type.tool_type, "; ".join(reasons) + "."
     )

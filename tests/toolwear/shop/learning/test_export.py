@@ -39,11 +39,11 @@ def test_corrections_are_respected_and_classes_filled_in_only_where_certain(data
     shop.register.measure("mill", "1", 310, last.time)
     shop.register.label("mill", "1", chip="serrated", time=shop.feed.time - timedelta(seconds=1))
     shop.wear_out(9.0, measured_at=())
-    cuts = exported(shop).dataset.rows
-    assert [cut.cutting_min for cut in cuts] == pytest.approx(range(3, 30, 3))
-    assert [cut.wear_um for cut in cuts] == [None, 54, *[None] * 5, 310, None]
-    assert [cut.wear_class for cut in cuts] == ["fresh"] * 2 + [None] * 5 + ["worn"] * 2
-    assert [cut.chip for cut in cuts] == [None] * 8 + ["serrated"]
+    rows = exported(shop).dataset.rows
+    assert [row.cutting_min for row in rows] == pytest.approx(range(3, 30, 3))
+    assert [row.wear_um for row in rows] == [None, 54, *[None] * 5, 310, None]
+    assert [row.wear_class for row in rows] == ["fresh"] * 2 + [None] * 5 + ["worn"] * 2
+    assert [row.chip for row in rows] == [None] * 8 + ["serrated"]
 
 
 def test_a_change_entered_late_splits_the_life(shop):
@@ -52,7 +52,7 @@ def test_a_change_entered_late_splits_the_life(shop):
     shop.register.change("mill", "1", time=early.time + timedelta(microseconds=1))
     shop.cycle()
     lives = exported(shop).dataset.by_tool().values()
-    assert [(len(cuts), cuts[-1].cutting_min) for cuts in lives] == [(4, 12), (5, 15)]
+    assert [(len(rows), rows[-1].cutting_min) for rows in lives] == [(4, 12), (5, 15)]
 
 
 def test_a_row_has_the_archived_samples_and_the_whole_segment_s_values(shop):
@@ -62,15 +62,15 @@ def test_a_row_has_the_archived_samples_and_the_whole_segment_s_values(shop):
     next((shop.folder / "archive").rglob("*.tw")).write_bytes(b"TW")
     export = exported(shop)
     dataset = export.dataset
-    (recorded,) = [cut for cut in dataset.rows if cut.has_recording]
+    (recorded,) = [row for row in dataset.rows if row.has_recording]
     assert np.array_equal(read_row_channels(dataset, recorded)[0].samples, SAMPLES)
-    steps = labelled_segments(read_row(dataset, cut) for cut in dataset.rows)
-    assert [step.segment.values["force.rms"] for step in steps] == [100, 110]
+    segments = labelled_segments(read_row(dataset, row) for row in dataset.rows)
+    assert [labelled.segment.values["force.rms"] for labelled in segments] == [100, 110]
     assert export.notes == ["Archived windows that were damaged or gone: 1."]
     assert not dataset.simulated
 
 
-def test_a_life_of_unknown_age_teaches_no_wear_until_its_age_is_told(shop):
+def test_a_life_of_unknown_age_exports_no_wear_until_its_age_is_entered(shop):
     cut_and_archive(shop, [100, 110])
     shop.register.measure("mill", "1", 80, shop.feed.time)
     export = export_dataset(shop.plant, shop.database, shop.folder / "unknown")
@@ -80,13 +80,13 @@ def test_a_life_of_unknown_age_teaches_no_wear_until_its_age_is_told(shop):
     assert "age is not known" in export.notes[0]
     shop.register.describe("mill", "1", age_min=12, time=shop.feed.time)
     shop.cycle()
-    assert [(cut.cutting_min, cut.wear_um) for cut in exported(shop).dataset.rows] == [(11, None), (12, 80)]
+    assert [(row.cutting_min, row.wear_um) for row in exported(shop).dataset.rows] == [(11, None), (12, 80)]
 
 
 def test_signals_after_a_remount_are_left_out(shop):
     middle, _ = shop.wear_out(4.0, measured_at=(4, 9))
     shop.register.rebaseline("mill", middle.time)
-    assert [bool(cut.values) for cut in exported(shop).dataset.rows] == [True] * 4 + [False] * 5
+    assert [bool(row.values) for row in exported(shop).dataset.rows] == [True] * 4 + [False] * 5
 
 
 def test_without_labels_it_says_what_to_do(shop):

@@ -41,13 +41,13 @@ def test_a_promotion_loses_no_window_and_leaves_a_running_curve_as_it_would_have
     shop.cycle(shop.feed.cuts(levels[10:]))
     bands = [[(p.wear_low_um, p.wear_um, p.wear_high_um) for p in shop.curve(pocket)] for pocket in "12"]
     assert bands[0] == bands[1]
-    readings = dict(rows(shop.database, "SELECT model_version, count(*) FROM readings GROUP BY 1"))
-    assert readings == {old: 80, new.version: 20}
+    inferences = dict(rows(shop.database, "SELECT model_version, count(*) FROM readings GROUP BY 1"))
+    assert inferences == {old: 80, new.version: 20}
     shop.cycle(shop.feed.event("replacement") + shop.feed.cuts(levels[:2]))
     assert shop.tool().condition.model_version == new.version
 
 
-def test_a_tool_on_no_model_gets_the_first_one_at_once_and_from_its_first_cut(shop):
+def test_a_tool_on_no_model_gets_the_first_one_at_once_and_from_its_first_segment(shop):
     shop.cycle(shop.feed.event("replacement") + shop.feed.cuts(range(100, 140, 2)))
     assert shop.tool().condition.wear_um is None
     shop.registry.assign(shop.model("first"), [END_MILL], "live")
@@ -97,7 +97,7 @@ def test_a_restart_does_not_bring_back_the_plant_file_s_model(sqlite_database, t
     [
         ({"simulated": True}, "simulated data, and this machine is real"),
         ({"channels": (ChannelSpec("amps", "current"),)}, "channels amps, and this machine has force"),
-        ({"channels": (ChannelSpec("microphone", "sound"),)}, "reads the sound stream"),
+        ({"channels": (ChannelSpec("microphone", "sound"),)}, "needs the sound stream"),
     ],
 )
 def test_a_model_that_does_not_fit_is_refused_with_the_cause(shop, target, card, cause):

@@ -10,7 +10,7 @@ def shop(sqlite_database, tmp_path):
     return LearningShop(sqlite_database, tmp_path)
 
 
-def test_a_reading_is_scored_against_what_the_console_showed_before_it(shop):
+def test_a_measurement_is_scored_against_what_the_console_showed_before_it(shop):
     shop.wear_out(6.0)  # before the model, so it does not count
     shop.registry.assign(shop.model("live"), [MILL], "live")
     shop.registry.assign(shop.model("shadow"), [END_MILL], "shadow")
@@ -22,20 +22,20 @@ def test_a_reading_is_scored_against_what_the_console_showed_before_it(shop):
     assert [check.measured_um for check in shop.read(scorer.standings)[1].checks] == [174, 246]
 
 
-def test_a_model_is_not_scored_on_a_life_that_it_learnt_from(shop):
+def test_a_model_is_not_scored_on_a_life_that_it_was_trained_on(shop):
     shop.wear_out(6.0, measured_at=(3,))
     shop.registry.assign(shop.model("own", tools=("life-999",)), [MILL], "live")
     shop.register.measure("mill", "1", 190, shop.feed.time)
     assert not shop.read(Scorer().standings)[0].checks
 
 
-def test_drift_shows_in_the_gauge_and_in_the_signals(shop):
+def test_drift_shows_in_the_measurements_and_in_the_signals(shop):
     shop.registry.assign(shop.model("live"), [MILL], "live")
     for rate in RATES_UM_MIN[:3]:
         shop.wear_out(rate, measured_at=(9,), gauge_offset_um=250)
-    (standing,) = shop.read(Scorer().standings)
-    assert standing.bias_um < -150 and "100% of the time in the last 3 lives" in standing.drift[0]
-    shop.cycle(shop.feed.cuts([100], operation="unheard of", spindle_rpm=20_000.0) + shop.feed.cuts([600]))
+    (score,) = shop.read(Scorer().standings)
+    assert score.bias_um < -150 and "100% of the time in the last 3 lives" in score.drift[0]
+    shop.cycle(shop.feed.cuts([100], operation="new", spindle_rpm=20_000.0) + shop.feed.cuts([600]))
     assert shop.read(Scorer().standings)[0].unfamiliar_share == 1
 
 

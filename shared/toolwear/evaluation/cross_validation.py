@@ -15,13 +15,13 @@ from toolwear.life.following import FeatureRow
 from toolwear.models.prediction import Prediction, predict_rows
 from toolwear.training.labels import with_class
 
-Answers = Mapping[FeatureRow, Prediction]
+Predictions = Mapping[FeatureRow, Prediction]
 
 
 def predictions_of(
     folds: Iterable[Fold], alter: Callable[[FeatureRow], FeatureRow] = lambda row: row
-) -> Answers:
-    """What `predict` says of each held-out row, after `alter` has had it."""
+) -> Predictions:
+    """The prediction for each held-out row, after `alter` has been applied to the row."""
     return {
         row: line
         for fold in folds
@@ -45,7 +45,7 @@ class RowLabels:
         chips: Sequence[str | None] | None = None,
         classes: Sequence[str | None] | None = None,
     ) -> StudyLine:
-        """Scores an answer for each row."""
+        """Scores one prediction for each row."""
         wear = score_wear(self.wear_um, np.array(wear_um, float)) if wear_um else None
         chip = score_classes(CHIP_FORMS, self.chip.tolist(), chips) if chips else None
         wear_class = score_classes(WEAR_CLASSES, self.wear_class.tolist(), classes) if classes else None
@@ -59,26 +59,28 @@ class RowLabels:
             class_f1=wear_class.macro_f1 if wear_class else None,
         )
 
-    def line_of(self, name: str, answers: Answers) -> StudyLine:
-        lines = [answers[row] for row in self.rows]
-        heard = any(line.class_probabilities for line in lines)
-        classes = [line.wear_class for line in lines] if heard else None
+    def line_of(self, name: str, predictions: Predictions) -> StudyLine:
+        lines = [predictions[row] for row in self.rows]
+        has_classes = any(line.class_probabilities for line in lines)
+        classes = [line.wear_class for line in lines] if has_classes else None
         return self.line(name, [line.wear_um for line in lines], [line.chip for line in lines], classes)
 
 
 def cross_predict(
-    baseline: Baseline, inputs: Inputs, labels: NDArray[Any], asides: Sequence[NDArray[np.bool_]]
+    baseline: Baseline, inputs: Inputs, labels: NDArray[Any], test_masks: Sequence[NDArray[np.bool_]]
 ) -> list[Any]:
-    """An answer for each row, from the fold that set it aside; None where that fold had no labels."""
+    """A prediction for each row, from the fold that held it out; None where that fold had no labels."""
     labelled = np.isfinite(labels) if labels.dtype.kind == "f" else labels != ""
-    answers = np.full(len(labels), None)
-    for aside in asides:
-        known, asked = np.flatnonzero(labelled & ~aside), np.flatnonzero(aside)
-        if len(known) and len(asked):
-            answers[asked] = baseline(inputs, labels, known, asked).tolist()
-    return list(answers)
+    predictions = np.full(len(labels), None)
+    for mask in test_masks:
+        train, test = np.flatnonzero(labelled & ~mask), np.flatnonzero(mask)
+        if len(train) and len(test):
+            predictions[test] = baseline(inputs, labels, train, test).tolist()
+    return list(predictions)
 
 
-def asides_of(rows: Sequence[FeatureRow], parts: Iterable[Sequence[FeatureRow]]) -> list[NDArray[np.bool_]]:
+def held_out_masks(
+    rows: Sequence[FeatureRow], parts: Iterable[Sequence[FeatureRow]]
+) -> list[NDArray[np.bool_]]:
     """For each part, which of the rows are in it."""
     return [np.array([row in members for row in rows]) for members in map(set, parts)]
