@@ -40,8 +40,9 @@ def _wear_caveats(wear: Wear) -> Iterator[str]:
         )
         if len(gain.tools) < _LEAST_TOOLS_TO_RESAMPLE:
             conclusion = "There are too few tools to judge the sensors"
+        direction = "lower" if gain.gain_um >= 0 else "higher"
         yield (
-            f"{conclusion}: the RMSE is {abs(gain.gain_um):.0f} um {'lower' if gain.gain_um >= 0 else 'higher'} "
+            f"{conclusion}: the RMSE is {abs(gain.gain_um):.0f} um {direction} "
             f"than the counter's (gain: {span} um), and lower on {better} of {len(gain.tools)} tools."
         )
     simple = wear.baselines_without_sensors | wear.baselines_with_sensors

@@ -34,6 +34,8 @@ def results_of(jobs: Sequence[Job], rows: Sequence[FeatureRow], parallel: bool) 
     if workers < 2 or not parallel:
         yield (job(rows) for job in jobs)
         return
+    # joblib replaces a worker whose memory grows, as it does when torch loads. No job is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
     pool = joblib.Parallel(
         workers,
         backend="loky",

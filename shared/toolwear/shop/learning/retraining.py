@@ -92,7 +92,7 @@ def retrain(registry: Registry, target: Target, options: TrainOptions) -> Retrai
 
 
 def _without_sound_clips(row: FeatureRow) -> FeatureRow:
-    """The sound network does not affect the wear estimate, so no fold needs one. The microphone's levels stay."""
+    """The sound network does not estimate wear, so no fold needs one. The microphone's levels stay."""
     return replace(row, features=tuple(window for window in row.features if window.stream != "sound"))
 
 
