@@ -1,4 +1,4 @@
-# A fleet's servers and services. `make up` writes the secrets to .env, then starts them: see docs/operating.md.
+# A fleet's servers and services. `make up` writes the secrets to .env, then starts them: see docs/administration/fleet.md.
 name: toolwear
 
 x-kept-running: &kept-running

@@ -86,10 +86,10 @@ def conditions_after(
 
 def time_the_simulator() -> None:
     for label, make in (
-        ("10 s of sound", lambda: [take for n in range(4) for take in WearTrial(n, 0).takes("sound")]),
+        ("10 s of sound", lambda: [take for n in range(4) for take in WearTrial(n, 0).recordings("sound")]),
         (
             "2 s of seven sensors",
-            lambda: [take for n in range(4) for take in WearTrial(n, 0).takes("sensors")],
+            lambda: [take for n in range(4) for take in WearTrial(n, 0).recordings("sensors")],
         ),
         ("10 s of a load-test machine", lambda: load_windows(10)[::11]),
     ):

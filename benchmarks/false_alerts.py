@@ -114,7 +114,7 @@ def first_evidence(
 ) -> list[tuple[float, AlertEvidence]]:
     """Each alert, with the tool's age when it fired."""
     settings, recent, raised = AlertSettings(), [], {}
-    for labelled, state in zip(history.steps, follow(tracker, history.steps), strict=True):
+    for labelled, state in zip(history.segments, follow(tracker, history.segments), strict=True):
         estimate = tracker.estimate(state)
         time = START + timedelta(minutes=state.cutting_min)
         recent.append(RecentSegment(time, labelled.segment, estimate.wear_um / limit_um))

@@ -21,7 +21,7 @@ import numpy as np
 
 from toolwear.core.errors import ToolwearError
 from toolwear.files.recordings import describe_recording, is_recording, read_channels
-from toolwear.files.recordings.excerpts import stream_excerpts
+from toolwear.files.recordings.windows import stream_windows
 from toolwear.files.tables import read_table
 from toolwear.signals.channels import ChannelSpec
 
@@ -59,9 +59,7 @@ def _read_table(path):
 def _read_recording(path):
     count = min(len(describe_recording(path)), 8)
     specs = [ChannelSpec(f"c{at}", "sound", column=at) for at in range(1, count + 1)]
-    lengths = (
-        len(one.samples) for window in stream_excerpts(path, specs, RATE_HZ) for one in window.channels
-    )
+    lengths = (len(one.samples) for window in stream_windows(path, specs, RATE_HZ) for one in window.channels)
     return f"{sum(lengths):,} samples"
 
 

@@ -37,7 +37,7 @@ def first_machine(shop):
             shop.send(feed.event("replacement", pocket))
         minutes = dict(zip(POCKETS, random.uniform(0.05, 0.7, len(POCKETS)).tolist(), strict=True))
         for part in range(SEGMENTS_A_LIFE):
-            feed.book.part_count = (feed.book.part_count or 0) + 1
+            feed.builder.part_count = (feed.builder.part_count or 0) + 1
             shop.send(m for pocket in POCKETS for m in feed.cut(pocket, minutes[pocket], 100 + part))
     shop.cycle()
 
@@ -152,7 +152,7 @@ def main():
         names = [machine.name for machine in shop.plant.machines[1::10]]
         feeds = [copy.deepcopy(shop.feed) for _ in names]
         for feed, name in zip(feeds, names, strict=True):
-            feed.book.machine = name
+            feed.builder.machine = name
         print("No history")
         measure(shop, feeds)
         add_weeks(shop.database, options.machines, options.weeks, options.timescale)

@@ -32,8 +32,8 @@ from toolwear.models.network import Network
 from toolwear.models.sound import SoundGraph, SoundSettings
 from toolwear.models.sound_inputs import clip_of
 from toolwear.signals.channels import Channel
-from toolwear.signals.windows import excerpts_of
-from toolwear.simulation.trials import Take, WearTrial
+from toolwear.signals.windows import split_into_windows
+from toolwear.simulation.trials import LabelledRecording, WearTrial
 from toolwear.training.fit import train_on
 from toolwear.training.networks import NETWORKS, network_for
 from toolwear.training.options import TrainOptions
@@ -110,7 +110,9 @@ def noises_in(path: Path) -> list[np.ndarray]:
     return [soxr.resample(samples, rate_hz, RATE_HZ) for _, samples, rate_hz in recordings_in(path)]
 
 
-def degraded(take: Take, noises: list[np.ndarray], rng: np.random.Generator) -> dict[str, Features]:
+def degraded(
+    take: LabelledRecording, noises: list[np.ndarray], rng: np.random.Generator
+) -> dict[str, Features]:
     row, (channel,) = take
     clean = channel.values()
     noise = noises[rng.integers(len(noises))]
@@ -134,7 +136,7 @@ def degraded(take: Take, noises: list[np.ndarray], rng: np.random.Generator) -> 
 def tool_rows(number: int, seed: int, noise: Path | None) -> dict[str, list[FeatureRow]]:
     """A simulated tool's clips under each degradation; without noise to mix in, only as recorded."""
     rng, rows = np.random.default_rng([seed, number, 0]), defaultdict(list)
-    for take in WearTrial(number, seed).takes("sound"):
+    for take in WearTrial(number, seed).recordings("sound"):
         row, channels = take
         if noise:
             variants = degraded(take, noises_in(noise), rng)
@@ -309,7 +311,7 @@ def unfamiliar_counts(dataset: Dataset, milling: Path) -> list[list[str]]:
     table = [counted("Concrete, recordings held out", bundle, own)]
     windows = defaultdict(list)
     for file, samples, rate_hz in recordings_in(milling):
-        for part in excerpts_of([Channel("microphone", "sound", rate_hz, samples)]):
+        for part in split_into_windows([Channel("microphone", "sound", rate_hz, samples)]):
             windows[file.parent.name].append(sound_features(part.channels, Conditions()))
     return table + [counted(f"Milling, {name}", bundle, some) for name, some in windows.items()]
 

@@ -1,4 +1,4 @@
-# Adds a Kafka listener with TLS and SCRAM logins, for gateways on other hosts: see docs/operating.md.
+# Adds a Kafka listener with TLS and SCRAM logins, for gateways on other hosts: see docs/administration/fleet.md.
 services:
   kafka:
     ports: ["${TOOLWEAR_REMOTE_ADDRESS:?the address to listen on}:${TOOLWEAR_REMOTE_PORT:-9093}:9093"]

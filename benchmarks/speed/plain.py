@@ -11,10 +11,10 @@ from scipy import ndimage, signal, stats
 
 from toolwear.features.records import FRAME_STATISTICS, SUB_FRAMES
 from toolwear.messages.records import Window
-from toolwear.models.mm_dl_recipe import MmDlRecipe
 from toolwear.models.sensor_inputs import STATISTICS
 from toolwear.training.networks.mm_dl import MmDl
 from toolwear.training.networks.paper_cnn import PaperCnn
+from toolwear.training.sensor_recipe import SensorRecipe
 
 _CHANNELS = 7
 
@@ -23,7 +23,7 @@ class PlainPipeline:
     def __init__(self) -> None:
         torch.set_num_threads(1)
         self._cnn = PaperCnn().eval()
-        self._mm_dl = MmDl(_CHANNELS, _CHANNELS, MmDlRecipe()).eval()
+        self._mm_dl = MmDl(_CHANNELS, _CHANNELS, SensorRecipe()).eval()
 
     @torch.inference_mode()
     def infer(self, window: Window) -> list[float]:

@@ -60,7 +60,7 @@ TYPES = [
 
 def feed_ending(machine, now, minutes, capture_id="capture", **health):
     feed = Feed(machine, capture_id, (now - START).total_seconds() / 60 - minutes)
-    feed.book.health = GatewayHealth(**{"sources": {"force": "ok"}, "spool_cap_bytes": 1000, **health})
+    feed.builder.health = GatewayHealth(**{"sources": {"force": "ok"}, "spool_cap_bytes": 1000, **health})
     return feed
 
 

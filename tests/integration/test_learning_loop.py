@@ -53,7 +53,7 @@ class Shopfloor:
             pocket = activity.context.tool
             if activity.replaced and pocket in last:
                 yield last.pop(pocket)
-            elif activity.cuts:
+            elif activity.is_cutting:
                 after = activity.tool_at(activity.end_s)
                 last[pocket] = (activity.end_s - 0.1, pocket, round(after.wear_um))
                 if any(activity.tool.life_used < share <= after.life_used for share in MEASURED_AT):

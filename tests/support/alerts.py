@@ -7,7 +7,7 @@ from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
-from tests.support.outlooks import at
+from tests.support.scheduling import at
 from toolwear.life.records import Segment
 from toolwear.plant.file import Plant
 from toolwear.shop.alerts.records import MachineAlertInputs, RecentSegment, ToolAlertInputs

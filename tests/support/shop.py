@@ -49,12 +49,14 @@ class Feed:
     """One capture of a machine. Each method returns the messages that it made."""
 
     def __init__(self, machine="mill", capture_id="capture", start_min=0.0):
-        self.book = MessageBuilder(machine, capture_id=capture_id, dating=TimeMapping(START.timestamp()))
+        self.builder = MessageBuilder(
+            machine, capture_id=capture_id, time_mapping=TimeMapping(START.timestamp())
+        )
         self.time_s = 60 * start_min
 
     def cut(self, pocket="1", minutes=1.0, level=100.0, operation="rough", program="O1", windows=2, **more):
         """One segment, and a second's pause."""
-        builder, stream = self.book, more.pop("stream", "sensors")
+        builder, stream = self.builder, more.pop("stream", "sensors")
         faults, conditions = more.pop("faults", {}), Conditions(**more)
         builder.begin(self.time_s, Context(pocket, program, operation, conditions))
         values = {} if faults else {"microphone.rms" if stream == "sound" else "force.rms": level}
@@ -73,7 +75,7 @@ class Feed:
 
     def event(self, kind, pocket="1"):
         self.time_s += 1
-        return [self.book.event(kind, self.time_s - 1, Context(pocket, "O1"))]
+        return [self.builder.event(kind, self.time_s - 1, Context(pocket, "O1"))]
 
     @property
     def time(self):
@@ -85,13 +87,13 @@ class Shop:
         machines = [{"name": name, "models": [model] if model else []} for name in ("mill", "mill-2")]
         self.plant = Plant.model_validate({"tool_types": types, "machines": machines, **settings})
         self.database = database
-        self.library = LiveModels(database)
-        self.library.adopt(self.plant)
+        self.live_models = LiveModels(database)
+        self.live_models.adopt(self.plant)
         adopt_plant_types(self.plant, database)
         self.register = Register(self.plant, database, "ann")
         self.planner = Planner(self.plant, database)
         self.feed = Feed()
-        self._processor = Processor(database, self.library)
+        self._processor = Processor(database, self.live_models)
 
     def send(self, messages):
         self._processor.process(list(messages))

@@ -14,6 +14,7 @@ from toolwear.core.errors import ToolwearError
 from toolwear.files.tables.times import parse_time
 from toolwear.plant.file import Plant
 from toolwear.shop.register.actions import Register
+from toolwear.shop.simulated_machines import simulated_machines
 from toolwear.store.counts import PlannerStatus, count_open_alerts, read_planner_status
 from toolwear.store.database import Connection, Database
 from toolwear.store.stream import MachineStatus, latest_events
@@ -84,8 +85,7 @@ class RequestContext:
 
     @cached_property
     def simulated(self) -> set[str]:
-        heard = {name for name, status in self.statuses.items() if status and status.simulated}
-        return heard | {machine.name for machine in self.plant.machines if machine.is_simulated}
+        return simulated_machines(self.plant, self.statuses)
 
     def machine(self, name: str) -> str:
         if name not in self.statuses:

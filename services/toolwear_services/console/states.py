@@ -60,7 +60,7 @@ def machine_state(most_urgent: State | None, counts: ToolCounts, *, stale: bool,
             "stale": stale,
             "near": counts.near > 0,
             "unknown": counts.unknown > 0 or not counts.tools,
-            "doubtful": counts.doubtful > 0 or has_faults,
+            "doubtful": counts.uncertain > 0 or has_faults,
         }
     )
     return min(most_urgent or "ok", of_machine, key=URGENCY.__getitem__)

@@ -14,14 +14,14 @@ from toolwear.core.errors import ToolwearError
 from toolwear.core.retrying import retry_until_available
 from toolwear.core.vocabulary import STREAMS, UNREADABLE, Context, Stream
 from toolwear.datasets.dataset import Dataset, DatasetRow
-from toolwear.datasets.recordings import row_excerpts
+from toolwear.datasets.recordings import row_windows
 from toolwear.features.records import Features
 from toolwear.life.following import RowClock
 from toolwear.messages.builder import MessageBuilder, TimeMapping
 from toolwear.messages.records import Message, Window
 from toolwear.messages.sink import Sink
 from toolwear.plant.file import Plant
-from toolwear.signals.windows import Excerpt
+from toolwear.signals.windows import RecordingWindow
 from toolwear_services.gateway.packing import Packer, batches
 from toolwear_services.gateway.state import load_state, machine_folder, save_state
 
@@ -70,7 +70,7 @@ def replay(
     clock = RowClock()
     spans_s = [_PAUSE_S + max(60 * clock.minutes(row, _UNTIMED_ROW_S), _SHORTEST_ROW_S) for row in rows]
     time_mapping = _reserve_past_time(plant, machine, sum(spans_s), len(rows))
-    replayer = _RowReplayer(dataset, MessageBuilder(machine, simulated, dating=time_mapping))
+    replayer = _RowReplayer(dataset, MessageBuilder(machine, simulated, time_mapping=time_mapping))
 
     def messages() -> Iterator[Message]:
         for row, span_s in zip(rows, spans_s, strict=True):
@@ -117,10 +117,10 @@ class _RowReplayer:
         builder.begin(start_s, context)
         recorded_s = dict.fromkeys(STREAMS, 0.0)
         try:
-            for excerpt in row_excerpts(self._dataset, row):
-                recorded_s[excerpt.stream] += excerpt.duration_s
+            for recorded in row_windows(self._dataset, row):
+                recorded_s[recorded.stream] += recorded.duration_s
                 # A recording may outlast its row's cutting time.
-                yield self._window(excerpt, min(start_s + excerpt.start_s, end_s - 1))
+                yield self._window(recorded, min(start_s + recorded.start_s, end_s - 1))
             if row.values:
                 yield self._values(row, end_s - 1, dict(row.values))
         except ToolwearError as error:
@@ -136,13 +136,13 @@ class _RowReplayer:
         self._builder.execution = "stopped"
         return self._builder.event("state", self._time_s + _PAUSE_S / 2, self._builder.context)
 
-    def _window(self, excerpt: Excerpt, time_s: float) -> Window:
+    def _window(self, recorded: RecordingWindow, time_s: float) -> Window:
         header = self._builder.header(
-            excerpt.stream, time_s, excerpt.duration_s, self._samples[excerpt.stream]
+            recorded.stream, time_s, recorded.duration_s, self._samples[recorded.stream]
         )
-        self._samples[excerpt.stream] += max(len(channel.samples) for channel in excerpt.channels)
+        self._samples[recorded.stream] += max(len(channel.samples) for channel in recorded.channels)
         self.counts.windows += 1
-        return Window(header, excerpt.channels)
+        return Window(header, recorded.channels)
 
     def _values(self, row: DatasetRow, time_s: float, values: dict[str, float], *flags: str) -> Window:
         """A row's own values have no samples, so they cover none of the cutting time."""

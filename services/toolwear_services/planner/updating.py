@@ -28,6 +28,7 @@ from toolwear.life.tool_state import (
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
 from toolwear.shop.live_models import LiveModels
+from toolwear.shop.simulated_machines import simulated_machines
 from toolwear.store import register
 from toolwear.store import tool_states as store
 from toolwear.store.database import Connection, Database
@@ -106,8 +107,7 @@ class _Batch:
         self._stored = store.read_states(connection, ids)
         self._types = register.read_types(connection, with_stock=False)
         self._type_lives: dict[str, TypeLife | None] = {}
-        self._simulated = {machine.name: machine.simulated for machine in plant.machines}
-        self._simulated |= {name: status.simulated for name, status in latest_events(connection).items()}
+        self._simulated = simulated_machines(plant, latest_events(connection))
         self._mountings: defaultdict[int, list[Mounting]] = defaultdict(list)
         self._entries: defaultdict[int | None, list[RegisterEntry]] = defaultdict(list)
         mountings = register.mountings_of_lives(connection, ids)
@@ -169,7 +169,7 @@ class _Batch:
             and (stored.versions or life.ended_at)
         ):
             return stored.versions
-        return self._live_models.live(life.machine, life.tool_type, self._simulated.get(life.machine, False))
+        return self._live_models.live(life.machine, life.tool_type, life.machine in self._simulated)
 
     def _life_models(self, versions: dict[Stream, str], counted_only: bool) -> LifeModels:
         ordered = tuple(dict.fromkeys(versions[stream] for stream in STREAMS if stream in versions))

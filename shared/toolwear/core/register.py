@@ -31,7 +31,7 @@ Reason = Literal["worn", "broken", "chipped", "finish", "scheduled", "setup", "o
 CHANGE_KINDS: tuple[ChangeKind, ...] = get_args(ChangeKind)
 OVERRIDE_KINDS: tuple[OverrideKind, ...] = get_args(OverrideKind)
 REASONS: tuple[Reason, ...] = get_args(Reason)
-SPENT: tuple[Reason, ...] = ("worn", "broken", "chipped", "finish")  # any other end is early
+END_OF_LIFE_REASONS: tuple[Reason, ...] = ("worn", "broken", "chipped", "finish")  # any other end is early
 
 # Authors that are not people.
 CONTROLLER = "controller"

@@ -8,7 +8,7 @@ from toolwear.core.errors import ToolwearError
 from toolwear.datasets.dataset import Dataset, DatasetRow
 from toolwear.datasets.recordings import stream_row
 from toolwear.features.health import fault_of
-from toolwear.files.recordings.excerpts import excerpts_of_blocks
+from toolwear.files.recordings.windows import windows_of_blocks
 from toolwear.signals.channels import Channel
 
 _SLACK_S = 0.1
@@ -36,7 +36,7 @@ class RecordingChecks:
         try:
             problems = dict.fromkeys(
                 f"{channel.name} is {_FAULTS.get(fault, fault)}"
-                for window in excerpts_of_blocks(self._checked_blocks(row))
+                for window in windows_of_blocks(self._checked_blocks(row))
                 for channel in window.channels
                 if (fault := fault_of(channel))
             )

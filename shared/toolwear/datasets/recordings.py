@@ -7,9 +7,9 @@ from pathlib import Path
 from toolwear.core.errors import ToolwearError
 from toolwear.datasets.dataset import Dataset, DatasetRow
 from toolwear.files.recordings import read_channels, stream_channels
-from toolwear.files.recordings.excerpts import BLOCK_S, excerpts_of_blocks
+from toolwear.files.recordings.windows import BLOCK_S, windows_of_blocks
 from toolwear.signals.channels import Channel, ChannelSpec
-from toolwear.signals.windows import Excerpt
+from toolwear.signals.windows import RecordingWindow
 
 
 def read_row_channels(dataset: Dataset, row: DatasetRow) -> list[Channel]:
@@ -21,9 +21,9 @@ def read_row_channels(dataset: Dataset, row: DatasetRow) -> list[Channel]:
     return _in_order(dataset, chain(*recordings))
 
 
-def row_excerpts(dataset: Dataset, row: DatasetRow) -> Iterator[Excerpt]:
+def row_windows(dataset: Dataset, row: DatasetRow) -> Iterator[RecordingWindow]:
     """The windows of `read_row_channels`, in bounded memory."""
-    return excerpts_of_blocks(stream_row(dataset, row))
+    return windows_of_blocks(stream_row(dataset, row))
 
 
 def stream_row(dataset: Dataset, row: DatasetRow) -> Iterator[list[Channel]]:

@@ -20,7 +20,8 @@ from toolwear.evaluation.subsets import condition_subsets, keeping, speeds_of, u
 from toolwear.life.following import FeatureRow
 from toolwear.training.fit import train_on
 from toolwear.training.labels import sensor_rows, sound_rows
-from toolwear.training.options import ModelName, TrainOptions
+from toolwear.training.networks import network_for
+from toolwear.training.options import TrainOptions
 from toolwear.training.splits import group_folds, paper_split
 
 _FOLDS = 3  # for the studies that train again
@@ -155,8 +156,8 @@ class Studies:
         return self.labels.line(name, wear_um, chips, classes)
 
     def _network(self, name: str, rows: Sequence[FeatureRow], sizes: dict[str, int]) -> StudyLine:
-        recipe = msgspec.structs.replace(self.options.mm_dl, conditions=False, **sizes)
-        options = replace(self.options, model="mm-dl", mm_dl=recipe, progress=False)
+        recipe = msgspec.structs.replace(self.options.sensor_recipe, conditions=False, **sizes)
+        options = replace(self.options, model="mm-dl", sensor_recipe=recipe, progress=False)
         try:
             predictions = predictions_of(held_out(self.dataset, options, _FOLDS, rows))
         except ToolwearError:  # a fold was left without these sensors
@@ -179,7 +180,7 @@ class Studies:
     def _random_splits(self, name: str, clips: Sequence[FeatureRow]) -> StudyLine:
         lines = []
         for seed in range(self.options.seed, self.options.seed + _SEEDS):
-            model: ModelName = "paper-cnn" if self.options.model == "paper-cnn" else "compact-cnn"
+            model = network_for("sound", self.options.model).name
             options = replace(self.options, model=model, seed=seed, split="paper", progress=False)
             training, _, test = paper_split(clips, seed)
             fold = Fold(name, training, test, train_on(self.dataset, clips, options))

@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from toolwear.core.register import SPENT, Reason
+from toolwear.core.register import END_OF_LIFE_REASONS, Reason
 from toolwear.life.records import LIFE_LEVELS
 
 Array = NDArray[np.float64]
@@ -153,7 +153,7 @@ def _whole_life_min(life: EndedLife, wear_limit_um: float | None) -> float | Non
     """None where the life ended early. A tool measured past its limit reached it before it was removed."""
     if wear_limit_um and life.end_wear_um and life.end_wear_um >= wear_limit_um:
         return life.cutting_min * math.sqrt(wear_limit_um / life.end_wear_um)  # wear speeds up late in life
-    return life.cutting_min if life.end_reason in SPENT else None
+    return life.cutting_min if life.end_reason in END_OF_LIFE_REASONS else None
 
 
 def _predictive(worn_out: Array, early: Array) -> Array:

@@ -9,7 +9,7 @@ from toolwear.core.errors import ToolwearError
 from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import STREAMS, UNREADABLE, Conditions, Context, Stream
 from toolwear.datasets.dataset import Dataset, DatasetRow
-from toolwear.datasets.recordings import row_excerpts
+from toolwear.datasets.recordings import row_windows
 from toolwear.features.extract import extract
 from toolwear.features.records import Features
 from toolwear.life.records import LabelledSegment
@@ -61,9 +61,7 @@ class RowClock:
 def read_row(dataset: Dataset, row: DatasetRow, extract: Extract = extract) -> FeatureRow:
     """A recording that cannot be read gives a flagged row without features, not an error."""
     try:
-        features = [
-            extract(part.stream, part.channels, row.conditions) for part in row_excerpts(dataset, row)
-        ]
+        features = [extract(part.stream, part.channels, row.conditions) for part in row_windows(dataset, row)]
     except ToolwearError as error:
         return FeatureRow.of(row, (), (UNREADABLE,), str(error))
     if row.values:

@@ -30,7 +30,7 @@ class MessageBuilder:
         machine: str,
         simulated: bool = False,
         capture_id: str | None = None,
-        dating: TimeMapping | None = None,
+        time_mapping: TimeMapping | None = None,
     ) -> None:
         self.machine = machine
         self.simulated = simulated
@@ -40,7 +40,7 @@ class MessageBuilder:
         self.health: GatewayHealth | None = None
         self.segment_number = -1
         self.context = Context()  # of the latest segment
-        self._time_of = dating or TimeMapping()
+        self._time_of = time_mapping or TimeMapping()
         self._sequence = itertools.count()
         self.clock_s = 0.0
         self._tool_clocks_s: defaultdict[str, float] = defaultdict(float)

@@ -149,9 +149,9 @@ def open_runner(network: Network) -> Runner:
         from toolwear.models.sound import SoundRunner
 
         return SoundRunner(network)
-    from toolwear.models.mm_dl import MmDlRunner
+    from toolwear.models.sensors import SensorRunner
 
-    return MmDlRunner(network)
+    return SensorRunner(network)
 
 
 def bundle_file(path: Path) -> Path:

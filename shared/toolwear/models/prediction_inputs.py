@@ -17,9 +17,9 @@ from toolwear.datasets.dataset import CUTS_FILE, Dataset, DatasetRow
 from toolwear.datasets.settings import SETTINGS_FILE
 from toolwear.features.extract import extract_at
 from toolwear.files.recordings import describe_recording, is_recording
-from toolwear.files.recordings.excerpts import stream_excerpts
 from toolwear.files.recordings.matching import positions_of
 from toolwear.files.recordings.source import Column
+from toolwear.files.recordings.windows import stream_windows
 from toolwear.life.following import FeatureRow, read_row
 from toolwear.models.bundle import Bundle
 from toolwear.models.compatibility import why_refused
@@ -89,10 +89,13 @@ def _windows(
         if len({spec.rate_hz for spec in specs}) == 1:  # the file's own rate comes first, then the user's
             rate_hz = rate_hz or specs[0].rate_hz
             specs = [msgspec.structs.replace(spec, rate_hz=None) for spec in specs]
-        for excerpt in stream_excerpts(path, specs, rate_hz or bundle.card.rate_hz):
-            features = extract_at(bundle.card.trained_rates_hz, excerpt.stream, excerpt.channels, conditions)
+        for recorded in stream_windows(path, specs, rate_hz or bundle.card.rate_hz):
+            features = extract_at(
+                bundle.card.trained_rates_hz, recorded.stream, recorded.channels, conditions
+            )
             yield FeatureRow.of(
-                replace(row, start_s=excerpt.start_s, end_s=excerpt.start_s + excerpt.duration_s), (features,)
+                replace(row, start_s=recorded.start_s, end_s=recorded.start_s + recorded.duration_s),
+                (features,),
             )
     except ToolwearError as error:
         yield FeatureRow.of(row, (), (UNREADABLE,), str(error))

@@ -54,7 +54,7 @@ class Calendar:
                 spans.append(Span(begin, finish, max(present).name, sum(c.technicians for c in present)))
         return spans
 
-    def lights_out(self, machine: str) -> tuple[Unattended, ...]:
+    def unattended_periods(self, machine: str) -> tuple[Unattended, ...]:
         return tuple(p for p in self._settings.unattended if not p.machines or machine in p.machines)
 
     def unattended(self, periods: Iterable[Unattended], start: datetime, end: datetime) -> list[Span]:

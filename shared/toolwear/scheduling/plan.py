@@ -66,7 +66,7 @@ def plan(
         queues.setdefault(job.machine.casefold(), []).append(job)
     workloads, groups, unattended, run_min = {}, {}, {}, {}
     for machine in machines:
-        clock, spans = hours(calendar.lights_out(machine.name))
+        clock, spans = hours(calendar.unattended_periods(machine.name))
         workloads[machine.name] = Workload(machine, clock, queues.get(machine.name.casefold(), ()))
         groups[machine.name] = groups_of(machine, workloads[machine.name])
         unattended[machine.name] = [span for span in spans if span.start < next_chance]

@@ -11,7 +11,7 @@ SOUND_WINDOW_S = 10.0
 
 
 @dataclass(frozen=True, slots=True)
-class Excerpt:
+class RecordingWindow:
     """One stream's channels over one window of a recording."""
 
     stream: Stream
@@ -26,7 +26,7 @@ def window_s(stream: Stream, fastest_rate_hz: float) -> float:
     return SOUND_WINDOW_S if stream == "sound" else min(max(2500 / fastest_rate_hz, 1.0), 10.0)
 
 
-def excerpts_of(recording: Sequence[Channel]) -> Iterator[Excerpt]:
+def split_into_windows(recording: Sequence[Channel]) -> Iterator[RecordingWindow]:
     """Each stream's windows in time order. A recording shorter than a window gives one short window.
 
     Sensors are trimmed to the cutting part. Sound is not, because idling is one of its classes.
@@ -43,4 +43,4 @@ def excerpts_of(recording: Sequence[Channel]) -> Iterator[Excerpt]:
             start_s = first_s + index * length_s
             end_s = min(start_s + length_s, last_s)
             parts = tuple(channel.between(start_s, end_s) for channel in channels)
-            yield Excerpt(stream, start_s, end_s - start_s, parts)
+            yield RecordingWindow(stream, start_s, end_s - start_s, parts)

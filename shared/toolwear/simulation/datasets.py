@@ -8,7 +8,7 @@ from toolwear.datasets.dataset import Dataset
 from toolwear.datasets.writing import write_dataset
 from toolwear.signals.channels import ChannelSpec
 from toolwear.simulation.sensors import sensors_of
-from toolwear.simulation.trials import Take, WearTrial
+from toolwear.simulation.trials import LabelledRecording, WearTrial
 from toolwear.simulation.wear import WEAR_LIMIT_UM
 
 
@@ -21,9 +21,9 @@ def write_simulated(
 ) -> Dataset:
     """The folder must be new or empty. With more tools, the first ones stay the same."""
 
-    def recordings() -> Iterator[Take]:
+    def recordings() -> Iterator[LabelledRecording]:
         for number in progress(range(tools)):
-            yield from WearTrial(number, seed).takes(kind)
+            yield from WearTrial(number, seed).recordings(kind)
 
     return write_dataset(
         folder,

@@ -21,14 +21,14 @@ class LiveMachine:
         midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
         self._epoch_s = (settings.started or midnight).timestamp()
 
-    def visits(self, from_s: float) -> Iterator[tuple[float, Activity]]:
+    def activities(self, from_s: float) -> Iterator[tuple[float, Activity]]:
         """Each activity with the time at which it begins, from the one under way at `from_s`."""
         coming = itertools.dropwhile(lambda one: self._epoch_s + one.end_s <= from_s, self._machine.visits())
         return ((self._epoch_s + activity.start_s, activity) for activity in coming)
 
     def samples(self, from_s: float) -> Iterator[tuple[float, tuple[Channel, ...]]]:
         """Every sensor without a gap, a tick at a time, each with the time of its first sample."""
-        for began_s, activity in self.visits(from_s):
+        for began_s, activity in self.activities(from_s):
             offset_s = max(math.floor((from_s - began_s) / TICK_S) * TICK_S, 0.0)
             # Several ticks are made at once, which costs far less than each on its own.
             while (batch_s := min(activity.end_s - activity.start_s - offset_s, _LONGEST_BATCH_S)) > 0:

@@ -62,11 +62,11 @@ class Activity:
     replaced: bool = False  # the tool is new from the start of this activity
 
     @property
-    def cuts(self) -> bool:
+    def is_cutting(self) -> bool:
         return bool(self.context.operation)
 
     def tool_at(self, time_s: float) -> TrueToolState:
-        cutting_s = self.step.toolpath.cutting_until(time_s - self.start_s) if self.cuts else 0.0
+        cutting_s = self.step.toolpath.cutting_until(time_s - self.start_s) if self.is_cutting else 0.0
         return self.tool.after(cutting_s / 60, self.median_life_min)
 
 
@@ -141,7 +141,7 @@ class SimulatedMachine:
         tool, step = activity.tool_at(start_s), activity.step
         state = CuttingState(
             self.rig, step.operation, step.toolpath, tool.tool, tool.wear_um,
-            activity.hardness, tool.broken, running=activity.cuts,
+            activity.hardness, tool.broken, running=activity.is_cutting,
         )  # fmt: skip
         rng = self.random(sensors[0].name, round(start_s * 1000))
         return record(rng, state, sensors, start_s - activity.start_s, duration_s)

@@ -52,7 +52,7 @@ class _MessageSource:
         builder.execution, builder.part_count = activity.execution, activity.part_count
         yield builder.event("replacement" if activity.replaced else "state", origin_s, activity.context)
         path = activity.step.toolpath
-        cutting_s = path.cutting_until(end_s - activity.start_s) if activity.cuts else 0.0
+        cutting_s = path.cutting_until(end_s - activity.start_s) if activity.is_cutting else 0.0
         clocks_s = np.linspace(0, cutting_s, math.ceil(cutting_s / self._sampling.segment_s) + 1).tolist()
         for first_s, last_s in itertools.pairwise(clocks_s):
             from_s, to_s = path.time_after(first_s), path.time_after(last_s - 1e-6)

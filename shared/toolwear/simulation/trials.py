@@ -23,7 +23,7 @@ _CLIPS_PER_CLASS = 4
 _RECORDING_S = {"sensors": 2.0, "sound": 10.0}
 _LEAD_IN_S = 15.0
 
-Take = tuple[DatasetRow, list[Channel]]
+LabelledRecording = tuple[DatasetRow, list[Channel]]
 """A data set's row with its labels, and the channels recorded for it."""
 
 
@@ -37,10 +37,10 @@ class WearTrial:
         self._name = f"sim{seed}-{number + 1:03}"
         self._rig, self._tool = draw_rig(rng), draw_tool(rng, self._setup.cutter)
 
-    def takes(self, stream: Stream) -> Iterator[Take]:
+    def recordings(self, stream: Stream) -> Iterator[LabelledRecording]:
         return self._sound() if stream == "sound" else self._sensors()
 
-    def _sensors(self) -> Iterator[Take]:
+    def _sensors(self) -> Iterator[LabelledRecording]:
         """One to three operations in turn. The interval follows the median life, not this tool's own."""
         operations = draw_operations(self._rng, self._setup, (3, 2, 1, 2, 3)[self._number % 5])
         interval_min = round(
@@ -60,7 +60,7 @@ class WearTrial:
             if wear_um > _LAST_WEAR_UM:
                 return
 
-    def _sound(self) -> Iterator[Take]:
+    def _sound(self) -> Iterator[LabelledRecording]:
         """One operation. As many clips of each class, the idle ones spread among the others."""
         (operation,), rng = draw_operations(self._rng, self._setup, 1), self._rng
         limits_um = (10, *CLASS_LIMITS_UM, _LAST_WEAR_UM + 50)
@@ -81,7 +81,7 @@ class WearTrial:
 
     def _record(
         self, stream: Stream, operation: Operation, cutting_min: float, wear_um: float, hardness: float
-    ) -> Take:
+    ) -> LabelledRecording:
         """Part of a pass. A long recording often meets a brief retract."""
         rng, duration_s = self._rng, _RECORDING_S[stream]
         moves = [(_LEAD_IN_S + rng.uniform(2, 20), True), (rng.uniform(0.3, 0.9), False), (duration_s, True)]

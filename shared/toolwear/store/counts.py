@@ -24,7 +24,7 @@ class ToolCounts(msgspec.Struct, frozen=True):
     due_now: int = 0
     near: int = 0  # not in the schedule, yet near their limit or at risk of passing it
     unknown: int = 0  # with no remaining life
-    doubtful: int = 0
+    uncertain: int = 0
 
 
 class PlannerStatus(msgspec.Struct, frozen=True):
@@ -56,7 +56,7 @@ def count_tools(
         "due_now": schedule.c.start_time <= now,
         "near": and_(schedule.c.life_id.is_(None), near),
         "unknown": conditions.c.remaining_min.is_(None),
-        "doubtful": or_(flagged, conditions.c.suspected_change_at.is_not(None)),
+        "uncertain": or_(flagged, conditions.c.suspected_change_at.is_not(None)),
     }
     columns = (func.count().filter(holds).label(name) for name, holds in counted.items())
     source = lives.outerjoin(conditions).outerjoin(schedule, schedule.c.life_id == lives.c.id)

@@ -4,21 +4,20 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from toolwear.core.errors import ToolwearError
-from toolwear.models.mm_dl_recipe import MmDlRecipe
 from toolwear.training.networks import model_names
+from toolwear.training.sensor_recipe import SensorRecipe
 
-ModelName = str
 Split = Literal["tools", "paper"]
 
 
 @dataclass(frozen=True, slots=True)
 class TrainOptions:
-    model: ModelName | None = None  # one of `model_names()`. None: every default part that the data allows
+    model: str | None = None  # one of `model_names()`. None: every default part that the data allows
     epochs: int | None = None  # None: the network's own
     seed: int = 0
     progress: bool = True
     split: Split = "tools"  # "paper": the sound paper's random split of clips, which overstates accuracy
-    mm_dl: MmDlRecipe = field(default_factory=MmDlRecipe)
+    sensor_recipe: SensorRecipe = field(default_factory=SensorRecipe)
 
     def __post_init__(self) -> None:
         if self.model is not None and self.model not in (names := model_names()):

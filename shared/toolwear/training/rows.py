@@ -12,7 +12,7 @@ from toolwear.core.prefetching import prefetched
 from toolwear.core.progress import progress_bar
 from toolwear.core.vocabulary import Stream
 from toolwear.datasets.dataset import Dataset
-from toolwear.datasets.recordings import row_excerpts
+from toolwear.datasets.recordings import row_windows
 from toolwear.features.extract import extract_at
 from toolwear.features.records import Features
 from toolwear.life.following import FeatureRow, read_row
@@ -53,9 +53,9 @@ def waveform_rates_hz(dataset: Dataset) -> dict[str, float]:
     if any(one.modality != "sound" and one.kind == "waveform" for one in dataset.channels):
         for row in dataset.rows:
             with suppress(ToolwearError):
-                for excerpt in row_excerpts(dataset, row):
-                    if excerpt.stream == "sensors":
-                        return {one.name: one.rate_hz for one in excerpt.channels if one.kind == "waveform"}
+                for recorded in row_windows(dataset, row):
+                    if recorded.stream == "sensors":
+                        return {one.name: one.rate_hz for one in recorded.channels if one.kind == "waveform"}
     return {}
 
 

@@ -12,7 +12,6 @@ from toolwear.features.records import SUB_FRAMES, Features
 from toolwear.life.following import FeatureRow
 from toolwear.models.condition_ranges import ConditionRanges
 from toolwear.models.heads import WearHead
-from toolwear.models.mm_dl_recipe import MmDlRecipe
 from toolwear.models.sensor_inputs import (
     GAIN_POWERS,
     STATISTICS,
@@ -22,6 +21,7 @@ from toolwear.models.sensor_inputs import (
     statistics_of,
 )
 from toolwear.training.rows import windows_of
+from toolwear.training.sensor_recipe import SensorRecipe
 
 NO_CLASS = -1
 
@@ -66,7 +66,7 @@ def fit_ranges(dataset: Dataset, windows: Sequence[Features], conditions: bool) 
 class SensorExamples:
     """The labelled windows, scaled. Every row weighs the same, however long its recording."""
 
-    def __init__(self, dataset: Dataset, rows: Sequence[FeatureRow], recipe: MmDlRecipe) -> None:
+    def __init__(self, dataset: Dataset, rows: Sequence[FeatureRow], recipe: SensorRecipe) -> None:
         pairs = [(row, window) for row in rows for window in windows_of(row, "sensors")]
         self.scaler = Scaler(fit_ranges(dataset, [window for _, window in pairs], recipe.conditions))
         window_bytes = self.inputs([pairs[0][1]])[0].nbytes

@@ -20,9 +20,8 @@ from toolwear.datasets.dataset import Dataset
 from toolwear.features.records import Features
 from toolwear.life.following import FeatureRow
 from toolwear.models.heads import WearHead
-from toolwear.models.mm_dl import CHIP, OUTPUT_COUNT, WEAR, WEAR_CLASS, SensorSettings
-from toolwear.models.mm_dl_recipe import MmDlRecipe
 from toolwear.models.network import Network
+from toolwear.models.sensors import CHIP, OUTPUT_COUNT, WEAR, WEAR_CLASS, SensorSettings
 from toolwear.training.design import TrainedNetwork
 from toolwear.training.export import export_onnx
 from toolwear.training.labels import sensor_rows
@@ -31,6 +30,7 @@ from toolwear.training.options import TrainOptions
 from toolwear.training.rows import windows_of
 from toolwear.training.sensor_examples import NO_CLASS, SensorExamples
 from toolwear.training.sensor_heads import accuracy, chip_by_conditions, class_head
+from toolwear.training.sensor_recipe import SensorRecipe
 from toolwear.training.splits import group_of, validation_folds
 
 _WINDOWS_AT_ONCE = 512
@@ -44,8 +44,8 @@ class SensorDesign:
     `[windows, OUTPUT_COUNT]`.
     """
 
-    build: Callable[[int, int, MmDlRecipe], nn.Module]  # from the number of channels and the context's size
-    schedule: Callable[[MmDlRecipe], LearningSchedule]
+    build: Callable[[int, int, SensorRecipe], nn.Module]  # from the number of channels and the context's size
+    schedule: Callable[[SensorRecipe], LearningSchedule]
 
     def train(
         self, name: str, dataset: Dataset, rows: Sequence[FeatureRow], options: TrainOptions
@@ -88,7 +88,7 @@ def masked_loss(network: nn.Module, batch: tuple[Tensor, ...]) -> Tensor:
 def _train(
     design: SensorDesign, name: str, dataset: Dataset, rows: Sequence[FeatureRow], options: TrainOptions
 ) -> TrainedNetwork:
-    recipe = options.mm_dl
+    recipe = options.sensor_recipe
     labelled = sensor_rows(rows)
     examples = SensorExamples(dataset, labelled, recipe)
     folds = validation_folds(labelled, recipe.folds, options.seed)

@@ -8,7 +8,7 @@ from toolwear.core.vocabulary import Conditions
 from toolwear.datasets.checking import check_dataset
 from toolwear.datasets.dataset import ChannelSpec, DatasetRow, load_dataset
 from toolwear.datasets.importing import import_dataset
-from toolwear.datasets.recordings import read_row_channels, row_excerpts
+from toolwear.datasets.recordings import read_row_channels, row_windows
 from toolwear.datasets.writing import write_dataset
 from toolwear.signals.channels import Channel
 
@@ -48,7 +48,7 @@ def test_a_row_joins_its_files_at_their_own_rates(typed):
     force, heat = read_row_channels(dataset, dataset.rows[0])
     assert (force.rate_hz, force.samples.tolist()) == (100, noise(300)[100:250].tolist())
     assert (heat.rate_hz, heat.samples.tolist()) == (10, list(range(10, 25)))
-    (window,) = row_excerpts(dataset, dataset.rows[0])
+    (window,) = row_windows(dataset, dataset.rows[0])
     assert [channel.name for channel in window.channels] == ["Force", "heat"]
 
 

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from tests.support.outlooks import at, machine, normal_life, plant_with, tool
+from tests.support.scheduling import at, machine, normal_life, plant_with, tool
 from toolwear.core.vocabulary import Conditions
 from toolwear.evaluation.backtest.counter import counter_forecasts
 from toolwear.evaluation.backtest.lives import Forecasts, ToolHistory, forecasts_of
@@ -57,10 +57,10 @@ def test_the_backtest_decides_as_the_schedule_does():
 
 def test_forecasts_use_neither_labels_nor_later_segments():
     tracker = fit_tracker(
-        [labelled for life in (80, 100, 130, 160) for labelled in lasting(life, str(life)).steps]
+        [labelled for life in (80, 100, 130, 160) for labelled in lasting(life, str(life)).segments]
     )
     whole = lasting(110)
-    unlabelled = ToolHistory(tuple(replace(labelled, wear_um=None) for labelled in whole.steps[:6]))
+    unlabelled = ToolHistory(tuple(replace(labelled, wear_um=None) for labelled in whole.segments[:6]))
     long, short = (forecasts_of(tracker, one, [300])[300].lives for one in (whole, unlabelled))
     assert len(short) == 7
     assert all((a.quantiles_min == b.quantiles_min).all() for a, b in zip(long, short, strict=False))

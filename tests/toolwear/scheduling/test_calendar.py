@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.support.outlooks import DAY_SHIFT, DAYS_ONLY, LIGHTS_OUT, at, plant_with
+from tests.support.scheduling import DAY_SHIFT, DAYS_ONLY, LIGHTS_OUT, at, plant_with
 from toolwear.core.errors import ToolwearError
 from toolwear.plant.file import load_plant
 from toolwear.scheduling.calendar import Calendar
@@ -37,7 +37,7 @@ def test_a_night_shift_follows_the_clock_change(day, hours):
 
 def test_nothing_starts_on_a_holiday_but_the_night_before_runs_into_it():
     calendar = calendar_of(LIGHTS_OUT | {"holidays": ["2027-01-05"]})
-    running = calendar.running(calendar.lights_out("mill"), at(0), at(50 + 6))
+    running = calendar.running(calendar.unattended_periods("mill"), at(0), at(50 + 6))
     assert [(s.start, s.end) for s in running] == [(at(6), at(30)), (at(54), at(66))]
 
 
@@ -51,8 +51,8 @@ def test_hours_are_unattended_only_for_the_named_machines_and_outside_shifts():
     calendar = calendar_of(
         DAYS_ONLY | {"unattended": [{"start": "17:00", "end": "23:00", "machines": ["a"]}]}
     )
-    assert calendar.lights_out("b") == ()
-    (night,) = calendar.unattended(calendar.lights_out("a"), at(0), at(24))
+    assert calendar.unattended_periods("b") == ()
+    (night,) = calendar.unattended(calendar.unattended_periods("a"), at(0), at(24))
     assert (night.start, night.end) == (at(18), at(23))
 
 

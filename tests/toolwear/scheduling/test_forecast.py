@@ -3,7 +3,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from tests.support.outlooks import DAYS_ONLY, LIGHTS_OUT, at, machine, normal_life, plant_with, tool
+from tests.support.scheduling import DAYS_ONLY, LIGHTS_OUT, at, machine, normal_life, plant_with, tool
 from toolwear.life.remaining import RemainingLife, summed_life
 from toolwear.scheduling.costs import ChangeCosts
 from toolwear.scheduling.plan import plan

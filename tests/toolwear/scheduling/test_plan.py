@@ -5,7 +5,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from tests.support.outlooks import DAYS_ONLY, LIGHTS_OUT, at, machine, plant_with, tool
+from tests.support.scheduling import DAYS_ONLY, LIGHTS_OUT, at, machine, plant_with, tool
 from toolwear.scheduling.plan import plan
 from toolwear.scheduling.records import Override, Schedule
 

@@ -2,7 +2,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tests.support.outlooks import at
+from tests.support.scheduling import at
 from toolwear.core.errors import ToolwearError
 from toolwear.scheduling.queue import read_queue
 from toolwear.scheduling.records import Job

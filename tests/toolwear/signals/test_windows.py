@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from toolwear.signals.channels import Channel
-from toolwear.signals.windows import excerpts_of
+from toolwear.signals.windows import split_into_windows
 
 RATE_HZ = 2500
 
@@ -21,7 +21,7 @@ def entry_and_exit(time_s):
 
 
 def span_s(channels):
-    windows = list(excerpts_of(channels))
+    windows = list(split_into_windows(channels))
     return windows[0].start_s, windows[-1].start_s + windows[-1].duration_s
 
 

@@ -45,7 +45,7 @@ def test_a_sensor_set_has_five_modalities_and_tools_that_pass_their_limit(tmp_pa
 
 def test_a_change_of_operation_moves_the_load_more_than_a_whole_life_of_wear():
     force_n = {}
-    for row, channels in WearTrial(0, seed=0).takes("sensors"):
+    for row, channels in WearTrial(0, seed=0).recordings("sensors"):
         force_n.setdefault(row.operation, []).append(channels[1].values().mean())
     assert force_n["rough"][0] > 1.5 * force_n["finish"][-1]
 

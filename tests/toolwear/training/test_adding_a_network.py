@@ -42,7 +42,7 @@ DESIGN = SoundDesign(
 """
 TINY_SENSORS = """
 import torch
-from toolwear.models.mm_dl import OUTPUT_COUNT
+from toolwear.models.sensors import OUTPUT_COUNT
 from toolwear.training.loop import LearningSchedule
 from toolwear.training.sensors import SensorDesign
 

@@ -13,14 +13,14 @@ from toolwear.core.vocabulary import Conditions
 from toolwear.datasets.dataset import Dataset, DatasetRow
 from toolwear.features.extract import extract
 from toolwear.life.following import FeatureRow
-from toolwear.models.mm_dl import MmDlRunner, SensorSettings
-from toolwear.models.mm_dl_recipe import MmDlRecipe
 from toolwear.models.sensor_inputs import Scaler
+from toolwear.models.sensors import SensorRunner, SensorSettings
 from toolwear.signals.channels import Channel, ChannelSpec
 from toolwear.training import sensors as sensor_training
 from toolwear.training.export import export_onnx
 from toolwear.training.networks.mm_dl import DESIGN, MmDl
 from toolwear.training.options import TrainOptions
+from toolwear.training.sensor_recipe import SensorRecipe
 from toolwear.training.sensors import masked_loss
 
 SPECS = ChannelSpec("force", "force", rate_hz=2000), ChannelSpec("shake", "vibration", rate_hz=5000)
@@ -52,8 +52,8 @@ def rows_of_tools(tools, label=lambda row: row):
 
 
 def train(rows, epochs=1, seed=0, **sizes):
-    recipe = MmDlRecipe(**{"folds": 2, "batch": 32} | sizes)
-    options = TrainOptions(epochs=epochs, seed=seed, progress=False, mm_dl=recipe)
+    recipe = SensorRecipe(**{"folds": 2, "batch": 32} | sizes)
+    options = TrainOptions(epochs=epochs, seed=seed, progress=False, sensor_recipe=recipe)
     return DESIGN.train("mm-dl", DATASET, rows, options)
 
 
@@ -72,7 +72,7 @@ def trained(export):
 
 @pytest.fixture(scope="module")
 def runner(trained):
-    return MmDlRunner(trained.network)
+    return SensorRunner(trained.network)
 
 
 @pytest.fixture(scope="module")
@@ -144,7 +144,7 @@ def test_unknown_conditions_and_other_letter_case_are_familiar(runner):
 
 
 def test_a_window_without_labels_does_not_move_the_loss():
-    network = MmDl(2, 2, MmDlRecipe()).eval()
+    network = MmDl(2, 2, SensorRecipe()).eval()
     batch = (
         torch.randn(3, 2, 50, 11),
         torch.ones(3, 2),
@@ -177,7 +177,7 @@ def test_other_sizes_train_on_one_tool_and_a_head_without_labels_is_null(sizes, 
         1, lambda row: DatasetRow(row.tool, wear_class="worn" if row.wear_um > 150 else "fresh")
     )
     trained = train(rows, **sizes)
-    (inference,) = MmDlRunner(trained.network).infer(unseen[:1])
+    (inference,) = SensorRunner(trained.network).infer(unseen[:1])
     assert (inference.wear_um, inference.chip) == (None, None)
     assert inference.wear_class in ("fresh", "worn")
     assert trained.out_of_fold == {}

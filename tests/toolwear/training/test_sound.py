@@ -54,12 +54,12 @@ def settings_of(network):
 
 @pytest.fixture(scope="module")
 def rows():
-    return rows_of(take for number in range(8) for take in WearTrial(number, seed=1).takes("sound"))
+    return rows_of(take for number in range(8) for take in WearTrial(number, seed=1).recordings("sound"))
 
 
 @pytest.fixture(scope="module")
 def new_takes():
-    return [take for number in range(3) for take in WearTrial(number, seed=2).takes("sound")]
+    return [take for number in range(3) for take in WearTrial(number, seed=2).recordings("sound")]
 
 
 @pytest.fixture(scope="module")

@@ -19,7 +19,7 @@ def test_an_alert_is_listed_and_answered(tmp_path):
     database = Database(load_plant(plant_file).database_url)
     review(database, worn(label="[red]T1"))
     database.close()
-    assert "[red]T1 has reached its limit" in alerts("list", plant_file).stdout
+    assert "[red]T1 has reached its wear limit" in alerts("list", plant_file).stdout
     assert "is now false" in alerts("answer", plant_file, 1, "false", "--by", "ann").stdout
     assert alerts("list", plant_file, "--json").stdout == "[]\n"
     assert json.loads(alerts("list", plant_file, "--all", "--json").stdout)[0]["answered_by"] == "ann"

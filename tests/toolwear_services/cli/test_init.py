@@ -14,7 +14,7 @@ def init(path):
 
 
 def test_the_written_plant_passes_the_doctor_which_leaves_no_trace(tmp_path, monkeypatch):
-    monkeypatch.setattr("toolwear_services.cli.doctor.checkup._CONNECTING_S", 60)
+    monkeypatch.setattr("toolwear_services.cli.doctor.checks._CONNECTING_S", 60)
     assert init(tmp_path / "cell").exit_code == 0
     result = CliRunner().invoke(main, ["doctor", str(tmp_path / "cell/plant.toml"), "--seconds", "1"])
     assert result.exit_code == 0 and "microphone" in result.stdout, result.output

@@ -1,10 +1,9 @@
 """What only a browser can show: the script, the content security policy, and the layout."""
 
-import shutil
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from infra.downloads import chromium
 from tests.support.console import replan, serving
 from toolwear_services.console.access.accounts import Accounts
 
@@ -16,7 +15,7 @@ expect.set_options(timeout=60_000)
 def browser():
     with sync_playwright() as playwright:
         # Without one on the PATH, playwright's own: `playwright install chromium`.
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield playwright.chromium.launch(executable_path=chromium())
 
 
 @pytest.fixture

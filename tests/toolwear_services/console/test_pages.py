@@ -77,7 +77,7 @@ def test_only_a_fresh_machine_with_known_tools_and_working_sensors_is_ok(sqlite_
         for alert in client.get("/api/v1/alerts").json():  # it last reported two days ago
             client.post("/api/v1/answer-alert", json={"alert_id": alert["id"], "answer": "false"})
         assert states(client)["mill"] == "ok"
-        shop.feed.book.health = GatewayHealth({"microphone": "unplugged"})
+        shop.feed.builder.health = GatewayHealth({"microphone": "unplugged"})
         shop.send(shop.feed.event("heartbeat"))
         assert states(client)["mill"] == "doubtful"
         assert "microphone: unplugged" in words(client.get("/"))
@@ -111,7 +111,7 @@ def test_nothing_looks_healthy_once_the_machine_or_the_planner_service_stops(sql
 
 def test_simulated_machines_say_so_on_pages_and_in_files(shop, client):
     assert "imulated" not in words(client.get("/"))
-    shop.feed.book.simulated = True
+    shop.feed.builder.simulated = True
     shop.send(shop.feed.event("heartbeat"))
     assert "1 simulated machine" in words(client.get("/pick-list"))
     assert "End mill simulated" in words(client.get("/changes"))

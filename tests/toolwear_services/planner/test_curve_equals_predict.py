@@ -18,7 +18,7 @@ def test_a_replayed_tools_stored_curve_is_that_of_predict(database):
     rows[4] = replace(rows[4], file="missing.csv", channel_files={})
     dataset = dataset.subset(rows)
     shop = Shop(database, model=sensor_bundle())
-    replay(dataset, shop.plant, "mill", Processor(database, shop.library), [tool])
+    replay(dataset, shop.plant, "mill", Processor(database, shop.live_models), [tool])
     shop.planner.cycle()
     predicted = list(predict_rows(load_bundle(sensor_bundle()), (read_row(dataset, row) for row in rows)))
     assert len(shop.curve(tool)) == len(rows)

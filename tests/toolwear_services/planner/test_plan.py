@@ -16,7 +16,7 @@ def make_parts(shop, parts, program="O1"):
     """In each part tool 1 cuts two minutes and tool 2 half a minute."""
     feed, messages = shop.feed, []
     for _ in range(parts):
-        feed.book.part_count = (feed.book.part_count or 0) + 1
+        feed.builder.part_count = (feed.builder.part_count or 0) + 1
         messages += feed.cut("1", 2.0, program=program, windows=0) + feed.cut(
             "2", 0.5, program=program, windows=0
         )

@@ -87,11 +87,11 @@ def test_a_gateways_outage_is_marked_unknown_and_opens_the_interval_downwards(sh
 
 
 def test_a_capture_beside_a_live_one_or_a_machine_that_made_no_part_is_no_outage(shop):
-    shop.feed.book.part_count = 7
+    shop.feed.builder.part_count = 7
     shop.cycle(shop.feed.event("replacement") + shop.feed.cuts([100] * 5))
     shop.cycle(Feed(capture_id="file", start_min=3).cut(minutes=0.5))
     morning = Feed(capture_id="morning", start_min=600)
-    morning.book.part_count = 7
+    morning.builder.part_count = 7
     shop.cycle(morning.event("state"))
     assert shop.tool().condition.unknown_min == 0
     assert rows(shop.database, "SELECT count(*), count(outage_since) FROM captures") == [(3, 0)]

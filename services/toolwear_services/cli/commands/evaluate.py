@@ -12,7 +12,6 @@ from toolwear_services.cli.training_options import load_without, parse_settings,
 
 if TYPE_CHECKING:
     from toolwear.evaluation.results import Evaluation
-    from toolwear.training.options import ModelName
 
 _STUDIES = ["all", "models", "sensors", "missing", "conditions", "paper-protocol"]
 
@@ -40,7 +39,7 @@ _STUDIES = ["all", "models", "sensors", "missing", "conditions", "paper-protocol
 )
 def command(
     folder: Path,
-    model: "ModelName | None",
+    model: str | None,
     epochs: int | None,
     seed: int,
     excluded: tuple[str, ...],
@@ -57,10 +56,10 @@ def command(
     import msgspec
 
     from toolwear.evaluation.evaluate import evaluate
-    from toolwear.models.mm_dl_recipe import MmDlRecipe
     from toolwear.training.options import TrainOptions
+    from toolwear.training.sensor_recipe import SensorRecipe
 
-    options = TrainOptions(model, epochs, seed, mm_dl=parse_settings("--set", settings, MmDlRecipe))
+    options = TrainOptions(model, epochs, seed, sensor_recipe=parse_settings("--set", settings, SensorRecipe))
     dataset = load_without(folder, excluded)
     if {"all", "models"} & set(studies) and not find_spec("xgboost"):
         raise ToolwearError("The study of models needs XGBoost: pip install '.[studies]' in the checkout.")

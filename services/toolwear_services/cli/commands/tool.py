@@ -202,5 +202,5 @@ def release(register: "Register", machine: str, pocket: str) -> RegisterEntry:
 
 
 def _life_in(register: "Register", machine: str, pocket: str) -> int:
-    with register.drafting() as builder:
+    with register.transaction() as builder:
         return builder.about_tool("describe", machine, pocket, None).life_id or 0

@@ -52,13 +52,13 @@ def command(
     combines cutting time, signal trends and the networks' inferences.
     """
     from toolwear.models.bundle import check_destination
-    from toolwear.models.mm_dl_recipe import MmDlRecipe
     from toolwear.training.fit import train_on
     from toolwear.training.options import TrainOptions
     from toolwear.training.rows import rows_of
+    from toolwear.training.sensor_recipe import SensorRecipe
 
     options = TrainOptions(
-        model, epochs, seed, split=split, mm_dl=parse_settings("--set", settings, MmDlRecipe)
+        model, epochs, seed, split=split, sensor_recipe=parse_settings("--set", settings, SensorRecipe)
     )
     dataset = load_without(folder, excluded)
     if rpm is not None:

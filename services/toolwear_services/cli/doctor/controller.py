@@ -50,7 +50,7 @@ def controller_findings(plant: Plant, machine: Machine, sampler: InputSampler) -
         yield Finding("ok", "controller", f"{', '.join(shown)}.")
         yield from _missing(plant, machine, reported, known)
     diagnosis = sampler.controller.diagnosis if isinstance(sampler.controller, Diagnosing) else Diagnosis()
-    yield from (Finding("warning", subject, text) for subject, text in dict(diagnosis.oddities).items())
+    yield from (Finding("warning", subject, text) for subject, text in dict(diagnosis.warnings).items())
     # An adapter stamps its observations by the control's clock, which need not be its agent's.
     leads_s = [
         report.time_s - arrived_s for arrived_s, report in sampler.reports if report.time_s is not None

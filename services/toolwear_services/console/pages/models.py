@@ -27,7 +27,7 @@ _scorers: WeakKeyDictionary[ConsoleState, Scorer] = WeakKeyDictionary()
 def model_scores(context: CurrentContext) -> list[ModelScore]:
     """Every model, with where it is used, its error against later measurements, and any drift."""
     with context.read() as connection:
-        return _scorers.setdefault(context.console, Scorer()).standings(connection, _SCORING_S)
+        return _scorers.setdefault(context.console, Scorer()).scores(connection, _SCORING_S)
 
 
 def history(context: CurrentContext) -> list[Assignment]:

@@ -26,7 +26,7 @@ class SimulatedController:
 
     def reports_from(self, from_s: float) -> Iterator[ControllerReport]:
         """All that it will report, without waiting for any of it."""
-        for began_s, activity in self._machine.visits(from_s):
+        for began_s, activity in self._machine.activities(from_s):
             joined_s = max(from_s - began_s, 0.0)
             replaced = activity.context.tool if activity.replaced and not joined_s else None
             first, *later = _feed_changes(activity, joined_s)
@@ -53,7 +53,7 @@ def _state(activity: Activity) -> Values:
 
 def _feed_changes(activity: Activity, from_s: float) -> Iterator[tuple[float, Values]]:
     """Each change of feed, beginning with the feed at `from_s`. Times are from the start of the activity."""
-    if not activity.cuts:
+    if not activity.is_cutting:
         yield from_s, Values(feed_mm_min=0.0, rapid=False)
         return
     operation, path = activity.step.operation, activity.step.toolpath

@@ -28,7 +28,7 @@ class Diagnosis:
     """What `doctor` shows about a controller besides its reports."""
 
     clock_ahead_s: float | None = None
-    oddities: dict[str, str] = field(default_factory=dict)  # by subject, each with its remedy
+    warnings: dict[str, str] = field(default_factory=dict)  # by subject, each with its remedy
 
 
 @runtime_checkable
@@ -48,7 +48,7 @@ class Translator:
     ) -> None:
         self._active = {_word(each) for each in settings.active}
         self._mm_min = _MM_MIN[settings.feed_unit or feed_unit]
-        self._counters, self._oddities = counters, diagnosis.oddities
+        self._counters, self._warnings = counters, diagnosis.warnings
         self._reported: dict[str, Any] | None = None
         self._tool, self._tool_since_s = "", math.inf
         self._earlier_counters: tuple[float, ToolCounters] | None = None
@@ -86,7 +86,7 @@ class Translator:
 
     def _number(self, item: Item, value: object) -> float | None:
         if (parsed := number(value)) is None and (text := _text(value)):
-            self._oddities[item] = (
+            self._warnings[item] = (
                 f"{item} is {text[:40]!r}, which is not a number. Name another item for it."
             )
         return parsed
@@ -98,7 +98,7 @@ class Translator:
             return "stopped"
         if word:
             remedy = "List the values that mean a running program, such as active = [3]."
-            self._oddities["execution"] = f"execution is {word[:40]!r}, which is not a known state. {remedy}"
+            self._warnings["execution"] = f"execution is {word[:40]!r}, which is not a known state. {remedy}"
         return "unknown"
 
     def _replaced(self, tool: str, raw: Raw, now_s: float) -> list[str]:

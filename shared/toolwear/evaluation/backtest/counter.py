@@ -53,7 +53,9 @@ def _life_min(history: ToolHistory, limit_um: float) -> float | None:
     """A tool that was stopped short of the limit is extrapolated at its mean rate of wear."""
     if crossing_min := history.crossing_min(limit_um):
         return crossing_min
-    measured = [(age, s.wear_um) for age, s in zip(history.ages_min, history.steps, strict=True) if s.wear_um]
+    measured = [
+        (age, s.wear_um) for age, s in zip(history.ages_min, history.segments, strict=True) if s.wear_um
+    ]
     if measured and limit_um <= _LONGEST_EXTENSION * measured[-1][1]:
         return float(measured[-1][0] * limit_um / measured[-1][1])
     return None
@@ -64,9 +66,9 @@ def _conditions(histories: Sequence[ToolHistory]) -> Array:
     lines = []
     for history in histories:
         sums: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
-        total_min = sum(labelled.segment.cutting_min + 1e-9 for labelled in history.steps)
+        total_min = sum(labelled.segment.cutting_min + 1e-9 for labelled in history.segments)
         shares: defaultdict[str, float] = defaultdict(float)
-        for segment in (labelled.segment for labelled in history.steps):
+        for segment in (labelled.segment for labelled in history.segments):
             for name, value in log_numbers(segment.conditions).items():
                 sums[name].append((value, segment.cutting_min + 1e-9))
             for kind, word in categories_of(segment).items():

@@ -14,20 +14,20 @@ from toolwear.scheduling.costs import ChangeCosts
 
 @dataclass(frozen=True, eq=False)
 class ToolHistory:
-    steps: tuple[LabelledSegment, ...]
+    segments: tuple[LabelledSegment, ...]
 
     @property
     def tool(self) -> str:
-        return self.steps[0].tool
+        return self.segments[0].tool
 
     @property
     def ages_min(self) -> Minutes:
-        return np.cumsum([labelled.segment.cutting_min for labelled in self.steps])
+        return np.cumsum([labelled.segment.cutting_min for labelled in self.segments])
 
     def crossing_min(self, limit_um: float) -> float | None:
         """When the wear first reached the limit, on a line between measurements. None if it never did."""
         before_min = before_um = 0.0
-        for age_min, labelled in zip(self.ages_min.tolist(), self.steps, strict=True):
+        for age_min, labelled in zip(self.ages_min.tolist(), self.segments, strict=True):
             if labelled.wear_um is None:
                 continue
             if labelled.wear_um >= limit_um:
@@ -71,9 +71,9 @@ def forecasts_of(
     tracker: Tracker, history: ToolHistory, limits_um: Sequence[float]
 ) -> dict[float, Forecasts]:
     """Before the first cut, only its conditions are known, as they are to the counter."""
-    first = history.steps[0].segment
+    first = history.segments[0].segment
     unused = tracker.advance(tracker.start(), Segment(0.0, first.program, first.operation, first.conditions))
-    states = [unused, *follow(tracker, history.steps)]
+    states = [unused, *follow(tracker, history.segments)]
     ages_min = np.append(0.0, history.ages_min)
     return {
         limit: Forecasts(ages_min, tuple(tracker.remaining_life(state, limit) for state in states))

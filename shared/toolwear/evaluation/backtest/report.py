@@ -106,7 +106,7 @@ def _cases(
             counters = counter_forecasts(training, tools, limit)
             for tool, schedule, counter in zip(tools, forecasts, counters, strict=False):
                 if crossing_min := tool.crossing_min(limit):
-                    group = tool.steps[0].group
+                    group = tool.segments[0].group
                     cases[limit].append(
                         BacktestCase(dataset.name, tool.tool, group, crossing_min, schedule[limit], counter)
                     )

@@ -55,7 +55,7 @@ def machine_evidence(
     last_event_at, hour = machine.last_event_at, timedelta(hours=1)
     if last_event_at is None:
         return
-    unattended = calendar.lights_out(machine.name)
+    unattended = calendar.unattended_periods(machine.name)
     for source, state in machine.sources.items():
         if state != "ok":
             message = f"{source} is not delivering samples: {state}"

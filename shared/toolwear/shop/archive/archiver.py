@@ -116,7 +116,7 @@ class _Writer(threading.Thread):
             expired = {one for one in contents if one.stream == "sound" and one.time < expiry}
             self._archive.remove(list(expired))
             contents = [one for one in contents if one not in expired]
-            self._known = {one.stretch_key for one in contents}
+            self._known = {one.segment_key for one in contents}
             self._listed_bytes = sum(one.size_bytes for one in contents)
             if contents and self._settings.budget_bytes:
                 with self._database.read() as connection:

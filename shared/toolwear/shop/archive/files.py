@@ -31,7 +31,7 @@ class ArchivedWindow(NamedTuple):
     stream: Stream
     time: datetime
     pocket_key: str
-    stretch_key: str
+    segment_key: str
     size_bytes: int
 
 

@@ -48,7 +48,7 @@ def unwanted(
     contents: Sequence[ArchivedWindow], lives: LivesToKeep, settings: ArchiveSettings
 ) -> list[ArchivedWindow]:
     """`contents` are in time order. A segment keeps its first window, and a life `windows_per_life`."""
-    firsts = {one.stretch_key: one for one in reversed(contents)}
+    firsts = {one.segment_key: one for one in reversed(contents)}
     ranked = []
     for life_id, windows in _by_life(reversed(firsts.values()), lives.mountings):
         own = sorted(_ranked(windows, life_id, lives), reverse=True)
@@ -85,7 +85,7 @@ def _ranked(
     times = lives.label_times.get(life_id or 0, ())
     labelled = {bisect_right(windows, time, key=lambda one: one.time) - 1 for time in times}
     for place, one in enumerate(windows):
-        rank = int(one.stretch_key, 16) / 16**16 if place else 1.0  # first cuts are the baseline
+        rank = int(one.segment_key, 16) / 16**16 if place else 1.0  # first cuts are the baseline
         if life_id is None:
             yield Priority.UNMEASURED, one.time.toordinal() + rank, one
         elif place in labelled:

@@ -43,7 +43,7 @@ def export_dataset(
     archive, notes = Archive(plant), Counter[str]()
     expiry = sound_expiry(plant.archive, datetime.now(UTC))
     contents = [one for one in archive.contents() if one.stream != "sound" or one.time >= expiry]
-    archived = {one.stretch_key: one for one in reversed(contents)}
+    archived = {one.segment_key: one for one in reversed(contents)}
     with database.read() as connection:
         targets = [known_target(connection, plant, target) for target in targets]
         types, chosen = read_types(connection, with_stock=False), _chosen(connection, targets, notes)

@@ -84,7 +84,7 @@ class Scorer:
         self._checks: dict[object, list[ScoredMeasurement]] = {}
         self._bundles: dict[str, Bundle] = {}
 
-    def standings(self, connection: Connection, within_s: float = math.inf) -> list[ModelScore]:
+    def scores(self, connection: Connection, within_s: float = math.inf) -> list[ModelScore]:
         """Newest first. Lives that are not scored within `within_s` are left for the next call."""
         if len(self._checks) > _MOST_CACHED:
             self._checks.clear()

@@ -40,7 +40,7 @@ class Register:
         self.author = checked_author(author)
 
     @contextmanager
-    def drafting(self) -> Iterator[EntryBuilder]:
+    def transaction(self) -> Iterator[EntryBuilder]:
         with self.database.write(lock=store.REGISTER_LOCK) as connection:
             yield EntryBuilder(connection, self.plant, self.author)
 
@@ -61,7 +61,7 @@ class Register:
         `reason` and `wear_um` are of the edge that came out. `expected_life` is the life that the person
         was looking at, so that a second tap changes nothing.
         """
-        with self.drafting() as builder:
+        with self.transaction() as builder:
             entry = builder.about_tool(
                 kind, machine, pocket, time, reason=reason, wear_um=wear_um, tool=tool, note=note
             )
@@ -81,18 +81,18 @@ class Register:
         time: datetime | None = None,
     ) -> RegisterEntry:
         """A set-up change: what was in the pocket goes to the shelf and keeps its wear."""
-        with self.drafting() as builder:
+        with self.transaction() as builder:
             details = {"tool": tool, "tool_type": tool_type, "sister_group": sister_group, "age_min": age_min}
             return _record(builder, builder.as_mount(builder.at("mount", machine, pocket, time, **details)))
 
     def unmount(self, machine: str, pocket: str, time: datetime | None = None) -> RegisterEntry:
-        with self.drafting() as builder:
+        with self.transaction() as builder:
             return _record(builder, builder.about_tool("unmount", machine, pocket, time))
 
     def move(
         self, machine: str, pocket: str, to_machine: str, to_pocket: str, time: datetime | None = None
     ) -> RegisterEntry:
-        with self.drafting() as builder:
+        with self.transaction() as builder:
             to = builder.at("move", to_machine, to_pocket, time)
             entry = builder.about_tool(
                 "move", machine, pocket, time, to_machine=to.machine, to_pocket=to.pocket
@@ -113,7 +113,7 @@ class Register:
         details = {"tool": tool, "tool_type": tool_type, "sister_group": sister_group, "age_min": age_min}
         if all(value is None for value in details.values()):
             raise ToolwearError("Give the tool's name, type, sister group or age.")
-        with self.drafting() as builder:
+        with self.transaction() as builder:
             entry = builder.about_tool("describe", machine, pocket, time, **details)
             builder.check_name_is_free(entry)
             return _record(builder, entry)
@@ -121,7 +121,7 @@ class Register:
     def measure(
         self, machine: str, pocket: str, wear_um: float, time: datetime | None = None, note: str = ""
     ) -> RegisterEntry:
-        with self.drafting() as builder:
+        with self.transaction() as builder:
             return _record(
                 builder, builder.about_tool("measure", machine, pocket, time, wear_um=wear_um, note=note)
             )
@@ -136,19 +136,19 @@ class Register:
     ) -> RegisterEntry:
         if chip is None and wear_class is None:
             raise ToolwearError("Give a chip form or a wear class.")
-        with self.drafting() as builder:
+        with self.transaction() as builder:
             return _record(
                 builder, builder.about_tool("label", machine, pocket, time, chip=chip, wear_class=wear_class)
             )
 
     def rebaseline(self, machine: str, time: datetime | None = None) -> RegisterEntry:
         """A sensor was remounted: the machine's tools start new baselines and keep their wear."""
-        with self.drafting() as builder:
+        with self.transaction() as builder:
             return _record(builder, builder.entry("rebaseline", time, machine=builder.machine(machine)))
 
     def confirm_change(self, life_id: int, reason: Reason | None = None) -> RegisterEntry:
         """Enters the replacement that the signals suggested, at the time that they suggested."""
-        with self.drafting() as builder:
+        with self.transaction() as builder:
             life, time = _suspected(builder, life_id)
             was = [m for m in store.mountings_of_lives(builder.connection, [life.id]) if m.since <= time][-1]
             return _record(
@@ -156,14 +156,14 @@ class Register:
             )
 
     def reject_change(self, life_id: int) -> RegisterEntry:
-        with self.drafting() as builder:
+        with self.transaction() as builder:
             life, _ = _suspected(builder, life_id)
             return _record(builder, builder.about_tool("reject", life.machine, life.pocket, None))
 
     def override(self, life_id: int, kind: OverrideKind, until: datetime | None = None) -> RegisterEntry:
         """pin: change it at `until`, else when it is planned now. postpone: not before `until`.
         dismiss: leave it off the list unless it is worn. release: plan it freely again."""
-        with self.drafting() as builder:
+        with self.transaction() as builder:
             life = builder.mounted(life_id)
             if kind == "pin" and until is None:
                 view = read_tool(builder.connection, builder.now, life_id)
@@ -177,7 +177,7 @@ class Register:
 
     def save_type(self, tool_type: ToolType) -> RegisterEntry:
         """Adds or redefines a type. A stock that differs from what is left counts as a new count."""
-        with self.drafting() as builder:
+        with self.transaction() as builder:
             entries = builder.redefining(builder.types.get(tool_type.name), tool_type)
             return types.record_types(builder.connection, entries or builder.redefining(None, tool_type)[:1])[
                 0
@@ -185,14 +185,14 @@ class Register:
 
     def count_stock(self, tool_type: str, count: int | None) -> RegisterEntry:
         """None stops keeping this type's stock."""
-        with self.drafting() as builder:
+        with self.transaction() as builder:
             return types.record_types(
                 builder.connection, [builder.entry("stock", tool_type=tool_type, stock=count)]
             )[0]
 
     def undo(self, entry_id: int) -> RegisterEntry:
         """The register becomes what it would have been without that entry."""
-        with self.drafting() as builder:
+        with self.transaction() as builder:
             connection = builder.connection
             found = store.read_entries(connection, [entry_id]) if is_possible_id(entry_id) else []
             if not found:

@@ -73,7 +73,7 @@ def import_register(register: Register, source: Path | bytes, name: str = "") ->
             meant := get_close_matches(column, [c for c in expected if c not in table], 1)
         ):
             raise ToolwearError(f"{table.name} has a column {column!r}. If that is {meant[0]}, rename it.")
-    with register.drafting() as builder:
+    with register.transaction() as builder:
         return _import_tools(builder, table) if of_tools else _import_types(builder, table)
 
 

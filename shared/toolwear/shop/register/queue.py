@@ -23,7 +23,7 @@ def load_queue(register: Register, source: Path | bytes | None) -> RegisterEntry
             f"The queue is read from {plant.schedule.queue}, which the plant file names. Edit that file."
         )
     jobs = () if source is None else read_queue(source, plant.timezone)
-    with register.drafting() as builder:
+    with register.transaction() as builder:
         jobs = tuple(msgspec.structs.replace(job, machine=builder.machine(job.machine)) for job in jobs)
         note = f"{len(jobs)} {'job' if len(jobs) == 1 else 'jobs'}"
         entry = builder.entry("queue", definition={"jobs": msgspec.to_builtins(jobs)}, note=note)

@@ -4,15 +4,15 @@ import torch
 from torch import Tensor, nn
 
 from toolwear.features.records import SUB_FRAMES
-from toolwear.models.mm_dl import OUTPUT_COUNT
-from toolwear.models.mm_dl_recipe import MmDlRecipe
 from toolwear.models.sensor_inputs import STATISTICS
+from toolwear.models.sensors import OUTPUT_COUNT
 from toolwear.training.loop import LearningSchedule
+from toolwear.training.sensor_recipe import SensorRecipe
 from toolwear.training.sensors import SensorDesign
 
 
 class MmDl(nn.Module):
-    def __init__(self, channels: int, context: int, recipe: MmDlRecipe) -> None:
+    def __init__(self, channels: int, context: int, recipe: SensorRecipe) -> None:
         super().__init__()
         width, kernel, steps = recipe.width, recipe.kernel, SUB_FRAMES
         inputs = channels * len(STATISTICS)
@@ -52,7 +52,7 @@ class MmDl(nn.Module):
         return outputs
 
 
-def _schedule(recipe: MmDlRecipe) -> LearningSchedule:
+def _schedule(recipe: SensorRecipe) -> LearningSchedule:
     return LearningSchedule(
         epochs=40,
         patience=10,

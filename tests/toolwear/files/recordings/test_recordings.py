@@ -14,9 +14,9 @@ from scipy.io import savemat
 from tests.support.recordings import FORMATS, specs_for, write_recording
 from toolwear.core.errors import ToolwearError
 from toolwear.files.recordings import is_recording, limits, read_channels, stream_channels
-from toolwear.files.recordings.excerpts import stream_excerpts
+from toolwear.files.recordings.windows import stream_windows
 from toolwear.signals.channels import ChannelSpec
-from toolwear.signals.windows import excerpts_of
+from toolwear.signals.windows import split_into_windows
 
 SAMPLES = np.random.default_rng(0).integers(-30_000, 30_000, (2500, 2), dtype=np.int16)
 SPECS = specs_for(2)
@@ -75,7 +75,7 @@ def test_streamed_windows_are_those_of_the_whole_recording(tmp_path, modality, s
     def listed(windows):
         return [(one.start_s, one.duration_s, one.channels[0].samples.tobytes()) for one in windows]
 
-    assert listed(stream_excerpts(path, specs)) == listed(excerpts_of(read_channels(path, specs)))
+    assert listed(stream_windows(path, specs)) == listed(split_into_windows(read_channels(path, specs)))
 
 
 @pytest.mark.parametrize("modality", ["sound", "vibration"])
@@ -87,7 +87,7 @@ def test_a_recording_too_large_to_hold_still_streams(tmp_path, monkeypatch, moda
     with pytest.raises(ToolwearError, match="in memory at once"):
         read_channels(path, specs)
     tracemalloc.start()
-    total_s = sum(window.duration_s for window in stream_excerpts(path, specs))
+    total_s = sum(window.duration_s for window in stream_windows(path, specs))
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert total_s == pytest.approx(800, rel=0.05)

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.alerts import NOW, cut, minutes, review, tool_inputs, worn
-from tests.support.outlooks import DAYS_ONLY, at, plant_with
+from tests.support.scheduling import DAYS_ONLY, at, plant_with
 from toolwear.core.errors import ToolwearError
 from toolwear.plant.file import Plant
 from toolwear.shop.alerts.records import MachineAlertInputs

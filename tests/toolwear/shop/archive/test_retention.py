@@ -49,5 +49,5 @@ def test_a_short_budget_drops_unmeasured_lives_before_an_older_measured_one():
 
 def test_a_second_window_of_a_segment_goes():
     first, later = listing([0, 1])
-    later = later._replace(stretch_key=first.stretch_key)
+    later = later._replace(segment_key=first.segment_key)
     assert unwanted([first, later], LivesToKeep([], {}), ArchiveSettings()) == [later]

@@ -23,15 +23,15 @@ def shop(sqlite_database, tmp_path, monkeypatch):
 
 
 def live(shop):
-    shop.library.refresh()
-    return shop.library.live("mill", "End mill", simulated=False).get("sensors")
+    shop.live_models.refresh()
+    return shop.live_models.live("mill", "End mill", simulated=False).get("sensors")
 
 
 def test_a_promotion_loses_no_window_and_leaves_a_running_curve_as_it_would_have_been(shop):
     old = shop.model("old")
-    tracker = shop.library.bundle(old).tracker
+    tracker = shop.live_models.bundle(old).tracker
     other = msgspec.structs.replace(tracker, widening=msgspec.structs.replace(tracker.widening, factor=9.0))
-    shop.registry.add(new := Bundle.of(shop.library.bundle(old).card, tracker=other))
+    shop.registry.add(new := Bundle.of(shop.live_models.bundle(old).card, tracker=other))
     shop.registry.assign(old, [MILL], "live")
     levels = range(100, 140, 2)
     shop.cycle(shop.feed.event("replacement", "2") + shop.feed.cuts(levels, pocket="2"))
@@ -87,7 +87,7 @@ def test_a_roll_back_takes_running_tools_off_the_model_only_when_asked(shop, now
 def test_a_restart_does_not_bring_back_the_plant_file_s_model(sqlite_database, tmp_path):
     shop = LearningShop(sqlite_database, tmp_path, model=tracker_bundle(tmp_path / "named"))
     shop.registry.roll_back([MILL])
-    shop.library.adopt(shop.plant)
+    shop.live_models.adopt(shop.plant)
     assert live(shop) is None
 
 

@@ -15,28 +15,28 @@ def test_a_measurement_is_scored_against_what_the_console_showed_before_it(shop)
     shop.registry.assign(shop.model("live"), [MILL], "live")
     shop.registry.assign(shop.model("shadow"), [END_MILL], "shadow")
     entries, scorer = shop.wear_out(8.0), Scorer()
-    shadow, live = shop.read(scorer.standings)
+    shadow, live = shop.read(scorer.scores)
     assert [check.wear_um for check in live.checks] == [point.wear_um for point in shop.curve()[2::3]]
     assert shadow.error_um == shadow.beside_live.live_error_um == live.error_um and not live.drift
     shop.register.undo(entries[0].id)
-    assert [check.measured_um for check in shop.read(scorer.standings)[1].checks] == [174, 246]
+    assert [check.measured_um for check in shop.read(scorer.scores)[1].checks] == [174, 246]
 
 
 def test_a_model_is_not_scored_on_a_life_that_it_was_trained_on(shop):
     shop.wear_out(6.0, measured_at=(3,))
     shop.registry.assign(shop.model("own", tools=("life-999",)), [MILL], "live")
     shop.register.measure("mill", "1", 190, shop.feed.time)
-    assert not shop.read(Scorer().standings)[0].checks
+    assert not shop.read(Scorer().scores)[0].checks
 
 
 def test_drift_shows_in_the_measurements_and_in_the_signals(shop):
     shop.registry.assign(shop.model("live"), [MILL], "live")
     for rate in RATES_UM_MIN[:3]:
         shop.wear_out(rate, measured_at=(9,), gauge_offset_um=250)
-    (score,) = shop.read(Scorer().standings)
+    (score,) = shop.read(Scorer().scores)
     assert score.bias_um < -150 and "100% of the time in the last 3 lives" in score.drift[0]
     shop.cycle(shop.feed.cuts([100], operation="new", spindle_rpm=20_000.0) + shop.feed.cuts([600]))
-    assert shop.read(Scorer().standings)[0].unfamiliar_share == 1
+    assert shop.read(Scorer().scores)[0].unfamiliar_share == 1
 
 
 def test_suggestions_count_lives_of_known_age_and_name_unmeasured_tools(shop):

@@ -116,7 +116,7 @@ class _AgentSession:
             yield from self._translator.reports(self._device.raw(self._latest), time.monotonic(), time_s)
 
     def _replacements(self) -> Iterator[ControllerReport]:
-        now_s, oddities = time.monotonic(), self._diagnosis.oddities
+        now_s, warnings = time.monotonic(), self._diagnosis.warnings
         if {"life_used", "life_left"} & self._device.ids.keys():  # then those replace the assets
             yield from self._translator.reports(self._device.raw(self._latest), now_s)
             return
@@ -130,13 +130,13 @@ class _AgentSession:
         except ToolwearError:  # many agents have none, and the context is worth having without
             assets = Element("MTConnectAssets")
         by_asset = tool_counters(assets, self._device, self._settings.pot_is_tool)
-        oddities.pop("assets", None)
+        warnings.pop("assets", None)
         if not any(each.counters for each in by_asset.values()):
-            oddities["assets"] = (
+            warnings["assets"] = (
                 "The MTConnect agent shows no life counters. Record each tool change in the console."
             )
         elif unnamed := sum(not each.tool for each in by_asset.values()):
-            oddities["assets"] = (
+            warnings["assets"] = (
                 f"{unnamed} of {len(by_asset)} tool assets have no number of their own, so their "
                 "replacement cannot be detected. Set pot_is_tool = true if pots are tool numbers, or set "
                 "items.tool to the TOOL_ASSET_ID item."

@@ -8,7 +8,7 @@ _Width = Annotated[int, msgspec.Meta(ge=1, le=1024)]
 _Share = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 
 
-class MmDlRecipe(msgspec.Struct, frozen=True):
+class SensorRecipe(msgspec.Struct, frozen=True):
     """A network uses the sizes that apply to it, and leaves out a stage of size 0."""
 
     width: _Width = 32  # of the convolutions and the encoder

@@ -9,29 +9,29 @@ import numpy as np
 from toolwear.files.recordings import limits
 from toolwear.files.recordings.reading import stream_channels
 from toolwear.signals.channels import Channel, ChannelSpec
-from toolwear.signals.windows import SOUND_WINDOW_S, Excerpt, excerpts_of, window_s
+from toolwear.signals.windows import SOUND_WINDOW_S, RecordingWindow, split_into_windows, window_s
 
 BLOCK_S = SOUND_WINDOW_S
 _SHORTEST_SHARE = 0.2
 
 
-def stream_excerpts(
+def stream_windows(
     path: Path,
     specs: Sequence[ChannelSpec],
     rate_hz: float | None = None,
     start_s: float | None = None,
     end_s: float | None = None,
-) -> Iterator[Excerpt]:
-    return excerpts_of_blocks(stream_channels(path, specs, rate_hz, start_s, end_s, block_s=BLOCK_S))
+) -> Iterator[RecordingWindow]:
+    return windows_of_blocks(stream_channels(path, specs, rate_hz, start_s, end_s, block_s=BLOCK_S))
 
 
-def excerpts_of_blocks(blocks: Iterable[Sequence[Channel]]) -> Iterator[Excerpt]:
-    """What `excerpts_of` gives for blocks of BLOCK_S joined up.
+def windows_of_blocks(blocks: Iterable[Sequence[Channel]]) -> Iterator[RecordingWindow]:
+    """What `split_into_windows` gives for blocks of BLOCK_S joined up.
 
     Sensors are trimmed to the cutting part. A recording over PART_BYTES is trimmed part by part.
     """
     for offset_s, part in _parts(blocks):
-        for window in excerpts_of(part):
+        for window in split_into_windows(part):
             full_s = window_s(window.stream, max(channel.rate_hz for channel in window.channels))
             if not offset_s or window.duration_s >= _SHORTEST_SHARE * full_s:
                 yield replace(window, start_s=offset_s + window.start_s)

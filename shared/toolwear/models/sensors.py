@@ -52,7 +52,7 @@ class SensorSettings(msgspec.Struct, frozen=True):
         ]
 
 
-class MmDlRunner:
+class SensorRunner:
     def __init__(self, network: Network) -> None:
         self._settings = msgspec.json.decode(network.settings, type=SensorSettings)
         self._scaler = Scaler(self._settings.ranges)
