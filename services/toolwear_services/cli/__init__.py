@@ -7,10 +7,9 @@ from typing import Any
 import click
 
 from toolwear.core.errors import ToolwearError
+from toolwear.core.extras import needing_train_extra
 from toolwear_services.cli import commands
 from toolwear_services.cli.tuning import tune_process
-
-_TRAINING_PACKAGES = {"torch", "sklearn", "onnx", "onnxscript", "matplotlib"}
 
 
 class _Commands(click.Group):
@@ -26,14 +25,10 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         tune_process()
         try:
-            return super().invoke(ctx)
+            with needing_train_extra():
+                return super().invoke(ctx)
         except ToolwearError as error:
             raise click.ClickException(str(error)) from error
-        except ModuleNotFoundError as error:
-            if error.name not in _TRAINING_PACKAGES:
-                raise
-            remedy = "Install the train extra: pip install '.[train]' in the checkout."
-            raise click.ClickException(f"This command needs {error.name}. {remedy}") from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

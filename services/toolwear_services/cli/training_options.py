@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from toolwear.core.errors import ToolwearError
 from toolwear.core.vocabulary import STREAMS
 from toolwear.training.networks import model_names, network_for
 
 if TYPE_CHECKING:
     from msgspec import Struct
 
-    from toolwear.datasets.dataset import Dataset
 
 Settings = TypeVar("Settings", bound="Struct")
 
@@ -48,29 +46,11 @@ def training_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-def load_without(folder: Path, excluded: Sequence[str]) -> "Dataset":
-    from toolwear.datasets.dataset import load_dataset
-
-    dataset = load_dataset(folder)
-    tools = dict.fromkeys(row.tool for row in dataset.rows)
-    if unknown := [tool for tool in excluded if tool not in tools]:
-        raise ToolwearError(f"{dataset.name} has no tool {unknown[0]!r}. Its tools: {', '.join(tools)}.")
-    if tools.keys() <= set(excluded):
-        raise ToolwearError("--exclude names every tool. Leave at least one in.")
-    return dataset.subset([row for row in dataset.rows if row.tool not in excluded])
-
-
 def parse_settings(option: str, settings: Sequence[str], kind: type[Settings]) -> Settings:
     """`NAME=VALUE` texts as a struct."""
-    import msgspec
+    from toolwear.core.settings import checked_settings
 
     values = {
         name.strip().lower(): value.strip() for name, _, value in (one.partition("=") for one in settings)
     }
-    remedy = f"Write NAME=VALUE with one of: {', '.join(kind.__struct_fields__)}."
-    if unknown := [name for name in values if name not in kind.__struct_fields__]:
-        raise ToolwearError(f"{option}: there is no {unknown[0]!r}. {remedy}")
-    try:
-        return msgspec.convert(values, kind, strict=False)
-    except msgspec.ValidationError as error:
-        raise ToolwearError(f"{option}: {error}. {remedy}") from error
+    return checked_settings(option, values, kind)

@@ -1,6 +1,6 @@
 """A data set: `dataset.toml`, which names the channels, and `cuts.csv`, with a row for each recording."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -62,6 +62,18 @@ class Dataset:
 
     def subset(self, rows: Iterable[DatasetRow]) -> "Dataset":
         return replace(self, rows=tuple(rows))
+
+    def without(self, excluded: Collection[str]) -> "Dataset":
+        """Without the rows of these tools."""
+        tools = self.by_tool()
+        if unknown := [tool for tool in excluded if tool not in tools]:
+            raise ToolwearError(f"{self.name} has no tool {unknown[0]!r}. Its tools: {', '.join(tools)}.")
+        if tools.keys() <= set(excluded):
+            raise ToolwearError(f"That excludes every tool of {self.name}. Leave at least one in.")
+        return self.subset(row for row in self.rows if row.tool not in excluded)
+
+    def __repr__(self) -> str:
+        return f"<Dataset {self.name}: {len(self.rows):,} rows of {len(self.by_tool())} tools>"
 
     def by_tool(self) -> dict[str, list[DatasetRow]]:
         tools: dict[str, list[DatasetRow]] = {}

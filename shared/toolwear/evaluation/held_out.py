@@ -34,6 +34,8 @@ def held_out(
 
     Pass `rows` where the features are already extracted.
     """
+    if folds is not None and folds < 2:
+        raise ToolwearError("Holding out needs at least two folds.")
     rows = rows_of(dataset, options.progress) if rows is None else rows
     parts = group_folds(rows, folds, options.seed)
     if len(parts) < 2:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import tee
+from itertools import chain, groupby, tee
+from pathlib import Path
 
 import msgspec
 
+from toolwear.core.errors import ToolwearError
 from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import (
     CHIP_FORMS,
@@ -14,15 +16,19 @@ from toolwear.core.vocabulary import (
     WEAR_CLASSES,
     ChannelFault,
     ChipForm,
+    Conditions,
     WearClass,
 )
+from toolwear.datasets.dataset import Dataset, load_dataset
 from toolwear.features.records import Features
 from toolwear.life.following import FeatureRow, follow, labelled_segments
-from toolwear.life.records import Segment, WearEstimate
+from toolwear.life.records import LabelledSegment, Segment, WearEstimate
+from toolwear.life.remaining import RemainingLife
 from toolwear.life.row_times import with_cutting_times
 from toolwear.life.segments import channel_of, merge_inferences
 from toolwear.models.bundle import Bundle
 from toolwear.models.compatibility import missing_sensors
+from toolwear.models.prediction_inputs import dataset_rows, is_dataset, recording_windows, recordings_in
 
 NETWORK = "network"  # its name among an estimate's drivers
 MISSING_CHANNELS = "missing_channels"  # a flag: the input lacks sensors that the model was trained on
@@ -50,12 +56,46 @@ class Prediction(msgspec.Struct, frozen=True, kw_only=True):
     problem: str | None
 
 
+def predict_inputs(
+    bundle: Bundle,
+    inputs: Sequence[Dataset | Path],
+    conditions: Conditions,
+    rate_hz: float | None = None,
+    explain: bool = False,
+) -> Iterator[Prediction]:
+    """Opens every data set before the first prediction, so that a bad one does not cut the output short."""
+    opened = [
+        load_dataset(one, labels=False) if isinstance(one, Path) and is_dataset(one) else one
+        for one in inputs
+    ]
+    parts = []
+    for _, alike in groupby(opened, type):
+        files = []
+        for one in alike:
+            if isinstance(one, Dataset):
+                parts.append(predict_rows(bundle, dataset_rows(bundle, one), explain))
+            else:
+                files += recordings_in(one)
+        if files:
+            parts.append(
+                predict_windows(bundle, recording_windows(bundle, files, conditions, rate_hz), explain)
+            )
+    return chain.from_iterable(parts)
+
+
+def remaining_lives(bundle: Bundle, rows: Iterable[FeatureRow], limit_um: float) -> dict[str, RemainingLife]:
+    """Each tool's, after its last row."""
+    if (tracker := bundle.tracker) is None:
+        raise ToolwearError("This model has no tracker, so it cannot forecast. Train one on measured wear.")
+    segments, to_follow = tee(_segments_of(bundle, rows))
+    states = {one.tool: state for one, state in zip(segments, follow(tracker, to_follow), strict=True)}
+    return {tool: tracker.remaining_life(state, limit_um) for tool, state in states.items()}
+
+
 def predict_rows(bundle: Bundle, rows: Iterable[FeatureRow], explain: bool = False) -> Iterator[Prediction]:
     """Follows each tool as a live plant would: a prediction uses only its own row and those before it."""
     rows, to_segment = tee(rows)
-    if bundle.card.unrecorded_min is not None:
-        to_segment = with_cutting_times(to_segment, bundle.card.unrecorded_min)
-    segments, to_follow = tee(labelled_segments(to_segment, bundle.infer))
+    segments, to_follow = tee(_segments_of(bundle, to_segment))
     if tracker := bundle.tracker:
         estimates: Iterator[WearEstimate | None] = map(tracker.estimate, follow(tracker, to_follow))
     else:
@@ -73,6 +113,12 @@ def predict_windows(
     for window, labelled in zip(windows, labelled_segments(to_segment, bundle.infer), strict=True):
         estimate = _network_estimate(bundle, labelled.inference)
         yield _prediction(bundle, window, labelled.segment, labelled.inference, estimate, explain)
+
+
+def _segments_of(bundle: Bundle, rows: Iterable[FeatureRow]) -> Iterator[LabelledSegment]:
+    if bundle.card.unrecorded_min is not None:
+        rows = with_cutting_times(rows, bundle.card.unrecorded_min)
+    return labelled_segments(rows, bundle.infer)
 
 
 def _network_estimate(bundle: Bundle, inference: Inference | None) -> WearEstimate | None:

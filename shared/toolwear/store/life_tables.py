@@ -99,9 +99,8 @@ wear_curve = Table(
 )
 
 # Each point of a wear curve, with the segment that it was estimated from.
-curve_with_segments = wear_curve.join(
-    segments, and_(*(segments.c[name] == wear_curve.c[name] for name in ("machine", "pocket", "time")))
-)
+SAME_SEGMENT = and_(*(segments.c[name] == wear_curve.c[name] for name in ("machine", "pocket", "time")))
+curve_with_segments = wear_curve.join(segments, SAME_SEGMENT)
 
 conditions = Table(
     "conditions",

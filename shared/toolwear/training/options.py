@@ -7,6 +7,8 @@ from toolwear.core.errors import ToolwearError
 from toolwear.training.networks import model_names
 from toolwear.training.sensor_recipe import SensorRecipe
 
+MAX_SEED = 2**31
+
 Split = Literal["tools", "paper"]
 
 
@@ -22,3 +24,7 @@ class TrainOptions:
     def __post_init__(self) -> None:
         if self.model is not None and self.model not in (names := model_names()):
             raise ToolwearError(f"There is no model called {self.model!r}. Choose from {', '.join(names)}.")
+        if self.epochs is not None and self.epochs < 1:
+            raise ToolwearError("epochs must be at least 1.")
+        if not 0 <= self.seed <= MAX_SEED:
+            raise ToolwearError(f"The seed must be a whole number from 0 to {MAX_SEED:,}.")

@@ -1,6 +1,5 @@
 """`toolwear backtest`."""
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -66,12 +65,8 @@ def command(
     from toolwear.datasets.dataset import load_dataset
     from toolwear.evaluation.backtest.plot import save_plot
     from toolwear.evaluation.backtest.report import backtest
-    from toolwear.plant.calendar import ScheduleSettings
     from toolwear.training.options import TrainOptions
 
-    late_cost = late_cost or ScheduleSettings().late_cost_lives
-    if math.isnan(late_cost + sum(limits_um)):
-        raise ToolwearError("--limit and --late-cost take numbers.")
     if plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir():
         raise ToolwearError(f"--plot takes a .png, .svg or .pdf file in a folder that exists, not {plot}.")
     datasets = [load_dataset(folder) for folder in folders]

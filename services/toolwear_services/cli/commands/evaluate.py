@@ -8,7 +8,7 @@ import click
 
 from toolwear.core.errors import ToolwearError
 from toolwear_services.cli.options import json_option
-from toolwear_services.cli.training_options import load_without, parse_settings, training_options
+from toolwear_services.cli.training_options import parse_settings, training_options
 
 if TYPE_CHECKING:
     from toolwear.evaluation.results import Evaluation
@@ -55,12 +55,13 @@ def command(
     """
     import msgspec
 
+    from toolwear.datasets.dataset import load_dataset
     from toolwear.evaluation.evaluate import evaluate
     from toolwear.training.options import TrainOptions
     from toolwear.training.sensor_recipe import SensorRecipe
 
     options = TrainOptions(model, epochs, seed, sensor_recipe=parse_settings("--set", settings, SensorRecipe))
-    dataset = load_without(folder, excluded)
+    dataset = load_dataset(folder).without(excluded)
     if {"all", "models"} & set(studies) and not find_spec("xgboost"):
         raise ToolwearError("The study of models needs XGBoost: pip install '.[studies]' in the checkout.")
     if report and not report.parent.is_dir():

@@ -1,7 +1,5 @@
 """`toolwear predict`."""
 
-from collections.abc import Iterator, Sequence
-from itertools import chain, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,8 +10,6 @@ from toolwear_services.cli.options import json_option
 from toolwear_services.cli.training_options import parse_settings
 
 if TYPE_CHECKING:
-    from toolwear.core.vocabulary import Conditions
-    from toolwear.models.bundle import Bundle
     from toolwear.models.prediction import Prediction
 
 _LINE = "{:<10} {:>8} {:>12}  {:<8}  {:<13}  {:<36}  {}"
@@ -54,6 +50,7 @@ def command(
 
     from toolwear.core.vocabulary import Conditions
     from toolwear.models.bundle import load_bundle
+    from toolwear.models.prediction import predict_inputs
 
     stated = parse_settings("--condition", conditions, Conditions)
     bundle = load_bundle(model)
@@ -61,7 +58,7 @@ def command(
         click.echo(
             "This model was trained on simulated data, so it does not apply to a real machine.", err=True
         )
-    lines = _predictions(bundle, inputs, stated, rate_hz, explain)
+    lines = predict_inputs(bundle, inputs, stated, rate_hz, explain)
     if not as_json:
         click.echo(_HEADER)
     for line in lines:
@@ -70,27 +67,6 @@ def command(
             click.echo(line.problem, err=True)
     if missing := [str(path) for path in inputs if not path.exists()]:
         raise ToolwearError(f"No such file or folder: {', '.join(missing)}.")
-
-
-def _predictions(
-    bundle: "Bundle", inputs: Sequence[Path], conditions: "Conditions", rate_hz: float | None, explain: bool
-) -> Iterator["Prediction"]:
-    """Opens every data set before the first line, so that a bad one does not cut the output short."""
-    from toolwear.datasets.dataset import load_dataset
-    from toolwear.models.prediction import predict_rows, predict_windows
-    from toolwear.models.prediction_inputs import dataset_rows, is_dataset, recording_windows, recordings_in
-
-    parts = []
-    for are_datasets, paths in groupby(inputs, is_dataset):
-        if are_datasets:
-            datasets = (load_dataset(path, labels=False) for path in paths)
-            parts += [predict_rows(bundle, dataset_rows(bundle, dataset), explain) for dataset in datasets]
-        else:
-            files = [file for path in paths for file in recordings_in(path)]
-            parts.append(
-                predict_windows(bundle, recording_windows(bundle, files, conditions, rate_hz), explain)
-            )
-    return chain.from_iterable(parts)
 
 
 def _table_line(line: "Prediction", explain: bool) -> str:

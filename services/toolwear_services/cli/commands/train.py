@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from toolwear.core.errors import ToolwearError
-from toolwear_services.cli.training_options import load_without, parse_settings, training_options
+from toolwear_services.cli.training_options import parse_settings, training_options
 
 if TYPE_CHECKING:
     from toolwear.training.options import Split
@@ -51,6 +51,7 @@ def command(
     Sound recordings and sensor recordings each train a network. Measured wear trains the tracker, which
     combines cutting time, signal trends and the networks' inferences.
     """
+    from toolwear.datasets.dataset import load_dataset
     from toolwear.models.bundle import check_destination
     from toolwear.training.fit import train_on
     from toolwear.training.options import TrainOptions
@@ -60,7 +61,7 @@ def command(
     options = TrainOptions(
         model, epochs, seed, split=split, sensor_recipe=parse_settings("--set", settings, SensorRecipe)
     )
-    dataset = load_without(folder, excluded)
+    dataset = load_dataset(folder).without(excluded)
     if rpm is not None:
         dataset = dataset.subset(row for row in dataset.rows if row.conditions.spindle_rpm == rpm)
         if not dataset.rows:

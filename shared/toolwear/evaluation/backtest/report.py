@@ -1,5 +1,6 @@
 """The backtest of one or more data sets."""
 
+import math
 from collections.abc import Sequence
 
 import msgspec
@@ -11,6 +12,7 @@ from toolwear.evaluation.backtest.lives import forecasts_of, histories_of
 from toolwear.evaluation.backtest.scores import BacktestCase, PolicyComparison, compare
 from toolwear.evaluation.held_out import held_out
 from toolwear.life.following import labelled_segments
+from toolwear.plant.calendar import ScheduleSettings
 from toolwear.training.options import TrainOptions
 
 LIMIT_SHARES = (0.75, 0.875, 1.0, 1.125, 1.25)  # of a data set's own limit
@@ -48,12 +50,16 @@ class BacktestReport(msgspec.Struct, frozen=True):
 def backtest(
     datasets: Sequence[Dataset],
     options: TrainOptions,
-    late_cost_lives: float,
+    late_cost_lives: float | None = None,
     *,
     limits_um: Sequence[float] = (),
     folds: int | None = None,
 ) -> BacktestReport:
     """The first of `limits_um` stands in for a data set's own limit."""
+    if late_cost_lives is None:
+        late_cost_lives = ScheduleSettings().late_cost_lives
+    if not all(0 < number < math.inf for number in (late_cost_lives, *limits_um)):
+        raise ToolwearError("The wear limits and the cost of a late change must be numbers above 0.")
     if len({dataset.name for dataset in datasets}) < len(datasets):
         raise ToolwearError("Two of the data sets have the same name. Give each once.")
     limits = [_limits_um(dataset, limits_um) for dataset in datasets]

@@ -1,0 +1,108 @@
+"""Judging a model on held-out tools."""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import TYPE_CHECKING
+
+from toolwear.api.datasets import AnyPath, as_dataset
+from toolwear.core.extras import needing_train_extra
+from toolwear.datasets.dataset import Dataset
+from toolwear.training.options import TrainOptions
+
+if TYPE_CHECKING:
+    from toolwear.evaluation.backtest.report import BacktestReport
+    from toolwear.evaluation.results import Evaluation
+
+
+@needing_train_extra()
+def evaluate(
+    dataset: Dataset | AnyPath,
+    *,
+    model: str | None = None,
+    epochs: int | None = None,
+    seed: int = 0,
+    folds: int | None = None,
+    progress: bool = True,
+) -> "Evaluation":
+    """Measure a model's accuracy on held-out tools beside simple rivals, as `toolwear evaluate` does.
+
+    A model is trained for each fold, so this takes several times as long as `train`. It needs the
+    `train` extra.
+
+    Parameters
+    ----------
+    dataset : Dataset, str or path
+        Labelled rows of at least two tools or groups.
+    model, epochs, seed, progress
+        As for `train`.
+    folds : int, optional
+        The number of folds. By default each tool is held out alone, but a data set with sound or with
+        over 20 tools gets five folds.
+
+    Returns
+    -------
+    Evaluation
+        Its attributes are the keys of `toolwear evaluate --json`. `wear.model.rmse_um` is the root mean
+        square error in micrometres. `wear`, `wear_class` and `chip` are None without their labels.
+        `notes` says what limits the figures, and `rows` has each held-out estimate.
+
+    Raises
+    ------
+    ToolwearError
+        If there are fewer than two tools, or a fold has nothing to learn from.
+    """
+    from toolwear.evaluation.evaluate import evaluate
+
+    return evaluate(as_dataset(dataset), TrainOptions(model, epochs, seed, progress), folds)
+
+
+@needing_train_extra()
+def backtest(
+    datasets: Dataset | AnyPath | Sequence[Dataset | AnyPath],
+    *,
+    late_cost_lives: float | None = None,
+    limits_um: float | Sequence[float] = (),
+    model: str | None = None,
+    folds: int | None = None,
+    progress: bool = True,
+) -> "BacktestReport":
+    """Compare the schedule's changes with a counter's on held-out tools, as `toolwear backtest` does.
+
+    Parameters
+    ----------
+    datasets : Dataset, str or path, or a list of them
+        Rows with measured wear. Several data sets are also scored together.
+    late_cost_lives : float, optional
+        What passing the wear limit costs, in new tools. The default is the schedule's, which is 2.
+    limits_um : float or list of float
+        Wear limits in micrometres. The first stands in for each data set's own limit. The default is five
+        around that.
+    model : str, optional
+        "tracker" leaves out the networks, which is much quicker.
+    folds : int, optional
+        The number of folds. By default each tool is held out alone.
+    progress : bool
+        Whether to show progress bars on standard error.
+
+    Returns
+    -------
+    BacktestReport
+        Its attributes are the keys of `toolwear backtest --json`. `sets[0].comparison` has a `schedule`
+        and a `counter`, each with `thrown_away` (a share of the true life), `late` (a count) and `cost`
+        (new tools for each whole life cut). It is None if no tool reaches the data set's own limit.
+
+    Raises
+    ------
+    ToolwearError
+        If a data set has no measured wear or no wear limit, or none of its tools reaches any limit.
+    """
+    from toolwear.evaluation.backtest.report import backtest
+
+    several = [datasets] if isinstance(datasets, Dataset | str | PathLike) else datasets
+    return backtest(
+        [as_dataset(one) for one in several],
+        TrainOptions(model, progress=progress),
+        late_cost_lives,
+        limits_um=[limits_um] if isinstance(limits_um, int | float) else limits_um,
+        folds=folds,
+    )

@@ -1,0 +1,149 @@
+"""Reading a plant's records."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from toolwear.api.datasets import AnyPath
+from toolwear.api.tables import Columns, columns_of
+from toolwear.core.errors import ToolwearError
+from toolwear.plant.file import Plant, load_plant
+from toolwear.shop.register.checks import known_name
+from toolwear.shop.register.reports import TOOL_COLUMNS, tool_rows
+from toolwear.store import listings
+from toolwear.store.checks import database_status
+from toolwear.store.database import Connection, Database
+from toolwear.store.overview import list_tools
+
+
+class PlantRecords:
+    """A plant's records, as `open_plant` returns them. Nothing here can change the plant.
+
+    Each method reads the database afresh, and returns a table: a dict of lists, which
+    `pandas.DataFrame` and `polars.DataFrame` take as it is. None stands for a value that is not known.
+    Times are in the plant's zone, and intervals are 90%. `life_id` joins the tables.
+
+    A method raises ToolwearError if the database cannot be reached, or `machine` is not the plant's.
+    """
+
+    def __init__(self, plant: Plant) -> None:
+        self._plant, self._url = plant, plant.database_url
+
+    def __repr__(self) -> str:
+        return f"<PlantRecords of {self._plant.name}: tools(), lives(), segments(), measurements()>"
+
+    def tools(self, *, machine: str | None = None) -> Columns:
+        """The tools that are in the machines now, as `toolwear schedule --all --csv` lists them.
+
+        `wear_um` is the estimated flank wear in micrometres, and `remaining_min` the median remaining
+        life in minutes of cutting. `stale` is true where the figures may be out of date.
+        """
+        with self._connection() as connection:
+            views = list_tools(connection, datetime.now(UTC), self._machine(connection, machine))
+        return columns_of(tool_rows(views, self._plant.timezone), TOOL_COLUMNS, self._plant.timezone)
+
+    def lives(self, *, machine: str | None = None) -> Columns:
+        """Every tool life, ended or not, in the order in which they began.
+
+        `cutting_min` is the life's cutting time in minutes, or only the part that was seen where
+        `age_known` is false. `end_reason` says why it came out, and `end_wear_um` what was measured then.
+        """
+        with self._connection() as connection:
+            return self._table(listings.lives_listing(connection, self._machine(connection, machine)))
+
+    def segments(
+        self,
+        *,
+        machine: str | None = None,
+        life_id: int | None = None,
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+    ) -> Columns:
+        """The segments of cutting in time order, each with the tool's wear estimate after it.
+
+        A machine gives a segment for each minute that it cuts, so choose a part of a long history.
+
+        Parameters
+        ----------
+        machine : str, optional
+            Only those that this machine cut.
+        life_id : int, optional
+            Only those of this life.
+        since, until : datetime or str, optional
+            Only those that began from `since` and before `until`, such as "2027-01-04 06:00". A time
+            without a zone is in the plant's.
+
+        Returns
+        -------
+        dict of lists
+            `cutting_min` is the segment's own cutting time in minutes, and `age_min` the tool's at its
+            end. `unseen_min` is cutting before it whose messages were lost. Each feature is a column
+            `<channel>.<statistic>`, in the channel's unit.
+        """
+        with self._connection() as connection:
+            named, span = self._machine(connection, machine), (self._time(since), self._time(until))
+            life_id = None if life_id is None else int(life_id)  # a data frame gives numpy's integers
+            return self._table(listings.segments_listing(connection, named, life_id, *span))
+
+    def measurements(self, *, machine: str | None = None) -> Columns:
+        """Every measurement of flank wear in time order, without those that were undone.
+
+        `wear_um` is in micrometres, and `age_min` is the tool's cutting time by then in minutes. `kind`
+        is "measure", or the kind of change at which the edge that came out was measured.
+        """
+        with self._connection() as connection:
+            return self._table(listings.measurements_listing(connection, self._machine(connection, machine)))
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        """Closed after each call, so that an idle notebook blocks no restore."""
+        status = database_status(self._url)
+        if not status.is_current:
+            raise ToolwearError(
+                f"{status.where} holds no plant of this release yet. "
+                "Start the plant, or run `toolwear migrate` on its plant file."
+            )
+        with closing(Database(self._url)) as database, database.read() as connection:
+            yield connection
+
+    def _machine(self, connection: Connection, typed: str | None) -> str | None:
+        if typed is None:
+            return None
+        known = {machine.name for machine in self._plant.machines} | listings.machines(connection)
+        return known_name(typed, known, "machine")
+
+    def _time(self, given: datetime | str | None) -> datetime | None:
+        try:
+            time = datetime.fromisoformat(given) if isinstance(given, str) else given
+        except ValueError:
+            raise ToolwearError(f"{given!r} is not a time like 2027-01-04 06:00.") from None
+        return time and (time if time.tzinfo else time.replace(tzinfo=self._plant.timezone))
+
+    def _table(self, listing: listings.Listing) -> Columns:
+        return columns_of(listing.rows, listing.names, self._plant.timezone)
+
+
+def open_plant(path: AnyPath) -> PlantRecords:
+    """Open a plant's records for reading, while it runs or not.
+
+    Parameters
+    ----------
+    path : str or path
+        The plant file. The database is the one in `TOOLWEAR_DATABASE_URL` where that is set, and else the
+        embedded one in the plant's data folder.
+
+    Returns
+    -------
+    PlantRecords
+        Its methods `tools`, `lives`, `segments` and `measurements` each return a table.
+
+    Raises
+    ------
+    ToolwearError
+        If the plant file is bad, or the database is missing, unreachable or of another release. No
+        database is ever created or upgraded.
+    """
+    records = PlantRecords(load_plant(Path(path).expanduser()))
+    with records._connection():
+        return records
