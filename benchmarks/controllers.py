@@ -24,6 +24,7 @@ from toolwear.core.errors import ToolwearError
 from toolwear.plant.controllers import MqttControllerSettings, MtconnectSettings
 from toolwear.plant.sources import MqttSourceSettings
 from toolwear_services.gateway.controllers import life
+from toolwear_services.gateway.controllers.conventions import Conventions
 from toolwear_services.gateway.controllers.mqtt import MqttController
 from toolwear_services.gateway.controllers.mtconnect import documents, following
 from toolwear_services.gateway.controllers.mtconnect.assets import tool_counters
@@ -299,7 +300,7 @@ def fuzz(folder, cases):
         MqttSourceSettings(**link, rate_hz=1, channels=[{"name": "feed", "modality": "force"}])
     )
     rng, counts, counters = random.Random(0), Counter(), life.LifeCounters()
-    controller = MqttController(MqttControllerSettings(**link), counters)
+    controller = MqttController(MqttControllerSettings(**link), counters, Conventions())
     translator = Translator(settings, counters, Diagnosis())
     message = (
         b'{"tool": 15, "execution": "ACTIVE", "feed": 120.5, "part_count": 3, "life_used": 9, "rapid": false}'

@@ -12,6 +12,7 @@ from tests.support.gateway import CollectingSink, plant_of, running, windows
 from tests.support.waiting import wait_until
 from toolwear.plant.controllers import MqttControllerSettings
 from toolwear.plant.sources import MqttSourceSettings
+from toolwear_services.gateway.controllers.conventions import Conventions
 from toolwear_services.gateway.controllers.life import LifeCounters
 from toolwear_services.gateway.controllers.mqtt import MqttController
 from toolwear_services.gateway.controllers.translation import Diagnosis, Translator
@@ -139,6 +140,6 @@ def test_any_payload_is_read_or_refused_with_a_cause(payload):
         assert all(each.samples.ndim == 1 for each in source.channels_in("mill", payload))
     with suppress(UnusableMessageError):
         controller = MqttControllerSettings.model_validate(link(1))
-        raw = MqttController(controller, LifeCounters()).items_in("mill", payload)
+        raw = MqttController(controller, LifeCounters(), Conventions()).items_in("mill", payload)
         [report] = Translator(controller, LifeCounters(), Diagnosis()).reports(raw, 0)
         assert not any(isinstance(value, list | dict) for value in report.values.values())

@@ -135,7 +135,7 @@ class _Handler(BaseHTTPRequestHandler):
         status, text = self.server.agent.answer(self.path)
         self.send_response(status)
         self.end_headers()
-        self.wfile.write(text.encode())
+        self.wfile.write(text.encode(errors="surrogateescape"))
 
     def log_message(self, *_):
         pass

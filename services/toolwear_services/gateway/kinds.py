@@ -21,6 +21,7 @@ from toolwear.plant.sources import (
     SourceSettings,
     StdinSettings,
 )
+from toolwear_services.gateway.controllers.conventions import Conventions
 from toolwear_services.gateway.controllers.life import LifeCounters
 from toolwear_services.gateway.inputs import Connections, Controller, Source
 
@@ -30,7 +31,7 @@ _EXTRA_OF_DRIVER = {"sounddevice": "soundcard", "paho": "mqtt", "asyncua": "opcu
 def connections_of(machine: Machine, state_folder: Path | None = None) -> Connections:
     """Nothing is connected yet. Watched folders are left out: they hold finished recordings.
 
-    The controller keeps its tools' life counters in `state_folder`. Without one, nothing is written.
+    The controller keeps its conventions and life counters in `state_folder`. Without one, nothing is written.
     """
     with _naming_the_missing_extra():
         sources = {
@@ -39,7 +40,9 @@ def connections_of(machine: Machine, state_folder: Path | None = None) -> Connec
             if not isinstance(settings, FolderSettings)
         }
         counters = LifeCounters(state_folder and state_folder / "life-counters.json")
-        return Connections(sources, _controller(machine.controller, counters) if machine.controller else None)
+        conventions = Conventions(state_folder and state_folder / "conventions.json")
+        controller = _controller(machine.controller, counters, conventions) if machine.controller else None
+        return Connections(sources, controller)
 
 
 def _source(settings: SourceSettings) -> Source:
@@ -67,20 +70,20 @@ def _source(settings: SourceSettings) -> Source:
     raise ToolwearError(f"A {settings.kind} source gives no live samples.")
 
 
-def _controller(settings: ControllerSettings, counters: LifeCounters) -> Controller:
+def _controller(settings: ControllerSettings, counters: LifeCounters, conventions: Conventions) -> Controller:
     match settings:
         case MtconnectSettings():
             from toolwear_services.gateway.controllers.mtconnect.following import MtconnectController
 
-            return MtconnectController(settings, counters)
+            return MtconnectController(settings, counters, conventions)
         case MqttControllerSettings():
             from toolwear_services.gateway.controllers.mqtt import MqttController
 
-            return MqttController(settings, counters)
+            return MqttController(settings, counters, conventions)
         case OpcuaControllerSettings():
             from toolwear_services.gateway.controllers.opcua import OpcuaController
 
-            return OpcuaController(settings, counters)
+            return OpcuaController(settings, counters, conventions)
         case SimulatedSettings():
             from toolwear_services.gateway.controllers.simulated import SimulatedController
 

@@ -124,6 +124,11 @@ def plain_pocket(typed: str) -> str:
     return number[1] if number else typed
 
 
+def with_suffix(number: str, suffix: str) -> str:
+    """The pocket of one of several tools that share a number, as on a Mazak: 16 A."""
+    return f"{number} {suffix}" if number and suffix else number
+
+
 def label_of(pocket: str) -> str:
     """What people call the tool at the machine."""
     return f"T{pocket}" if pocket.isdigit() else pocket

@@ -10,6 +10,7 @@ from toolwear.plant.sources import SimulatedSettings
 
 Item = Literal[
     "tool",
+    "tool_suffix",  # tells apart tools that share a number, such as 16 A and 16 B
     "program",
     "operation",
     "execution",
@@ -27,7 +28,7 @@ _PollS = Annotated[float, Field(ge=0.01, le=10)]
 
 class ControllerSection(Section):
     active: tuple[bool | int | Name, ...] = ()  # the values of `execution` that mean a running program
-    feed_unit: FeedUnit | None = None  # else what an MTConnect agent declares, or mm/min
+    feed_unit: FeedUnit | None = None  # else mm/min, or what an MTConnect agent's values bear out
 
 
 class MtconnectSettings(ControllerSection):

@@ -78,7 +78,7 @@ def test_missing_context_and_a_wrong_clock_come_with_their_remedies(tmp_path):
         shown = CliRunner().invoke(main, ["doctor", str(plant_file), "--seconds", "1"]).stdout
     assert findings["tool"].startswith("problem") and "controller.items.tool" in findings["tool"]
     assert "active = [3]" in findings["execution"]
-    assert "controller.feed_unit" in findings["feed_mm_min"]
+    assert "controller.feed_unit" in findings["feed_unit"]
     assert findings["part_count"].startswith("warning")
     assert "s behind this computer's" in findings["controller clock"]
     assert "no life counters" in findings["assets"]

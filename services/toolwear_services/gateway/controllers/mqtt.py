@@ -6,6 +6,7 @@ from threading import Event
 from typing import get_args
 
 from toolwear.plant.controllers import Item, MqttControllerSettings
+from toolwear_services.gateway.controllers.conventions import Conventions
 from toolwear_services.gateway.controllers.life import LifeCounters
 from toolwear_services.gateway.controllers.translation import Diagnosis, Raw, Translator
 from toolwear_services.gateway.inputs import ControllerReport
@@ -16,14 +17,16 @@ _MOTION: tuple[Item, ...] = ("execution", "spindle_rpm", "feed", "rapid", "load_
 
 
 class MqttController:
-    def __init__(self, settings: MqttControllerSettings, counters: LifeCounters) -> None:
-        self._settings, self._counters = settings, counters
+    def __init__(
+        self, settings: MqttControllerSettings, counters: LifeCounters, conventions: Conventions
+    ) -> None:
+        self._settings, self._counters, self._conventions = settings, counters, conventions
         self._topic_of = {item: settings.topics.get(item, settings.topic) for item in get_args(Item)}
         self.diagnosis = Diagnosis()
 
     def reports(self, stop: Event) -> Iterator[ControllerReport]:
         settings = self._settings
-        translator = Translator(settings, self._counters, self.diagnosis)
+        translator = Translator(settings, self._counters, self.diagnosis, conventions=self._conventions)
         topics = sorted({topic for topic in self._topic_of.values() if topic})
         known: dict[Item, object] = {}
         received_s = time.monotonic()

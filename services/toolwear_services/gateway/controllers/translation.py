@@ -5,11 +5,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol, cast, runtime_checkable
 
+from toolwear.core.register import with_suffix
 from toolwear.core.vocabulary import Execution
 from toolwear.plant.controllers import ControllerSection, FeedUnit, Item
+from toolwear_services.gateway.controllers.conventions import Conventions
 from toolwear_services.gateway.controllers.life import HOLD_S, LifeCounter, LifeCounters, ToolCounters
 from toolwear_services.gateway.inputs import ControllerReport, Values
 from toolwear_services.gateway.links.numbers import number
+from toolwear_services.gateway.links.text import decoded, readable
 from toolwear_services.gateway.timeline import tool_identifier
 
 Raw = Mapping[Item, object]
@@ -21,6 +24,10 @@ _STOPPED = {
     *("PROGRAM_STOPPED", "PROGRAM_COMPLETED", "STOP", "IDLE", "HOLD", "PAUSED", "ABORTED", "ALARM", "FALSE"),
 }
 _BOOLEANS = {"TRUE": True, "1": True, "FALSE": False, "0": False}
+_PER_MINUTE = (
+    "The feed is declared in mm/s, but no machine moves that fast, so it is read as mm/min. "
+    "Compare it with the controller's screen, and set controller.feed_unit to settle it."
+)
 
 
 @dataclass(slots=True)
@@ -45,7 +52,12 @@ class Translator:
         counters: LifeCounters,
         diagnosis: Diagnosis,
         feed_unit: FeedUnit = "mm/min",
+        conventions: Conventions | None = None,
     ) -> None:
+        """`feed_unit` is what the controller declares."""
+        self._conventions = conventions or Conventions()
+        self._checks_feed_unit = feed_unit == "mm/s" and settings.feed_unit is None
+        self._last_feed: tuple[float, float, float | None] | None = None  # with its `now_s` and `time_s`
         self._active = {_word(each) for each in settings.active}
         self._mm_min = _MM_MIN[settings.feed_unit or feed_unit]
         self._counters, self._warnings = counters, diagnosis.warnings
@@ -56,6 +68,12 @@ class Translator:
     def reports(self, raw: Raw, now_s: float, time_s: float | None = None) -> Iterator[ControllerReport]:
         """`raw` is all of the controller's present values. `now_s` is on any steady clock."""
         values = self._values(raw)
+        if "tool_suffix" in raw and (tool := tool_identifier(values.get("tool"))):
+            pocket = self._pocket(tool, _text(raw["tool_suffix"]), values.get("spindle_rpm"))
+            values |= {"tool": pocket} if pocket != tool else {}
+        if self._checks_feed_unit and "feed" in raw:
+            values["feed_mm_min"] = self._feed(number(raw["feed"]), values.get("execution"), now_s, time_s)
+        self._conventions.save()
         changes = values if self._reported is None else dict(values.items() - self._reported.items())
         if changes or self._reported is None:
             self._reported = values
@@ -68,8 +86,10 @@ class Translator:
         values: dict[str, Any] = {}
         for item, value in raw.items():
             match item:
-                case "tool" | "program" | "operation":
+                case "tool" | "operation":
                     values[item] = _text(value)
+                case "program":
+                    values[item] = self._conventions.main_program(_text(value))
                 case "execution":
                     values[item] = self._execution(_word(value))
                 case "rapid":
@@ -83,6 +103,31 @@ class Translator:
                 case "spindle_rpm" | "load_percent":
                     values[item] = self._number(item, value)
         return values
+
+    def _pocket(self, tool: str, suffix: str | None, spindle_rpm: float | None) -> str:
+        if suffix is None:
+            return self._conventions.pocket_of(tool)
+        suffix = tool_identifier(suffix)
+        if spindle_rpm != 0:  # during a tool change, the suffix may still be the other tool's
+            self._conventions.note_suffix(tool, suffix)
+        return with_suffix(tool, suffix)
+
+    def _feed(
+        self, feed: float | None, execution: Execution | None, now_s: float, time_s: float | None
+    ) -> float | None:
+        evidence = self._conventions.feed
+        if self._last_feed:
+            last, last_now_s, last_time_s = self._last_feed
+            held_s = now_s - last_now_s if time_s is None or last_time_s is None else time_s - last_time_s
+            evidence.add(last, max(held_s, 0.0))
+        running = 0.0 if feed is None or execution == "stopped" else feed
+        evidence.add(running, 0.0)
+        self._last_feed = running, now_s, time_s
+        if evidence.is_per_minute:
+            self._warnings["feed_unit"] = _PER_MINUTE
+        else:
+            self._warnings.pop("feed_unit", None)
+        return None if feed is None else evidence.mm_min(feed)
 
     def _number(self, item: Item, value: object) -> float | None:
         if (parsed := number(value)) is None and (text := _text(value)):
@@ -121,10 +166,12 @@ class Translator:
 
 
 def _text(value: object) -> str | None:
+    if isinstance(value, bytes):
+        value = decoded(value)
     if not isinstance(value, str | int | float) or (isinstance(value, float) and not math.isfinite(value)):
         return None
     text = str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
-    return None if text.upper() == "UNAVAILABLE" else text.encode(errors="replace").decode()
+    return None if text.upper() == "UNAVAILABLE" else readable(text)
 
 
 def _word(value: object) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import ssl
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -14,6 +15,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from toolwear.core.errors import ToolwearError
 from toolwear.plant.links import MqttLink
+from toolwear_services.gateway.links.text import decoded
 
 log = logging.getLogger(__name__)
 Content = TypeVar("Content")
@@ -61,9 +63,11 @@ def subscribe(
 
 def content_of(payload: bytes) -> Any:
     """JSON, or a bare value such as 12.5 or ACTIVE as text."""
+    text = decoded(payload).rstrip("\0").strip()
     try:
-        text = payload.decode("utf-8-sig").strip()
-        return json.loads(text) if text.startswith(("{", "[", '"')) or text == "null" else text
+        is_binary = re.search(r"[\x00-\x08\x0e-\x1f]", text)
+        is_bare = not (is_binary or text.startswith(("{", "[", '"')) or text == "null")
+        return text if is_bare else json.loads(text, strict=False)
     except (ValueError, RecursionError) as error:
         raise UnusableMessageError("is not JSON. Check the publisher, and `format`.") from error
 

@@ -19,7 +19,7 @@ def agent(monkeypatch):
     monkeypatch.setattr(life, "HOLD_S", 0.0)
     monkeypatch.setattr(following, "_ASSETS_SOONEST_S", 0.0)
     with Agent(buffer_size=50) as agent:
-        agent.observe(CUTTING | {"Sload": 30, "Cload": 1, "cmd": 9000, "suffix": 2, "asset": "a15"})
+        agent.observe(CUTTING | {"Sload": 30, "Cload": 1, "cmd": 9000, "suffix": 0, "asset": "a15"})
         yield agent
 
 

@@ -64,6 +64,9 @@ def device_in(probe: Element, settings: MtconnectSettings) -> Device:
     chosen = {item: found for item, found in best.items() if found is not None}
     chosen |= {item: _called(items, name) for item, name in settings.items.items()}
     blank = Element("DataItem")
+    # An asset id that was chosen in place of the number names the tool by itself.
+    if chosen.get("tool") is best["tool"] and (suffixes := [each for each in items if _is_suffix(each)]):
+        chosen.setdefault("tool_suffix", suffixes[0])
     return Device(
         name=device.get("name") or device.get("uuid", ""),
         uuid=device.get("uuid", ""),
@@ -73,6 +76,12 @@ def device_in(probe: Element, settings: MtconnectSettings) -> Device:
         feed_unit=_FEED_UNITS.get(chosen.get("feed", blank).get("units", ""), "mm/s"),
         tool_is_asset_id=chosen.get("tool", blank).get("type") == "TOOL_ASSET_ID",
     )
+
+
+def _is_suffix(item: Element) -> bool:
+    """The standard has no type for it, so adapters add a type or a subtype under a prefix of their own."""
+    kind, subtype = (item.get(name, "").rpartition(":")[2] for name in ("type", "subType"))
+    return kind == "TOOL_SUFFIX" or (kind.startswith("TOOL_") and subtype == "SUFFIX")
 
 
 def _named(devices: Sequence[Element], name: str | None) -> Element:

@@ -1,20 +1,31 @@
 """Parsing an agent's XML, within limits. Namespaces are dropped: they differ with every version."""
 
+import codecs
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.sax import ContentHandler, SAXException
+from xml.sax.saxutils import escape
 from xml.sax.xmlreader import AttributesImpl
 
 from defusedxml.expatreader import DefusedExpatParser
 
 from toolwear.core.errors import ToolwearError
+from toolwear_services.gateway.links.text import decoded
 
 MAX_DOCUMENT_BYTES = 16 * 2**20
 MAX_DEPTH = 64
 MAX_ELEMENTS = 200_000
 _ASSET_CHANGES = {"AssetChanged", "AssetAdded"}
+_ENCODING = re.compile(rb"""\s*<\?xml[^>]{0,100}encoding=["']([\w-]+)""")
+_FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_MARKUP = re.compile(
+    r"(?P<sound><!\[CDATA\[.*?(?:]]>|\Z)|&(?:amp|lt|gt|quot|apos);)"
+    r"|&#(?P<decimal>[0-9]{1,7});|&#x(?P<hex>[0-9a-fA-F]{1,6});|&|<(?![A-Za-z_/!?])",
+    re.DOTALL,
+)
 
 
 class DocumentError(ToolwearError):
@@ -56,7 +67,7 @@ def parse(content: bytes) -> Element:
     parser, builder = DefusedExpatParser(forbid_dtd=True), _Builder()
     parser.setContentHandler(builder)
     try:
-        parser.feed(content.lstrip())
+        parser.feed(_well_formed(content))
         parser.close()
     except (SAXException, ValueError, LookupError) as error:  # the last two: a DTD, an unknown encoding
         raise DocumentError(f"is not plain XML ({str(error)[:100]})") from error
@@ -64,6 +75,24 @@ def parse(content: bytes) -> Element:
     if root is None or not root.tag.startswith("MTConnect"):
         raise DocumentError("is not an MTConnect document")
     return root
+
+
+def _well_formed(content: bytes) -> str:
+    """Agents pass on what an operator typed into a comment, and one such character would void all values."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = content.decode("utf-16", errors="replace")
+    else:
+        declared = _ENCODING.match(content)
+        text = decoded(content, declared[1].decode()) if declared else decoded(content)
+    return _FORBIDDEN.sub("", _MARKUP.sub(_escaped, text)).lstrip()
+
+
+def _escaped(found: re.Match[str]) -> str:
+    if not (found["decimal"] or found["hex"]):
+        return found["sound"] or escape(found[0])
+    code = int(found["decimal"] or "0") or int(found["hex"] or "0", 16)
+    is_character = code <= 0x10FFFF and not 0xD800 <= code <= 0xDFFF and not _FORBIDDEN.match(chr(code))
+    return found[0] if is_character else ""
 
 
 def header(document: Element, name: str) -> str:

@@ -15,6 +15,7 @@ import httpx
 
 from toolwear.core.errors import ToolwearError
 from toolwear.plant.controllers import MtconnectSettings
+from toolwear_services.gateway.controllers.conventions import Conventions
 from toolwear_services.gateway.controllers.life import LifeCounters
 from toolwear_services.gateway.controllers.mtconnect import documents
 from toolwear_services.gateway.controllers.mtconnect.assets import tool_counters
@@ -35,8 +36,8 @@ _ASSETS_LATEST_S = 60.0  # older agents send no event when the same asset change
 
 
 class MtconnectController:
-    def __init__(self, settings: MtconnectSettings, counters: LifeCounters) -> None:
-        self._settings, self._counters = settings, counters
+    def __init__(self, settings: MtconnectSettings, counters: LifeCounters, conventions: Conventions) -> None:
+        self._settings, self._counters, self._conventions = settings, counters, conventions
         self.diagnosis = Diagnosis()
 
     def reports(self, stop: Event) -> Iterator[ControllerReport]:
@@ -48,21 +49,29 @@ class MtconnectController:
         plain = {"Accept-Encoding": "identity", "Accept": "application/xml, text/xml"}
         with httpx.Client(verify=tls, timeout=_TIMEOUT_S, trust_env=False, headers=plain) as client:
             while not stop.is_set():
-                yield from _AgentSession(client, self._settings, self._counters, self.diagnosis).reports(stop)
+                yield from _AgentSession(
+                    client, self._settings, self._counters, self._conventions, self.diagnosis
+                ).reports(stop)
 
 
 class _AgentSession:
     """One run of the agent. A restarted one numbers its observations anew, and may have other data items."""
 
     def __init__(
-        self, client: httpx.Client, settings: MtconnectSettings, counters: LifeCounters, diagnosis: Diagnosis
+        self,
+        client: httpx.Client,
+        settings: MtconnectSettings,
+        counters: LifeCounters,
+        conventions: Conventions,
+        diagnosis: Diagnosis,
     ) -> None:
         self._client, self._settings, self._counters, self._diagnosis = client, settings, counters, diagnosis
         self._url = re.sub(r"/(probe|current|sample)$", "", settings.url.partition("?")[0].rstrip("/"))
         self._probe = self._accepted(self._get("probe"), "probe")
         self._device = device_in(self._probe, settings)
         self._prefix = "" if self._device.is_alone else quote(self._device.name, safe="") + "/"
-        self._translator = Translator(settings, counters, diagnosis, self._device.feed_unit)
+        self._conventions = conventions
+        self._translator = Translator(settings, counters, diagnosis, self._device.feed_unit, conventions)
         self._latest: dict[str, str] = {}
         self._instance: str | None = None
         self._next: int | None = None
@@ -89,6 +98,8 @@ class _AgentSession:
                 self._next = whole_number(header(document, "nextSequence"))
             last = whole_number(header(document, "lastSequence")) or 0
             if not (asked and self._next and asked < self._next <= last):  # else there is a backlog
+                # How long a value holds matters too: for a life counter, and for the feed's unit.
+                yield from self._translator.reports(self._device.raw(self._latest), time.monotonic())
                 stop.wait(self._settings.poll_s)
 
     def _sample(self, first: int) -> Element:
@@ -118,7 +129,6 @@ class _AgentSession:
     def _replacements(self) -> Iterator[ControllerReport]:
         now_s, warnings = time.monotonic(), self._diagnosis.warnings
         if {"life_used", "life_left"} & self._device.ids.keys():  # then those replace the assets
-            yield from self._translator.reports(self._device.raw(self._latest), now_s)
             return
         soon = self._assets_changed or self._counters.has_unconfirmed_reset
         if now_s - self._assets_read_s < (_ASSETS_SOONEST_S if soon else _ASSETS_LATEST_S):
@@ -142,7 +152,9 @@ class _AgentSession:
                 "items.tool to the TOOL_ASSET_ID item."
             )
         yield from (
-            ControllerReport(replaced=tool) for tool in self._counters.replaced(by_asset, now_s) if tool
+            ControllerReport(replaced=self._conventions.pocket_of(tool))
+            for tool in self._counters.replaced(by_asset, now_s)
+            if tool
         )
 
     def _get(self, request: str) -> Element:
