@@ -10,8 +10,9 @@ from types import SimpleNamespace
 from tests.support.scheduling import at
 from toolwear.life.records import Segment
 from toolwear.plant.file import Plant
+from toolwear.shop.alerts.findings import ToolFindings
 from toolwear.shop.alerts.records import MachineAlertInputs, RecentSegment, ToolAlertInputs
-from toolwear.shop.alerts.review import review_alerts
+from toolwear.shop.alerts.review import review_machines, review_tools
 from toolwear.store.alerts import list_alerts
 
 NOW = at(9)
@@ -45,7 +46,12 @@ def review(database, *tools, now=NOW, machine=None, mounted=("1", "2"), plant=No
     """Returns every alert that has fired, oldest first."""
     with database.write() as connection:
         machines = [machine or MachineAlertInputs("mill", now)]
-        review_alerts(connection, plant or Plant(), now, tools, machines, mounted)
+        plant = plant or Plant()
+        findings = [ToolFindings(tool.key, tool.label, tool.machine, tool.key in mounted) for tool in tools]
+        for found, tool in zip(findings, tools, strict=True):
+            found.add(tool, plant.alerts)
+        review_tools(connection, plant.alerts, now, findings)
+        review_machines(connection, plant, now, machines, mounted)
         return list_alerts(connection, now, open_only=False)[::-1]
 
 

@@ -1,56 +1,114 @@
 """Gathering the inputs of the alert rules."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
-from toolwear.core.register import label_of
-from toolwear.life.condition import ToolCondition
+from msgspec.structs import asdict, replace
+
+from toolwear.core.register import RegisterEntry, ToolLife, label_of
+from toolwear.life.condition import CurvePoint, MachineSegment, ToolCondition
 from toolwear.life.records import SOUND_ONLY
+from toolwear.plant.alerts import AlertSettings
 from toolwear.plant.file import Plant
+from toolwear.shop.alerts.findings import ToolFindings
 from toolwear.shop.alerts.records import RECENT_SEGMENTS, MachineAlertInputs, RecentSegment, ToolAlertInputs
-from toolwear.shop.alerts.review import review_alerts
+from toolwear.shop.alerts.review import review_machines
 from toolwear.shop.register.reports import basis_in_words
 from toolwear.store.alerts import ALERTS_LOCK
 from toolwear.store.database import Connection, Database
 from toolwear.store.register import mounted_life_ids
 from toolwear.store.stream import latest_events
-from toolwear.store.tool_states import RecentPoint, recent_points
-from toolwear_services.planner.updating import UpdatedLife
+from toolwear.store.tool_states import RecentPoint, points_before
 
 
-def review(plant: Plant, database: Database, updated: Iterable[UpdatedLife], now: datetime) -> None:
-    with database.read() as connection:
-        tools = [_tool_inputs(connection, one) for one in updated if one.life.mounted and one.has_new_data]
+@dataclass(frozen=True)
+class LifeSince:
+    """The part of a life that an update has worked out."""
+
+    time: datetime
+    segments: Sequence[MachineSegment]
+    curve: Sequence[CurvePoint]
+    entries: Sequence[RegisterEntry]  # of the whole life
+
+
+def review(plant: Plant, database: Database, now: datetime) -> None:
+    """For all that does not come from a tool's new data."""
+    with database.write(lock=ALERTS_LOCK) as connection:
         machines = {machine.name: MachineAlertInputs(machine.name, None) for machine in plant.machines}
         for name, status in latest_events(connection).items():
             if name in machines or not plant.machines:
                 machines[name] = MachineAlertInputs(
                     name, status.time, status.health.sources if status.health else {}
                 )
-    with database.write(lock=ALERTS_LOCK) as connection:
         mounted = {str(life_id) for life_id in mounted_life_ids(connection)}
-        tools = [tool for tool in tools if tool.key in mounted]
-        review_alerts(connection, plant, now, tools, list(machines.values()), mounted)
+        review_machines(connection, plant, now, list(machines.values()), mounted)
 
 
-def _tool_inputs(connection: Connection, updated: UpdatedLife) -> ToolAlertInputs:
-    life, condition, measurement = updated.life, updated.condition, updated.state.gauge
-    low_um, limit_um = condition.wear_low_um, condition.wear_limit_um
-    points = recent_points(connection, life.id, RECENT_SEGMENTS)
-    return ToolAlertInputs(
-        key=str(life.id),
-        label=label_of(life.pocket),
-        machine=life.machine,
-        recent=[
-            RecentSegment(point.end_time, point.summary, _share_used(point, condition), point.chip)
-            for point in points
-        ],
-        basis=basis_in_words(condition),
-        by_counter=condition.wear_um is None and bool(condition.remaining_high_min),
-        least_used=low_um / limit_um if low_um is not None and limit_um else None,
-        sound_only=SOUND_ONLY in condition.flags,
-        measured=(measurement.time, measurement.wear_um / limit_um) if measurement and limit_um else None,
-        rebaselined_at=updated.state.rebaselined_at,
+def tool_findings(
+    connection: Connection, settings: AlertSettings, life: ToolLife, condition: ToolCondition, new: LifeSince
+) -> ToolFindings:
+    points = points_before(connection, life.id, new.time, RECENT_SEGMENTS)
+    segments = {(segment.machine, segment.pocket, segment.time): segment for segment in new.segments}
+    for point in new.curve:
+        if segment := segments.get((point.machine, point.pocket, point.time)):
+            points.append(RecentPoint(**asdict(point), end_time=segment.end_time, summary=segment.summary))
+    findings = ToolFindings(str(life.id), label_of(life.pocket), life.machine, life.mounted)
+    for step in _steps(life, condition, points, new):
+        findings.add(step, settings)
+    return findings
+
+
+def _steps(
+    life: ToolLife, condition: ToolCondition, points: Sequence[RecentPoint], new: LifeSince
+) -> Iterator[ToolAlertInputs]:
+    """The tool after each new segment and measurement, and at least as it is now."""
+    limit_um = condition.wear_limit_um
+    events: list[tuple[datetime, RecentPoint | RegisterEntry]] = [(point.end_time, point) for point in points]
+    events += [
+        (entry.time, entry)
+        for entry in sorted(new.entries, key=lambda entry: entry.id)
+        if entry.kind == "rebaseline" or (entry.wear_um is not None and limit_um)
+    ]
+    events.sort(key=lambda event: event[0])
+    recent: deque[RecentSegment] = deque(maxlen=RECENT_SEGMENTS)
+    machine, then, measured, rebaselined_at = life.machine, condition, None, None
+    for number, (time, event) in enumerate(events, 1):
+        if isinstance(event, RecentPoint):
+            machine, then = event.machine, _condition_at(event, condition)
+            recent.append(RecentSegment(time, event.summary, then.life_used, event.chip))
+        elif event.wear_um is not None and limit_um:
+            measured = time, event.wear_um / limit_um
+            then = replace(then, basis="model", wear_um=event.wear_um, wear_low_um=None)
+        else:
+            rebaselined_at = time
+        if time >= new.time or number == len(events):
+            yield ToolAlertInputs(
+                key=str(life.id),
+                label=label_of(life.pocket),
+                machine=machine,
+                recent=list(recent),
+                basis=basis_in_words(then),
+                by_counter=condition.wear_um is None and bool(condition.remaining_high_min),
+                least_used=then.wear_low_um / limit_um if then.wear_low_um is not None and limit_um else None,
+                sound_only=SOUND_ONLY in then.flags,
+                measured=measured,
+                rebaselined_at=rebaselined_at,
+            )
+
+
+def _condition_at(point: RecentPoint, latest: ToolCondition) -> ToolCondition:
+    """As far as the rules and their messages need it."""
+    return replace(
+        latest,
+        cutting_min=point.cutting_min,
+        basis=point.basis,
+        wear_um=point.wear_um,
+        wear_low_um=point.wear_low_um,
+        life_used=_share_used(point, latest),
+        trend=point.trend or latest.trend,
+        flags=latest.flags if point.wear_um is None else point.flags,
     )
 
 

@@ -66,10 +66,8 @@ class Planner:
         lives: set[int] = set()
         while (updated := update_pending(self._plant, self._database, self._live_models, now)) is not None:
             lives |= {one.life.id for one in updated}
-            review(self._plant, self._database, updated, now)
             liveness.report_alive()
-        if not lives:
-            review(self._plant, self._database, (), now)
+        review(self._plant, self._database, now)
         age_s = (now - self._planned_at).total_seconds() if self._planned_at else float("inf")
         replan = replan or register != self._planned_register or not 0 <= age_s < self._plant.planner.replan_s
         if replan:

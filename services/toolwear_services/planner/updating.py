@@ -20,13 +20,14 @@ from toolwear.life.tool_state import (
     BEGINNING,
     LifeModels,
     StateUpdate,
-    ToolState,
     resumable,
     state_key_of,
     update_state,
 )
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
+from toolwear.shop.alerts.findings import ToolFindings
+from toolwear.shop.alerts.review import review_tools
 from toolwear.shop.live_models import LiveModels
 from toolwear.shop.simulated_machines import simulated_machines
 from toolwear.store import register
@@ -36,6 +37,7 @@ from toolwear.store.models import pin_models
 from toolwear.store.segments import outages_since, segments_in_pocket
 from toolwear.store.stream import latest_events
 from toolwear.store.tool_states import NEVER, StoredState, UpdateRequest, UpdateResult
+from toolwear_services.planner.alerting import LifeSince, tool_findings
 
 LIVES_AT_ONCE = 100
 SETTLES_AFTER = timedelta(minutes=1)  # a segment's windows and its event come by different topics
@@ -46,9 +48,7 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class UpdatedLife:
     life: ToolLife
-    state: ToolState
-    condition: ToolCondition
-    has_new_data: bool  # of its own, and not only of its type
+    findings: ToolFindings | None  # None where only its type has new data
 
 
 def type_life_of(connection: Connection, tool_type: ToolType) -> TypeLife | None:
@@ -68,7 +68,7 @@ def update_pending(
     """Updates one batch, holding no lock meanwhile. None when nothing waits.
 
     A result is stored only if its life's request is still the one that was read, so neither a correction
-    made meanwhile nor a second planner can be overwritten.
+    made meanwhile nor a second planner can be overwritten. Its alerts are stored in the same transaction.
     """
     with database.read() as connection:
         requests = store.pending_updates(connection, LIVES_AT_ONCE)
@@ -82,11 +82,12 @@ def update_pending(
         saved = store.save_results(connection, [result for result, _ in results.values()])
         updated = [results[result.request.life_id][1] for result in saved]
         for result, one in zip(saved, updated, strict=True):
-            if (life := one.life).mounted and one.has_new_data:
+            if (life := one.life).mounted and one.findings:
                 tool = "" if life.pocket == SPINDLE else life.pocket
                 pin_models(connection, life.machine, tool, life.tool_type, result.state.versions.values())
         for name in {one.life.tool_type for one in updated if one.life.ended_at and one.life.tool_type}:
             store.reassess_type(connection, name, uncalibrated_only=True)
+        review_tools(connection, plant.alerts, now, [one.findings for one in updated if one.findings])
     return updated
 
 
@@ -102,6 +103,7 @@ class _Batch:
         now: datetime,
     ) -> None:
         self._connection, self._live_models, self._now = connection, live_models, now
+        self._alert_settings = plant.alerts
         ids = [request.life_id for request in requests]
         self.lives = register.read_lives(connection, ids)
         self._stored = store.read_states(connection, ids)
@@ -126,25 +128,24 @@ class _Batch:
         counted_only = bool(tool_type and tool_type.counted_only)
         versions = {} if counted_only else self._versions(life, stored)
         try:
-            since, update, condition = self._follow(request, self._life_models(versions, counted_only))
+            new, update, condition = self._follow(request, self._life_models(versions, counted_only))
         except UnavailableError:
             raise
         except (ToolwearError, ArithmeticError, ValueError) as error:
             # One damaged bundle, or one tool that its model cannot follow, must not stop the whole plant.
             _log.warning("Tool %s is assessed without its model, which cannot be used: %s", life.tool, error)
-            since, update, condition = self._follow(request, LifeModels())
+            new, update, condition = self._follow(request, LifeModels())
             condition = replace(condition, note=f"Its model cannot be used. {condition.note}")
         checkpoint, latest = msgspec.msgpack.encode(update.checkpoint), update.latest
         state = StoredState(life.id, life.tool_type, versions, checkpoint, latest.last_cut is not None)
-        has_new_data = request.since != NEVER or stored is None or stored.versions != versions
-        return UpdateResult(request, state, since, update.curve, condition), UpdatedLife(
-            life, latest, condition, has_new_data
-        )
+        findings = None
+        if request.since != NEVER or stored is None or stored.versions != versions:
+            findings = tool_findings(self._connection, self._alert_settings, life, condition, new)
+        return UpdateResult(request, state, new.time, update.curve, condition), UpdatedLife(life, findings)
 
     def _follow(
         self, request: UpdateRequest, models: LifeModels
-    ) -> tuple[datetime, StateUpdate, ToolCondition]:
-        """Also returns the time from which it updated the state."""
+    ) -> tuple[LifeSince, StateUpdate, ToolCondition]:
         life, stored = self.lives[request.life_id], self._stored.get(request.life_id)
         mountings, tool_type = self._mountings[life.id], self._types.get(life.tool_type or "")
         checkpoint = (
@@ -158,7 +159,8 @@ class _Batch:
         update = update_state(life, models, segments, entries, self._now - SETTLES_AFTER, checkpoint)
         unknown_min = sum(_overlap_min(mountings, *outage) or 0.0 for outage in self._outages)
         known = AssessmentInputs(tool_type, self._type_life(tool_type), unknown_min)
-        return since, update, assess(life, models, update.latest, known)
+        new = LifeSince(since, segments, update.curve, entries)
+        return new, update, assess(life, models, update.latest, known)
 
     def _versions(self, life: ToolLife, stored: StoredState | None) -> dict[Stream, str]:
         """From its first cut a life stays on its bundles, unless it had none or its type was wrong."""

@@ -98,9 +98,14 @@ def unclosed_alerts(connection: Connection) -> list[Alert]:
     return fetch(connection, Alert, select(alerts).where(alerts.c.closed_at.is_(None)))
 
 
-def last_alert(connection: Connection, kind: AlertKind, subject: str, machine: str | None) -> Alert | None:
-    query = select(alerts).where(alerts.c.subject == subject, alerts.c.kind == kind)
-    query = query.where(alerts.c.tool.is_not(None) if machine is None else alerts.c.machine == machine)
+def alerts_of_tools(connection: Connection, keys: Collection[str]) -> list[Alert]:
+    """Oldest first, closed ones too."""
+    query = select(alerts).where(alerts.c.subject.in_(keys), alerts.c.tool.is_not(None))
+    return fetch(connection, Alert, query.order_by(alerts.c.id))
+
+
+def last_alert(connection: Connection, kind: AlertKind, subject: str, machine: str) -> Alert | None:
+    query = select(alerts).filter_by(kind=kind, subject=subject, machine=machine)
     return fetch_first(connection, Alert, query.order_by(alerts.c.id.desc()).limit(1))
 
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import msgspec
 from sqlalchemy import Connection, bindparam, case, or_, select, true
 
-from toolwear.core.vocabulary import ChipForm, Stream
+from toolwear.core.vocabulary import Stream
 from toolwear.life.condition import CurvePoint, ToolCondition
 from toolwear.life.counter import EndedLife
 from toolwear.life.records import Segment
@@ -49,12 +49,11 @@ class UpdateResult(msgspec.Struct, frozen=True):
     condition: ToolCondition
 
 
-class RecentPoint(msgspec.Struct, frozen=True):
+class RecentPoint(CurvePoint, frozen=True, kw_only=True):
+    """A point of a wear curve, with its segment."""
+
     end_time: datetime
     summary: Segment
-    cutting_min: float
-    wear_um: float | None
-    chip: ChipForm | None
 
 
 def request_updates(connection: Connection, since_by_life: Mapping[int, datetime]) -> None:
@@ -123,11 +122,11 @@ def read_curve(connection: Connection, life_id: int) -> list[CurvePoint]:
     return fetch(connection, CurvePoint, query.order_by(wear_curve.c.time, wear_curve.c.cutting_min))
 
 
-def recent_points(connection: Connection, life_id: int, count: int) -> list[RecentPoint]:
-    """Oldest first."""
+def points_before(connection: Connection, life_id: int, time: datetime, count: int) -> list[RecentPoint]:
+    """The last ones, oldest first."""
     curve = wear_curve.c
-    query = select(segments.c.end_time, segments.c.summary, curve.cutting_min, curve.wear_um, curve.chip)
-    query = query.select_from(curve_with_segments).where(curve.life_id == life_id)
+    query = select(wear_curve, segments.c.end_time, segments.c.summary).select_from(curve_with_segments)
+    query = query.where(curve.life_id == life_id, curve.time < time)
     return fetch(connection, RecentPoint, query.order_by(curve.time.desc()).limit(count))[::-1]
 
 

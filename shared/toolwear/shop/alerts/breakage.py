@@ -4,13 +4,12 @@ A lost tooth leaves the next one a double chip, and a snapped tool cuts air. Sou
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
+from itertools import islice, takewhile
 from statistics import median
 
 from toolwear.core.vocabulary import Conditions
-from toolwear.life.segments import channel_of
 from toolwear.shop.alerts.records import RecentSegment
 
 _FEWEST_BEFORE, _MOST_BEFORE = 3, 5
@@ -21,37 +20,38 @@ _SAME_FEED = 0.25
 
 
 def breakage_in(recent: Sequence[RecentSegment]) -> tuple[datetime, str] | None:
-    """The newest step that two segments in a row show: when it was last seen, and what it looks like."""
-    operations: defaultdict[tuple[str, str], list[RecentSegment]] = defaultdict(list)
-    observed = [one for one in recent if _peaks(one)]
-    comparable = []
-    for one in observed:
-        if operations and all(program != one.segment.program for program, _ in operations):
-            operations.clear()  # by the time a program returns, ordinary wear looks like a step
-        earlier = operations[one.segment.program, one.segment.operation]
-        alike = [c for c in earlier if _alike(c.segment.conditions, one.segment.conditions)]
-        if len(alike) >= _FEWEST_BEFORE:
-            comparable.append((one, alike))
-        earlier.append(one)
-    for place in reversed(range(len(comparable) - 1)):
-        (first, before), (second, before_second) = comparable[place : place + 2]
-        steps = _steps(first, before)
-        if steps and (again := _steps(second, [c for c in before_second if c is not first])):
-            lasting = {
-                name: step for name, step in again.items() if (steps.get(name, 1) - 1) * (step - 1) > 0
-            }
-            channels = len(_peaks(second))
-            rose = sorted(name for name, step in lasting.items() if step > 1)
-            fell = sorted(name for name, step in lasting.items() if step < 1)
-            if len(rose) >= min(2, channels):
-                return observed[-1].time, f"peak loads jumped on {', '.join(rose)}"
-            if len(fell) > channels / 2:
-                return observed[-1].time, f"the load dropped almost to zero on {', '.join(fell)}"
+    """A step that the newest segment shows for the second time in a row: when, and what it looks like."""
+    if not recent or not (second := recent[-1]).peaks:
+        return None
+    observed = (one for one in reversed(recent) if one.peaks)
+    # By the time a program returns, ordinary wear looks like a step.
+    _, *earlier = takewhile(lambda one: one.segment.program == second.segment.program, observed)
+    for place, first in enumerate(earlier):
+        if len(before := _same_cuts(first, earlier[place + 1 :])) >= _FEWEST_BEFORE:
+            break
+    else:
+        return None
+    if not (steps := _steps(first, before)):
+        return None
+    again = _steps(second, _same_cuts(second, [one for one in earlier if one is not first]))
+    lasting = {name: step for name, step in again.items() if (steps.get(name, 1) - 1) * (step - 1) > 0}
+    rose = sorted(name for name, step in lasting.items() if step > 1)
+    fell = sorted(name for name, step in lasting.items() if step < 1)
+    if len(rose) >= min(2, len(second.peaks)):
+        return second.time, f"peak loads jumped on {', '.join(rose)}"
+    if len(fell) > len(second.peaks) / 2:
+        return second.time, f"the load dropped almost to zero on {', '.join(fell)}"
     return None
 
 
-def _peaks(one: RecentSegment) -> Mapping[str, float]:
-    return {channel_of(name): peak for name, peak in one.segment.values.items() if name.endswith(".peak")}
+def _same_cuts(one: RecentSegment, newest_first: Sequence[RecentSegment]) -> list[RecentSegment]:
+    same = (
+        other
+        for other in newest_first
+        if other.segment.operation == one.segment.operation
+        and _alike(other.segment.conditions, one.segment.conditions)
+    )
+    return list(islice(same, _MOST_BEFORE))
 
 
 def _alike(one: Conditions, other: Conditions) -> bool:
@@ -66,8 +66,8 @@ def _alike(one: Conditions, other: Conditions) -> bool:
 def _steps(one: RecentSegment, before: Sequence[RecentSegment]) -> dict[str, float]:
     """For each channel that has left a steady level: its peak over that level."""
     steps = {}
-    for channel, peak in _peaks(one).items():
-        usual = [level for c in before[-_MOST_BEFORE:] if (level := c.segment.values.get(f"{channel}.peak"))]
+    for channel, peak in one.peaks.items():
+        usual = [level for c in before if (level := c.peaks.get(channel))]
         if len(usual) < _FEWEST_BEFORE or not 0 < max(usual) <= _STEADY * min(usual):
             continue
         if peak > max(

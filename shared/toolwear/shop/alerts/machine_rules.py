@@ -8,7 +8,7 @@ from toolwear.life.segments import channel_of
 from toolwear.plant.alerts import AlertSettings
 from toolwear.scheduling.calendar import Calendar
 from toolwear.scheduling.workload import RunningClock
-from toolwear.shop.alerts.records import AlertEvidence, MachineAlertInputs, ToolAlertInputs
+from toolwear.shop.alerts.records import AlertEvidence, MachineAlertInputs, ToolAlertInputs, WorkingChannels
 
 _SOURCE_HOLD = timedelta(minutes=5)  # sources reconnect by themselves
 _SILENCE_HOLD = timedelta(minutes=2)  # after a restart, the backlog has this long to show that all is well
@@ -41,11 +41,10 @@ def channel_evidence(tool: ToolAlertInputs, settings: AlertSettings) -> Iterator
             )
 
 
-def working_channels(tool: ToolAlertInputs) -> Iterator[tuple[str, datetime]]:
-    """The subject of each channel that the tool's last segment used, and when."""
+def working_channels(tool: ToolAlertInputs) -> Iterator[WorkingChannels]:
     for last in tool.recent[-1:]:
-        for channel in {channel_of(name) for name in last.segment.values}:
-            yield f"channel {channel}", last.time
+        subjects = frozenset(f"channel {channel}" for channel in set(map(channel_of, last.segment.values)))
+        yield WorkingChannels(tool.machine, subjects, last.time)
 
 
 def machine_evidence(

@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from toolwear.core.alerts import AlertKind
 from toolwear.core.vocabulary import ChipForm
 from toolwear.life.records import Segment
+from toolwear.life.segments import channel_of
 
 RECENT_SEGMENTS = 40
 
@@ -18,9 +20,16 @@ class RecentSegment:
     used: float | None  # wear over its limit; without a calibrated model, age over the expected life
     chip: ChipForm | None = None
 
+    @cached_property
+    def peaks(self) -> Mapping[str, float]:
+        values = self.segment.values
+        return {channel_of(name): peak for name, peak in values.items() if name.endswith(".peak")}
+
 
 @dataclass(frozen=True)
 class ToolAlertInputs:
+    """A tool as it was just after one segment or measurement."""
+
     key: str
     label: str
     machine: str
@@ -28,7 +37,7 @@ class ToolAlertInputs:
     basis: str = ""
     sound_only: bool = False
     by_counter: bool = False  # judged by cutting time alone, and it may have life left
-    least_used: float | None = None  # the low end of the wear's 90% interval now, over the limit
+    least_used: float | None = None  # the low end of the wear's 90% interval, over the limit
     measured: tuple[datetime, float] | None = None  # the newest measurement, over the limit
     rebaselined_at: datetime | None = None
 
@@ -54,3 +63,12 @@ class AlertEvidence:
     notifies: bool = True
     hold: timedelta = timedelta(0)  # it must be found for this long before it fires
     reopens_within: timedelta = timedelta.max  # after closing, it reopens without a second notification
+
+
+@dataclass(frozen=True)
+class WorkingChannels:
+    """The subjects of the channels that one segment used."""
+
+    machine: str
+    subjects: frozenset[str]
+    time: datetime

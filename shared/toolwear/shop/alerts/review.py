@@ -1,88 +1,126 @@
 """An alert's stages: pending, fired once, answered, closed."""
 
+import dataclasses
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from toolwear.core.alerts import Alert
+from toolwear.core.alerts import Alert, AlertKind
 from toolwear.plant.alerts import AlertSettings
 from toolwear.plant.file import Plant
 from toolwear.scheduling.calendar import Calendar
-from toolwear.shop.alerts.machine_rules import channel_evidence, machine_evidence, working_channels
-from toolwear.shop.alerts.records import AlertEvidence, MachineAlertInputs, ToolAlertInputs
-from toolwear.shop.alerts.tool_rules import disproved, tool_evidence
-from toolwear.store.alerts import drop_pending, last_alert, lock_alerts, save_alerts, unclosed_alerts
+from toolwear.shop.alerts.findings import ToolFindings
+from toolwear.shop.alerts.machine_rules import machine_evidence
+from toolwear.shop.alerts.records import AlertEvidence, MachineAlertInputs, WorkingChannels
+from toolwear.store.alerts import (
+    alerts_of_tools,
+    drop_pending,
+    last_alert,
+    lock_alerts,
+    save_alerts,
+    unclosed_alerts,
+)
 from toolwear.store.database import Connection
 
 _CHANNEL_RECOVERY = timedelta(minutes=15)  # a channel may clip with one tool and not with the next
+_LASTING: tuple[AlertKind, ...] = ("breakage", "chip_change")  # seen once, they hold while the tool cuts
 
 
-def review_alerts(
+def review_tools(
+    connection: Connection, settings: AlertSettings, now: datetime, tools: Sequence[ToolFindings]
+) -> None:
+    """The same findings again change nothing, so neither late data nor a second planner repeats an alert."""
+    lock_alerts(connection)
+    stored = {(a.tool, a.kind): a for a in alerts_of_tools(connection, [tool.key for tool in tools])}
+    changed = []
+    for tool in tools:
+        for kind in dict.fromkeys((*tool.evidence, *sorted(tool.over), *_LASTING)):
+            before = stored.get((tool.key, kind))
+            if (after := _of_tool(before, tool, kind, now, settings)) and after != before:
+                changed.append(after)
+    save_alerts(connection, changed)
+    _review_channels(connection, settings, now, [one for tool in tools for one in tool.channels])
+
+
+def review_machines(
     connection: Connection,
     plant: Plant,
     now: datetime,
-    tools: Sequence[ToolAlertInputs],
     machines: Sequence[MachineAlertInputs],
     mounted: Collection[str],
 ) -> None:
-    """Takes the tools that have new data, all machines, and the keys of all tools in service.
-
-    The same arguments again change nothing, so neither a restart nor a second planner repeats an alert.
-    """
+    """Takes all machines as they are now, and the keys of all tools in service."""
     settings, calendar = plant.alerts, Calendar(plant.calendar, plant.timezone)
-    in_service = set(mounted)
-    all_evidence = [
-        *(e for tool in tools if tool.key in in_service for e in tool_evidence(tool, settings)),
-        *(e for tool in tools for e in channel_evidence(tool, settings)),
-        *(
-            e
-            for machine in machines
-            for e in machine_evidence(machine, calendar, plant.timezone, now, settings)
-        ),
-    ]
-    found = {_identity(e, e.of_tool): e for e in sorted(all_evidence, key=lambda e: e.time)}
     lock_alerts(connection)
-    unclosed = {_identity(alert, alert.tool is not None): alert for alert in unclosed_alerts(connection)}
-
+    unclosed = {alert.id: alert for alert in unclosed_alerts(connection)}
+    of_machines = {(a.kind, a.subject, a.machine): a for a in unclosed.values() if a.tool is None}
     changed = []
-    for identity, evidence in found.items():
-        before = unclosed.pop(identity, None) or last_alert(
-            connection, evidence.kind, evidence.subject, identity[2]
-        )
-        if (after := _with_evidence(before, evidence, now, settings)) != before:
-            changed.append(after)
+    for machine in machines:
+        for evidence in machine_evidence(machine, calendar, plant.timezone, now, settings):
+            identity = evidence.kind, evidence.subject, evidence.machine
+            before = of_machines.get(identity) or last_alert(connection, *identity)
+            unclosed.pop(before.id if before else 0, None)
+            if (after := _with_evidence(before, evidence, now, settings)) != before:
+                changed.append(after)
 
-    inputs = {tool.key: tool for tool in tools}
-    working = dict(
-        sorted(((t.machine, subject), time) for t in tools for subject, time in working_channels(t))
-    )
-    names = {machine.name for machine in machines}
-    dropped = []
+    names, dropped = {machine.name for machine in machines}, []
     for alert in unclosed.values():
-        if alert.tool is not None:
-            over = alert.tool not in in_service
-            over |= alert.tool in inputs and alert.kind in disproved(inputs[alert.tool], settings)
-            over |= alert.kind == "nearing_limit" and ("worn", alert.tool, None) in found
-        elif alert.subject.startswith("channel ") and alert.machine in names:
-            over = working.get((alert.machine, alert.subject), alert.time) - alert.time >= _CHANNEL_RECOVERY
-        else:
-            over = True
+        holds = alert.tool in mounted or (alert.subject.startswith("channel ") and alert.machine in names)
         if alert.status == "pending":
             dropped.append(alert.id)
-        elif over:
-            changed.append(
-                replace(alert, closed_at=now, status="false" if alert.status == "false" else "closed")
-            )
-        elif alert.unshelved(now) != alert:
-            changed.append(alert.unshelved(now))
+        elif (after := alert.unshelved(now) if holds else _closed(alert, now)) != alert:
+            changed.append(after)
     drop_pending(connection, dropped)
     save_alerts(connection, changed)
 
 
-def _identity(item: AlertEvidence | Alert, of_tool: bool) -> tuple[str, str, str | None]:
-    """A tool's alert follows it to another machine."""
-    return item.kind, item.subject, None if of_tool else item.machine
+def _of_tool(
+    alert: Alert | None, tool: ToolFindings, kind: AlertKind, now: datetime, settings: AlertSettings
+) -> Alert | None:
+    """A life has one alert of each kind, which follows the tool to another machine."""
+    evidence = tool.evidence.get(kind)
+    if kind in _LASTING and tool.last_cut and (seen := evidence or alert):
+        place = tool.machine, tool.key, tool.label
+        evidence = AlertEvidence(kind, *place, seen.message, tool.last_cut, of_tool=True)
+    if tool.mounted and kind not in tool.over:
+        return _with_evidence(alert, evidence, now, settings) if evidence else alert
+    closed_at = alert.closed_at if alert else None
+    if evidence:  # it goes on record, although nobody need act any more
+        alert = _with_evidence(alert, dataclasses.replace(evidence, notifies=False), now, settings)
+    return _closed(alert, closed_at or now) if alert else None
+
+
+def _review_channels(
+    connection: Connection,
+    settings: AlertSettings,
+    now: datetime,
+    findings: Sequence[AlertEvidence | WorkingChannels],
+) -> None:
+    """All tools of a machine share its channels, so their findings are taken together, in time order."""
+    stored = {
+        (alert.machine, alert.subject): alert
+        for alert in unclosed_alerts(connection)
+        if alert.subject.startswith("channel ")
+    }
+    latest, earlier = dict(stored), []
+    for finding in sorted(findings, key=lambda finding: finding.time):
+        if isinstance(finding, WorkingChannels):
+            for subject in finding.subjects:
+                alert = latest.get((finding.machine, subject))
+                if alert and not alert.closed_at and finding.time - alert.time >= _CHANNEL_RECOVERY:
+                    latest[finding.machine, subject] = _closed(alert, min(finding.time, now))
+            continue
+        place = finding.machine, finding.subject
+        before = latest.get(place) or last_alert(connection, finding.kind, finding.subject, finding.machine)
+        latest[place] = _with_evidence(before, finding, now, settings)
+        if before and before.closed_at and finding.time - before.closed_at > finding.reopens_within:
+            earlier.append(before)  # a new alert has taken its place
+    save_alerts(connection, [*earlier, *(a for place, a in latest.items() if a != stored.get(place))])
+
+
+def _closed(alert: Alert, time: datetime) -> Alert:
+    return replace(alert, closed_at=time, status="false" if alert.status == "false" else "closed")
 
 
 def _with_evidence(

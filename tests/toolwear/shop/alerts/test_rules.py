@@ -14,6 +14,12 @@ def kinds(segments, **fields):
     return [evidence.kind for evidence in (*tool_evidence(tool, settings), *channel_evidence(tool, settings))]
 
 
+def kinds_ever(segments, **fields):
+    """After any of the segments."""
+    ends = range(1, len(segments) + 1)
+    return {kind for n in ends for kind in kinds(segments[:n], until=minutes(n - len(segments)), **fields)}
+
+
 @pytest.mark.parametrize(
     ("shares", "expected"),
     [
@@ -54,7 +60,7 @@ def test_a_measurement_needs_no_persistence_and_outranks_earlier_estimates():
 @pytest.mark.parametrize("load", [1.7, 0.1])
 @pytest.mark.parametrize("count", [2, 20])
 def test_a_lasting_step_in_the_load_is_breakage(load, count):
-    assert kinds(STEADY + [cut(load=load)] * count) == ["breakage"]
+    assert kinds_ever(STEADY + [cut(load=load)] * count) == {"breakage"}
 
 
 @pytest.mark.parametrize(
@@ -68,13 +74,13 @@ def test_a_lasting_step_in_the_load_is_breakage(load, count):
     ],
 )
 def test_other_changes_in_the_load_are_not_breakage(after):
-    assert kinds(STEADY + after) == []
+    assert not kinds_ever(STEADY + after)
 
 
 def test_a_higher_feed_or_a_remounted_sensor_is_not_breakage():
     slow, fast = (Conditions(feed_mm_rev=feed) for feed in (0.1, 0.2))
-    assert kinds([cut(conditions=slow)] * 5 + [cut(load=1.7, conditions=fast)] * 3) == []
-    assert kinds(STEADY + [cut(load=1.7)] * 3, rebaselined_at=minutes(-2.5)) == []
+    assert not kinds_ever([cut(conditions=slow)] * 5 + [cut(load=1.7, conditions=fast)] * 3)
+    assert not kinds_ever(STEADY + [cut(load=1.7)] * 3, rebaselined_at=minutes(-2.5))
 
 
 def test_only_a_lasting_change_of_chip_form_within_an_operation_counts():
