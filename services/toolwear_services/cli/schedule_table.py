@@ -81,7 +81,7 @@ def _print_changes(console: Console, plan: Plan, now: datetime, zone: tzinfo) ->
     else:
         console.print("No tool is due for a change.")
     for assumption in sorted({change.tool.forecast.assumption for change in plan.changes} - {""}):
-        console.print(f"Clock times are forecasts ({assumption}).")
+        console.print(f"These are the expected times {assumption}.")
     if any(change.tool.stale for change in plan.changes):
         console.print("STALE: that machine or the planner service has stopped reporting.")
     for problem in plan.unmet:

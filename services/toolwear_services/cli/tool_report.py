@@ -5,7 +5,7 @@ from datetime import tzinfo
 
 from toolwear.core.register import RegisterEntry
 from toolwear.life.condition import CurvePoint
-from toolwear.shop.register.reports import basis_in_words, entry_in_words
+from toolwear.shop.register.reports import basis_in_words, drivers_in_words, entry_in_words
 from toolwear.store.overview import ToolView
 from toolwear_services.cli.terminal import clock, plain_console, table, wear, with_interval
 
@@ -21,7 +21,6 @@ def print_tool(view: ToolView, curve: Sequence[CurvePoint], zone: tzinfo) -> Non
     )
     console.print(f"{basis_in_words(condition)}. {condition.note}".strip())
     left = with_interval(condition.remaining_min, condition.remaining_low_min, condition.remaining_high_min)
-    drivers = sorted(condition.drivers.items(), key=lambda driver: -driver[1])
     facts = {
         "Stale": view.stale and "the machine or the planner service has stopped reporting",
         "Ended": life.ended_at and f"{clock(life.ended_at, zone)}, {life.end_reason or 'no reason given'}",
@@ -30,8 +29,8 @@ def print_tool(view: ToolView, curve: Sequence[CurvePoint], zone: tzinfo) -> Non
         and with_interval(forecast.parts, forecast.parts_low, forecast.parts_high),
         "Limit at": forecast.limit_at and f"{clock(forecast.limit_at, zone)}, {forecast.assumption}",
         "Change by": view.change_by and clock(view.change_by, zone),
-        "Based on": ", ".join(f"{name} {share:.0%}" for name, share in drivers if share >= 0.01),
-        "Flags": ", ".join(condition.flags),
+        "Based on": drivers_in_words(condition),
+        "Flags": ", ".join(condition.flags).replace("_", " "),
         "To confirm": condition.suspected_change_at
         and f"was it changed at {clock(condition.suspected_change_at, zone)}?",
     }

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from toolwear.core.register import label_of
 from toolwear.core.vocabulary import CHIP_FORMS
 from toolwear.plant.file import Plant
-from toolwear.shop.register.reports import basis_in_words, entry_in_words
+from toolwear.shop.register.reports import basis_in_words, drivers_in_words, entry_in_words
 from toolwear_services.console.addresses import machine_address
 from toolwear_services.console.states import STATE_NAMES
 
@@ -31,6 +31,7 @@ def templates_for(plant: Plant) -> Environment:
         local=lambda time, pattern: time.astimezone(zone).strftime(pattern),
         in_words=lambda entry: with_micro(entry_in_words(entry, zone)),
         basis=lambda condition: with_micro(basis_in_words(condition)),
+        drivers=drivers_in_words,
         micro=with_micro,
         ago=ago,
         whole=whole,

@@ -1,16 +1,18 @@
 """Loading a data set."""
 
-from collections.abc import Collection
+from collections.abc import Sequence, Set
 from os import PathLike
 from pathlib import Path
 
+from toolwear.api.arguments import checked
 from toolwear.datasets import dataset as datasets
 from toolwear.datasets.dataset import Dataset
 
 AnyPath = str | PathLike[str]
 
 
-def load_dataset(path: AnyPath, *, exclude: str | Collection[str] = ()) -> Dataset:
+@checked
+def load_dataset(path: AnyPath, *, exclude: str | Sequence[str] | Set[str] = ()) -> Dataset:
     """Load a data set's settings and rows. No recording is opened yet.
 
     Parameters

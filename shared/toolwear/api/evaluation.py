@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 from os import PathLike
-from typing import TYPE_CHECKING
 
+from toolwear.api.arguments import checked
 from toolwear.api.datasets import AnyPath, as_dataset
-from toolwear.core.extras import needing_train_extra
 from toolwear.datasets.dataset import Dataset
+from toolwear.evaluation.backtest import report
+from toolwear.evaluation.backtest.report import BacktestReport
+from toolwear.evaluation.results import Evaluation
 from toolwear.training.options import TrainOptions
 
-if TYPE_CHECKING:
-    from toolwear.evaluation.backtest.report import BacktestReport
-    from toolwear.evaluation.results import Evaluation
 
-
-@needing_train_extra()
+@checked
 def evaluate(
     dataset: Dataset | AnyPath,
     *,
@@ -23,7 +21,7 @@ def evaluate(
     seed: int = 0,
     folds: int | None = None,
     progress: bool = True,
-) -> "Evaluation":
+) -> Evaluation:
     """Measure a model's accuracy on held-out tools beside simple rivals, as `toolwear evaluate` does.
 
     A model is trained for each fold, so this takes several times as long as `train`. It needs the
@@ -56,7 +54,7 @@ def evaluate(
     return evaluate(as_dataset(dataset), TrainOptions(model, epochs, seed, progress), folds)
 
 
-@needing_train_extra()
+@checked
 def backtest(
     datasets: Dataset | AnyPath | Sequence[Dataset | AnyPath],
     *,
@@ -65,7 +63,7 @@ def backtest(
     model: str | None = None,
     folds: int | None = None,
     progress: bool = True,
-) -> "BacktestReport":
+) -> BacktestReport:
     """Compare the schedule's changes with a counter's on held-out tools, as `toolwear backtest` does.
 
     Parameters
@@ -88,7 +86,7 @@ def backtest(
     -------
     BacktestReport
         Its attributes are the keys of `toolwear backtest --json`. `sets[0].comparison` has a `schedule`
-        and a `counter`, each with `thrown_away` (a share of the true life), `late` (a count) and `cost`
+        and a `counter`, each with `thrown_away` (a share of the true life), `late` (a count) and `cost_lives`
         (new tools for each whole life cut). It is None if no tool reaches the data set's own limit.
 
     Raises
@@ -96,13 +94,11 @@ def backtest(
     ToolwearError
         If a data set has no measured wear or no wear limit, or none of its tools reaches any limit.
     """
-    from toolwear.evaluation.backtest.report import backtest
-
     several = [datasets] if isinstance(datasets, Dataset | str | PathLike) else datasets
-    return backtest(
+    return report.backtest(
         [as_dataset(one) for one in several],
         TrainOptions(model, progress=progress),
         late_cost_lives,
-        limits_um=[limits_um] if isinstance(limits_um, int | float) else limits_um,
+        limits_um=[limits_um] if isinstance(limits_um, float) else limits_um,
         folds=folds,
     )

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
+from pydantic import PositiveFloat
 
+from toolwear.api.arguments import checked
 from toolwear.api.datasets import AnyPath, as_dataset
 from toolwear.api.tables import Columns, columns_of
 from toolwear.core.errors import ToolwearError
-from toolwear.core.extras import needing_train_extra
 from toolwear.core.settings import checked_settings
 from toolwear.core.vocabulary import Conditions
 from toolwear.datasets.dataset import Dataset
@@ -42,6 +43,7 @@ class Model:
     def __repr__(self) -> str:
         return f"<Model {self.version}: {self.card.model}, trained on {self.card.name}>"
 
+    @checked
     def save(self, path: AnyPath) -> Path:
         """Write the model as one bundle, and return the file's path. A folder gets `model.toolwear`.
 
@@ -52,11 +54,12 @@ class Model:
         """
         return self._bundle.save(Path(path).expanduser())
 
+    @checked
     def predict(
         self,
         *inputs: Dataset | AnyPath,
         conditions: Mapping[str, float | str] | None = None,
-        rate_hz: float | None = None,
+        rate_hz: PositiveFloat | None = None,
     ) -> Columns:
         """Estimate wear, as `toolwear predict` does. Labels are never read.
 
@@ -75,7 +78,8 @@ class Model:
         dict of lists
             A table with a row for each row or window. `wear_um`, `wear_low_um` and `wear_high_um` are the
             flank wear in micrometres with its 90% interval. A recording that cannot be read still gets
-            its row, with the flag `unreadable` and the cause in `problem`.
+            its row, with the flag `unreadable` and the cause in `problem`. Real rows get the flag
+            `simulated_model` from a model that was trained on simulated data.
 
         Raises
         ------
@@ -89,8 +93,9 @@ class Model:
         lines = predict_inputs(self._bundle, given, stated, rate_hz)
         return columns_of(map(msgspec.structs.asdict, lines), _COLUMNS)
 
+    @checked
     def remaining_life(
-        self, dataset: Dataset | AnyPath, *, limit_um: float | None = None
+        self, dataset: Dataset | AnyPath, *, limit_um: PositiveFloat | None = None
     ) -> dict[str, RemainingLife]:
         """Forecast how much longer each tool can cut after its last row.
 
@@ -110,17 +115,20 @@ class Model:
         Raises
         ------
         ToolwearError
-            If the model has no tracker or does not fit the data set, or if no wear limit is known.
+            If the model has no tracker or does not fit the data set, if it was trained on simulated data
+            and the data set is real, or if no wear limit is known.
         """
         dataset = as_dataset(dataset)
-        if limit_um is None:
-            limit_um = dataset.wear_limit_um or self.card.wear_limit_um
-        if limit_um is None or not 0 < limit_um < float("inf"):
-            raise ToolwearError("Give the wear limit in micrometres as limit_um.")
+        if self.card.simulated and not dataset.simulated:
+            raise ToolwearError(
+                f"This model was trained on simulated data, so it cannot forecast for {dataset.name}."
+            )
+        if (limit_um := limit_um or dataset.wear_limit_um or self.card.wear_limit_um) is None:
+            raise ToolwearError("No wear limit is known. Give it in micrometres as limit_um.")
         return remaining_lives(self._bundle, dataset_rows(self._bundle, dataset), limit_um)
 
 
-@needing_train_extra()
+@checked
 def train(
     dataset: Dataset | AnyPath,
     *,
@@ -160,6 +168,7 @@ def train(
     return Model(fit.train(as_dataset(dataset), TrainOptions(model, epochs, seed, progress)))
 
 
+@checked
 def load_model(path: AnyPath) -> Model:
     """Load a model from its bundle. This needs no torch, and runs no code from the file.
 

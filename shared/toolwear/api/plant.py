@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
+from toolwear.api.arguments import checked
 from toolwear.api.datasets import AnyPath
 from toolwear.api.tables import Columns, columns_of
 from toolwear.core.errors import ToolwearError
@@ -33,6 +34,7 @@ class PlantRecords:
     def __repr__(self) -> str:
         return f"<PlantRecords of {self._plant.name}: tools(), lives(), segments(), measurements()>"
 
+    @checked
     def tools(self, *, machine: str | None = None) -> Columns:
         """The tools that are in the machines now, as `toolwear schedule --all --csv` lists them.
 
@@ -43,6 +45,7 @@ class PlantRecords:
             views = list_tools(connection, datetime.now(UTC), self._machine(connection, machine))
         return columns_of(tool_rows(views, self._plant.timezone), TOOL_COLUMNS, self._plant.timezone)
 
+    @checked
     def lives(self, *, machine: str | None = None) -> Columns:
         """Every tool life, ended or not, in the order in which they began.
 
@@ -52,6 +55,7 @@ class PlantRecords:
         with self._connection() as connection:
             return self._table(listings.lives_listing(connection, self._machine(connection, machine)))
 
+    @checked
     def segments(
         self,
         *,
@@ -83,9 +87,9 @@ class PlantRecords:
         """
         with self._connection() as connection:
             named, span = self._machine(connection, machine), (self._time(since), self._time(until))
-            life_id = None if life_id is None else int(life_id)  # a data frame gives numpy's integers
             return self._table(listings.segments_listing(connection, named, life_id, *span))
 
+    @checked
     def measurements(self, *, machine: str | None = None) -> Columns:
         """Every measurement of flank wear in time order, without those that were undone.
 
@@ -124,6 +128,7 @@ class PlantRecords:
         return columns_of(listing.rows, listing.names, self._plant.timezone)
 
 
+@checked
 def open_plant(path: AnyPath) -> PlantRecords:
     """Open a plant's records for reading, while it runs or not.
 

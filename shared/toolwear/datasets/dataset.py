@@ -61,7 +61,11 @@ class Dataset:
     """For files that carry no rate."""
 
     def subset(self, rows: Iterable[DatasetRow]) -> "Dataset":
-        return replace(self, rows=tuple(rows))
+        """With only these of its rows, which stay in the order of cutting."""
+        kept = list(rows)
+        if not all(isinstance(row, DatasetRow) for row in kept):
+            raise ToolwearError("subset takes rows of the data set, such as dataset.by_tool()[name].")
+        return replace(self, rows=tuple(sorted(kept, key=lambda row: row.line)))
 
     def without(self, excluded: Collection[str]) -> "Dataset":
         """Without the rows of these tools."""

@@ -79,3 +79,7 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     studies: list[Study]
     notes: list[str]
     rows: list[HeldOutRow]
+
+    def __repr__(self) -> str:
+        error = f", RMSE {self.wear.model.rmse_um:.1f} um" if self.wear else ""
+        return f"<Evaluation of {self.model} on {self.tools} tools of {self.dataset}{error}>"

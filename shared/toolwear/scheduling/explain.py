@@ -222,13 +222,9 @@ class Explainer:
         due = f"{subject} may be near the wear limit."
         if forecast.limit_at and forecast.limit_earliest:
             soonest = forecast.limit_earliest
-            earliest = (
-                "may have reached it already"
-                if soonest <= self._now
-                else f"possibly by {self._clock(soonest)}"
-            )
-            due = f"{subject} will probably reach the wear limit around {self._clock(forecast.limit_at)} "
-            due += f"{forecast.assumption}, and {earliest}."
+            when = f"around {self._clock(forecast.limit_at)} {forecast.assumption}"
+            earliest = "now" if soonest <= self._now else self._clock(soonest)
+            due = f"{subject} will probably reach the wear limit {when}. It could be as soon as {earliest}."
         if self._slot_bookings.first_allowed(self._overrides.get(need.tools[0].key)) > best:
             return "due", f"{due} The change has been postponed."
         life_cost = cost_per_life(need.tools[0], self._plant.schedule)

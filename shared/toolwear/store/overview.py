@@ -154,7 +154,12 @@ def _views(connection: Connection, now: datetime, *wanted: ColumnElement[bool]) 
         life = ToolLife(**dict(zip(life_names, values, strict=False)))
         known = dict(zip(ToolCondition.__struct_fields__, values, strict=False))
         *forecast, change_by = values
-        pending = {"life_id": life.id, "note": "The planner service has not assessed it yet."}
+        pending = {
+            "life_id": life.id,
+            "cutting_min": life.told_age_min or 0.0,
+            "age_known": life.told_age_min is not None,
+            "note": "Its forecast follows with the planner service's next cycle.",
+        }
         condition = msgspec.convert(known if known["life_id"] else pending, ToolCondition)
         stale = life.mounted and life.machine not in fresh
         if not life.mounted or forecast[-1] is None:

@@ -1,7 +1,9 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
+import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
@@ -54,6 +56,20 @@ def test_a_higher_limit_leaves_more_life():
     assert all(0 < low[tool].median_min < high[tool].median_min for tool in low)
 
 
+def test_a_simulated_model_forecasts_no_real_tool():
+    real = replace(toolwear.load_dataset(sensor_dataset()), simulated=False)
+    with pytest.raises(toolwear.ToolwearError, match="simulated data"):
+        toolwear.load_model(sensor_bundle()).remaining_life(real)
+
+
+def test_numpys_numbers_and_shuffled_rows_are_taken_as_meant():
+    model, dataset = toolwear.load_model(sensor_bundle()), toolwear.load_dataset(sensor_dataset())
+    (tool, rows), *_ = dataset.by_tool().items()
+    meant = model.remaining_life(dataset.subset(rows[:4]), limit_um=300)[tool]
+    given = model.remaining_life(dataset.subset(rows[3::-1]), limit_um=np.int64(300))[tool]
+    assert given.median_min == meant.median_min > 0
+
+
 @pytest.mark.parametrize(
     ("slip", "cause"),
     [
@@ -61,6 +77,8 @@ def test_a_higher_limit_leaves_more_life():
         (lambda data: toolwear.load_dataset(data / "nowhere"), "nowhere"),
         (lambda data: toolwear.load_model(data / "cuts.csv"), "not a toolwear model"),
         (lambda data: toolwear.train(data, model="cnn"), "compact-cnn"),
+        (lambda data: toolwear.load_dataset(data).subset([0, 1]), "takes rows"),
+        (lambda data: toolwear.train(None), "dataset=None"),
         (lambda data: toolwear.train(data, epochs=0), "epochs"),
         (lambda data: toolwear.train(data, seed=-1), "seed"),
         (lambda data: toolwear.evaluate(data, model="tracker", folds=0), "folds"),

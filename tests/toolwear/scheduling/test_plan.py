@@ -25,7 +25,7 @@ def test_a_tool_is_changed_shortly_before_its_limit_and_says_why():
     assert at(11.5) <= change.start < change.end <= at(12.5)
     assert (
         change.reason == "Wear 240 of 300 um. It will probably reach the wear limit around Mon 14:00 "
-        "if this job continues, and possibly by Mon 13:40."
+        "if this job continues. It could be as soon as Mon 13:40."
     )
     assert change.late_probability < 0.05 and change.thrown_away_min < 20
     assert msgspec.json.decode(msgspec.json.encode(schedule), type=Schedule) == schedule

@@ -56,6 +56,9 @@ class Tracker(msgspec.Struct, frozen=True):
     widening: Widening
     version: int = TRACKER_VERSION
 
+    def __repr__(self) -> str:
+        return f"<Tracker of {len(set(self.signals.ranges.channels))} channels>"
+
     def start(self, age_min: float | None = 0.0) -> TrackerState:
         """A tool that has cut for `age_min` unobserved, or for an unknown time."""
         rate_sds, log_weights, ages = kalman.RATE_SDS, kalman.RATE_LOG_WEIGHTS, np.zeros(1)

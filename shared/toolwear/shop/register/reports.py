@@ -36,10 +36,21 @@ def basis_in_words(condition: ToolCondition) -> str:
             f"Cut {condition.cutting_min:.0f} of about {condition.cutting_min / condition.life_used:.0f} min"
         )
     else:
-        cut = f"Cut {condition.cutting_min:.0f} min{'' if condition.age_known else ' since it was found'}"
+        cut = (
+            f"Cut {condition.cutting_min:.0f} min"
+            if condition.age_known
+            else f"Age not known, {condition.cutting_min:.0f} min of cutting seen"
+        )
     if condition.basis == "counter_and_trend" and condition.trend:
         return f"{cut}, signals {condition.trend - 1:+.0%}"
     return cut
+
+
+def drivers_in_words(condition: ToolCondition, most: int | None = None) -> str:
+    """The sources that moved the estimate, the largest first."""
+    ranked = sorted(condition.drivers.items(), key=lambda driver: -driver[1])[:most]
+    named = (("measurements" if name == "gauge" else name.replace("_", " "), share) for name, share in ranked)
+    return ", ".join(f"{name} {share:.0%}" for name, share in named if share >= 0.01)
 
 
 def tool_rows(views: Iterable[ToolView], zone: tzinfo) -> list[dict[str, object]]:
