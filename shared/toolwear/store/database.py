@@ -16,10 +16,12 @@ from sqlalchemy.exc import (
     InterfaceError,
     OperationalError,
 )
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from toolwear.core.errors import ToolwearError, UnavailableError, UnstorableError
+from toolwear.store import silence
 
-__all__ = ["Connection", "Database", "take_lock", "upsert"]
+__all__ = ["Connection", "Database", "allow_for_upload", "take_lock", "upsert"]
 
 _INSUFFICIENT_PRIVILEGE, _READ_ONLY, _ROW_TOO_LARGE = "42501", "25006", "54000"
 _DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "XX001", "XX002")
@@ -29,11 +31,14 @@ class Database:
     """Connects on first use. Store functions take the connection that `read` or `write` gives."""
 
     def __init__(self, url: str) -> None:
-        self._engine = _engine(url)
+        self._engine = self._reading = _engine(url)
+        if self._engine.dialect.name == "postgresql":
+            # Each query sees the latest commits either way, and so a reader that pauses holds no locks.
+            self._reading = self._engine.execution_options(isolation_level="AUTOCOMMIT")
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        with self._explaining_errors(), self._engine.connect() as connection:
+        with self._explaining_errors(), self._reading.connect() as connection:
             yield connection
 
     @contextmanager
@@ -69,6 +74,8 @@ class Database:
             if explained := _explained(error):
                 raise explained from error
             raise
+        except PoolTimeoutError as error:
+            raise UnavailableError("The database cannot be used just now: it is slow to answer.") from error
 
 
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
@@ -80,6 +87,12 @@ def take_lock(connection: Connection, lock: str) -> None:
     """Held until the transaction ends. SQLite needs none, as it has one writer at a time."""
     if connection.dialect.name == "postgresql":
         connection.execute(text("SELECT pg_advisory_xact_lock(hashtext(:lock))"), {"lock": lock})
+
+
+def allow_for_upload(connection: Connection, size_bytes: int) -> None:
+    """Call before sending many megabytes, so that a slow network is not taken for a silent one."""
+    if connection.dialect.name == "postgresql":
+        silence.allow_for_upload(connection.connection.dbapi_connection, size_bytes)
 
 
 def _explained(error: DBAPIError) -> ToolwearError | None:
@@ -116,10 +129,11 @@ def _engine(address: str) -> Engine:
         "hide_parameters": True,
     }
     if url.get_backend_name() in ("postgresql", "postgres"):
-        # Without keep-alives, a server that vanishes would hang a query for hours.
-        timeouts = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
         url = url.set(drivername="postgresql+psycopg2")
-        return create_engine(url, pool_pre_ping=True, connect_args=timeouts, **options)
+        # Keep-alives stop a firewall from forgetting a connection during a long statement.
+        engine = create_engine(url, pool_pre_ping=True, connect_args={"keepalives_idle": 30}, **options)
+        event.listen(engine, "do_connect", lambda _dialect, _record, _, named: silence.connect(**named))
+        return engine
     if url.get_backend_name() != "sqlite" or not url.database:
         raise ToolwearError("The database URL must start with postgresql:// or sqlite:///.")
     try:

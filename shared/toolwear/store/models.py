@@ -8,7 +8,7 @@ import msgspec
 from sqlalchemy import Connection, insert, select, update
 
 from toolwear.core.vocabulary import Stream
-from toolwear.store.database import upsert
+from toolwear.store.database import allow_for_upload, upsert
 from toolwear.store.model_tables import model_assignments, model_pins, models
 from toolwear.store.rows import fetch, record_from
 
@@ -69,6 +69,7 @@ class PinnedModels(msgspec.Struct, frozen=True):
 
 def add_model(connection: Connection, model: StoredModel, bundle: bytes) -> None:
     row = {**msgspec.structs.asdict(model), "bundle": bundle}
+    allow_for_upload(connection, len(bundle))
     connection.execute(upsert(connection, models).on_conflict_do_nothing(), row)
 
 

@@ -1,0 +1,45 @@
+"""A TCP proxy on loopback that can stay connected and stop forwarding."""
+
+import socket
+import threading
+from contextlib import suppress
+
+
+class SilentProxy:
+    def __init__(self, port):
+        self._target, self._listener = ("127.0.0.1", port), socket.create_server(("127.0.0.1", 0))
+        self.port = self._listener.getsockname()[1]
+        self._sockets, self._silent, self._silent_when_new = [], set(), False
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for each in (self._listener, *self._sockets):
+            with suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
+            each.close()
+
+    def silence(self, new_ones_too=False):
+        """The connections that are open never forward again, nor pass on that one end has closed."""
+        self._silent_when_new = new_ones_too
+        self._silent.update(self._sockets)
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                ends = self._listener.accept()[0], socket.create_connection(self._target)
+                self._sockets += ends
+                self._silent.update(ends if self._silent_when_new else ())
+                for pair in (ends, ends[::-1]):
+                    pair[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    threading.Thread(target=self._forward, args=pair, daemon=True).start()
+
+    def _forward(self, source, target):
+        with suppress(OSError):
+            while (data := source.recv(2**16)) and source not in self._silent:
+                target.sendall(data)
+        if source not in self._silent:
+            with suppress(OSError):
+                target.shutdown(socket.SHUT_RDWR)
