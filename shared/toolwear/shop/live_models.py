@@ -1,7 +1,9 @@
 """Which bundles serve a machine and its tools, according to the database."""
 
+import logging
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 from toolwear.core.errors import ToolwearError
@@ -9,11 +11,13 @@ from toolwear.core.register import PLANT_FILE
 from toolwear.core.vocabulary import STREAMS, Stream
 from toolwear.models.bundle import Bundle, load_bundle
 from toolwear.plant.file import Plant
+from toolwear.plant.machines import Machine
 from toolwear.store import models as store
 from toolwear.store.database import Connection, Database
-from toolwear.store.models import ModelRole, ModelSlot, PinnedModels, StoredModel
+from toolwear.store.models import Assignment, ModelRole, ModelSlot, PinnedModels, StoredModel
 
 _BUNDLES_IN_MEMORY = 64
+_log = logging.getLogger(__name__)
 
 
 class LiveModels:
@@ -35,22 +39,22 @@ class LiveModels:
 
     def adopt(self, plant: Plant) -> None:
         """Makes the plant file's bundles live, where the file has changed. A promotion outlasts a restart."""
-        named = _named_in(plant)
+        files = {path: _read(path) for path in {path for one in plant.machines for path in one.models}}
+        bundles = {file.version: file for file in files.values() if isinstance(file, Bundle)}
         with self._database.write(lock=store.MODELS_LOCK) as connection:
-            known = store.stored_models(connection)
-            for bundle in {b.version: b for b in named.values() if b and b.version not in known}.values():
-                add_bundle(connection, bundle, PLANT_FILE)
+            for version in sorted(bundles.keys() - store.stored_models(connection).keys()):
+                add_bundle(connection, bundles[version], PLANT_FILE)
             history = store.assignments(connection, ended_too=True)
             newest = {entry.slot: entry for entry in history}
             from_file = {entry.slot: entry for entry in history if entry.assigned_by == PLANT_FILE}
-            for slot, wanted in named.items():
+            for slot, wanted in _named_in(plant.machines, files, from_file).items():
                 before = from_file.get(slot)
                 untouched = before and before is newest[slot] and before.ended_by in (None, PLANT_FILE)
                 if wanted is None:
                     if before and untouched and before.ended_at is None:
                         store.assign(connection, slot, None, PLANT_FILE)
-                elif not before or before.version != wanted.version or (untouched and before.ended_at):
-                    store.assign(connection, slot, wanted.version, PLANT_FILE)
+                elif not before or before.version != wanted or (untouched and before.ended_at):
+                    store.assign(connection, slot, wanted, PLANT_FILE)
         self.refresh()
 
     def live(self, machine: str, tool_type: str | None, simulated: bool) -> dict[Stream, str]:
@@ -87,14 +91,43 @@ def add_bundle(connection: Connection, bundle: Bundle, by: str) -> None:
     store.add_model(connection, model, bundle.to_bytes())
 
 
-def _named_in(plant: Plant) -> dict[ModelSlot, Bundle | None]:
-    load = cache(load_bundle)
-    named: dict[ModelSlot, Bundle | None] = {}
-    for machine in plant.machines:
+def _read(path: Path) -> Bundle | ToolwearError:
+    try:
+        return load_bundle(path)
+    except ToolwearError as error:
+        return error
+
+
+def _named_in(
+    machines: Sequence[Machine],
+    files: Mapping[Path, Bundle | ToolwearError],
+    from_file: Mapping[ModelSlot, Assignment],
+) -> dict[ModelSlot, str | None]:
+    """For a file that cannot be read, the version that it gave its machines before."""
+    named: dict[ModelSlot, str | None] = {}
+    lost: dict[str, frozenset[Path]] = {}
+    stored: dict[frozenset[Path], dict[Stream, str]] = {}
+    for machine in machines:
+        read = {path: file for path in machine.models if isinstance(file := files[path], Bundle)}
+        lost[machine.name] = frozenset(machine.models).difference(read)
         for stream in STREAMS:
-            paths: list[Path] = [path for path in machine.models if stream in load(path).streams]
+            paths = [path for path in machine.models if path in read and stream in read[path].streams]
             if len(paths) > 1:
                 names = " and ".join(path.name for path in paths)
                 raise ToolwearError(f"{machine.name} has two models for its {stream} stream: {names}.")
-            named[ModelSlot("machine", machine.name, stream, "live")] = load(paths[0]) if paths else None
-    return named
+            slot = ModelSlot("machine", machine.name, stream, "live")
+            named[slot] = read[paths[0]].version if paths else None
+            before = from_file.get(slot)
+            if not paths and lost[machine.name] and before and before.ended_by != PLANT_FILE:
+                named[slot] = stored.setdefault(lost[machine.name], {})[stream] = before.version
+    for paths_lost in set(lost.values()) - {frozenset()}:
+        causes, versions = (
+            " ".join(str(files[path]) for path in sorted(paths_lost)),
+            stored.get(paths_lost, {}),
+        )
+        if len(set(versions.values())) < len(paths_lost):
+            raise ToolwearError(causes)
+        names = " and ".join(sorted(set(versions.values())))
+        _log.warning("%s Until then, the database's copy of %s is used.", causes, names)
+    # A new machine may name the same files as an old one.
+    return {slot: v or stored.get(lost[slot.target], {}).get(slot.stream) for slot, v in named.items()}

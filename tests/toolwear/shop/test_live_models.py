@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import msgspec
 import pytest
 
@@ -5,7 +7,7 @@ from tests.support.bundles import sensor_bundle, sound_bundle
 from tests.support.plants import write_plant
 from toolwear.core.errors import ToolwearError
 from toolwear.models.bundle import Bundle, load_bundle
-from toolwear.plant.file import load_plant
+from toolwear.plant.file import Plant, load_plant
 from toolwear.shop.live_models import LiveModels, add_bundle
 from toolwear.store.models import ModelSlot, assign, pin_models
 
@@ -38,6 +40,25 @@ def test_the_registry_follows_the_plant_file(database, tmp_path):
         )
         assert list(live_models.live("mill", None, simulated=True).values()) == [b.version for b in bundles]
     assert live_models.bundle(second.version).to_bytes() == second.to_bytes()
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda file: file.write_bytes(b"damaged")])
+def test_the_stored_bundle_stands_in_for_a_lost_file(sqlite_database, tmp_path, caplog, harm):
+    file = renamed("first").save(tmp_path / "model")
+    before = started_with(sqlite_database, tmp_path, file, sound_bundle()).live("mill", None, simulated=True)
+    harm(file)
+    machines = [{"name": "new", "models": [file]}, {"name": "mill", "models": [file, sound_bundle()]}]
+    live_models = LiveModels(sqlite_database)
+    live_models.adopt(Plant.model_validate({"machines": machines}))
+    assert live_models.live("mill", None, simulated=True) == before
+    assert live_models.live("new", None, simulated=True) == {"sensors": before["sensors"]}
+    assert file.name in caplog.text and before["sensors"] in caplog.text
+
+
+def test_a_lost_file_that_was_never_stored_is_refused(sqlite_database, tmp_path):
+    started_with(sqlite_database, tmp_path, sound_bundle())
+    with pytest.raises(ToolwearError, match=r"Cannot read the model .*mistyped"):
+        started_with(sqlite_database, tmp_path, sound_bundle(), tmp_path / "mistyped")
 
 
 def test_a_promotion_outlasts_a_restart(sqlite_database, tmp_path):
