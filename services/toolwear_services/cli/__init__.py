@@ -1,7 +1,9 @@
 """The `toolwear` command. Command modules import the rest only when they run, to keep `--help` quick."""
 
 import importlib
+import io
 import pkgutil
+import sys
 from typing import Any
 
 import click
@@ -21,6 +23,12 @@ class _Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
         return command
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        # A name that the output's encoding lacks is escaped. JSON and CSV are written as bytes.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        return super().main(*arguments, **options)
 
     def invoke(self, ctx: click.Context) -> Any:
         tune_process()
