@@ -197,7 +197,7 @@ def test_a_rows_link_opens_its_tool(shop):
 @pytest.fixture
 def altered(shop):
     """Changes rows, and reads them as their owner, in a transaction that is never committed."""
-    with shop.database.read() as connection:
+    with shop.database.write() as connection:
         viewer = copy.copy(shop.viewer)
         viewer.cursor = connection.connection.dbapi_connection.cursor()
 
@@ -206,6 +206,7 @@ def altered(shop):
             return SimpleNamespace(now=shop.now, viewer=viewer, connection=connection)
 
         yield alter
+        connection.rollback()
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,9 @@ class SilentProxy:
         self._silent_when_new = new_ones_too
         self._silent.update(self._sockets)
 
+    def translated(self, data):
+        return data
+
     def _accept(self):
         with suppress(OSError):
             while True:
@@ -39,7 +42,7 @@ class SilentProxy:
     def _forward(self, source, target):
         with suppress(OSError):
             while (data := source.recv(2**16)) and source not in self._silent:
-                target.sendall(data)
+                target.sendall(self.translated(data))
         if source not in self._silent:
             with suppress(OSError):
                 target.shutdown(socket.SHUT_RDWR)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 ADDRESSES_VARIABLE = "TOOLWEAR_ALERT_URLS"
 GIVE_UP_AFTER = timedelta(hours=4)
 _LEASE = timedelta(minutes=2)
-_SEND_TIMEOUT_S = 60
+_SEND_TIMEOUT_S = 30  # the other addresses wait meanwhile
 _ALERTS_A_MESSAGE = 50
 _POLL_S = 2.0
 _log = logging.getLogger(__name__)
