@@ -20,7 +20,9 @@ CARDS = {
 # In a process of its own, since ALSA reads its configuration once.
 RECORD = """
 import numpy as np
+import sounddevice
 from tests.support.connectors import receiving
+del sounddevice.InputStream.read  # it garbles samples on Windows
 channels = [{"name": "right", "input": 2}, {"name": "left", "input": 1, "scale": 2}]
 with receiving({"kind": "soundcard", "device": "FILEMIC", "rate_hz": 8000, "channels": channels}) as received:
     print(received.failure())

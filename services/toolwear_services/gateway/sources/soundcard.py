@@ -1,10 +1,12 @@
 """A sound card, through PortAudio, by a route that bypasses the desktop's gain control and filters."""
 
+import math
 import re
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from queue import Empty, Queue
 from threading import Event, Lock
 from typing import Any
 
@@ -21,6 +23,7 @@ except OSError as error:
 _BLOCK_S = 0.1
 _BUFFER_S = 1.0
 _STALLED_S = 5.0
+_MOST_WAITING_S = 20.0
 _FULL_SCALE = 2**15
 # These follow whichever input the desktop has chosen, with its volume and noise suppression.
 _DESKTOP_INPUTS = {"default", "sysdefault", "pulse", "pipewire", "jack"}
@@ -37,17 +40,28 @@ class SoundcardSource:
 
     def blocks(self, stop: Event) -> Iterator[Block]:
         settings = self._settings
-        with self._recording() as stream:
+        waiting: Queue[tuple[Any, bool]] = Queue(round(_MOST_WAITING_S / _BLOCK_S))
+
+        # PortAudio 19.7's blocking read garbles a stream of one channel under WASAPI. A callback does not.
+        def receive(frames: Any, _count: int, _time: object, status: Any) -> None:
+            if waiting.full():
+                raise sounddevice.CallbackAbort
+            waiting.put((frames.copy(), status.input_overflow))
+
+        with self._recording(receive):
             began_s = received_s = time.monotonic()
             given_s = 0.0
-            while not stop.wait(_BLOCK_S):
-                # Only what is there: a read of more would hang on a card that was pulled out.
-                if (count := stream.read_available) > 0:
-                    frames, overflowed = stream.read(count)
-                    received_s, given_s = time.monotonic(), given_s + count / settings.rate_hz
-                    yield Block(tuple(self._channels(frames)), gap=overflowed)
-                elif time.monotonic() - received_s > _STALLED_S:
-                    raise ToolwearError(f"{settings.device} has stopped sampling. Check its cable.")
+            while not stop.is_set():
+                try:
+                    frames, overflowed = waiting.get(timeout=_BLOCK_S)
+                except Empty:
+                    if time.monotonic() - received_s > _STALLED_S:
+                        raise ToolwearError(
+                            f"{settings.device} has stopped sampling. Check its cable."
+                        ) from None
+                    continue
+                received_s, given_s = time.monotonic(), given_s + len(frames) / settings.rate_hz
+                yield Block(tuple(self._channels(frames)), gap=overflowed)
                 if given_s > 2 * (received_s - began_s) + _STALLED_S:
                     raise ToolwearError(
                         f"{settings.device} gives samples faster than real time, so it is not a real input. "
@@ -60,7 +74,7 @@ class SoundcardSource:
             yield Channel(each.name, each.modality, self._settings.rate_hz, samples, each.kind, scale)
 
     @contextmanager
-    def _recording(self) -> Iterator[Any]:
+    def _recording(self, callback: Callable[..., None]) -> Iterator[None]:
         settings, stream = self._settings, None
         try:
             with _lock:
@@ -69,6 +83,8 @@ class SoundcardSource:
                     samplerate=settings.rate_hz,
                     channels=max(self._inputs),
                     dtype="int16",
+                    callback=callback,
+                    blocksize=math.ceil(_BLOCK_S * settings.rate_hz),
                     latency=_BUFFER_S,
                     dither_off=True,
                     # Exclusive mode is what bypasses Windows' enhancements and automatic gain.
@@ -78,7 +94,7 @@ class SoundcardSource:
                 )
                 _streams.add(stream)
                 stream.start()
-            yield stream
+            yield
         except sounddevice.PortAudioError as error:
             raise ToolwearError(
                 f"Cannot record {max(self._inputs)} input(s) of {settings.device} at "
