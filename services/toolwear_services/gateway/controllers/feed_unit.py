@@ -5,8 +5,8 @@ import msgspec
 _RAPID_MM_S = 250.0
 _IMPOSSIBLE_MM_S = 200_000 / 60
 _LONGEST_RAPID_MM = 6000.0
-_JUDGED_AFTER_S = 600.0
-_REMEMBERED_S = 3600.0
+_JUDGED_AFTER_S = 1800.0
+_REMEMBERED_S = 14_400.0
 
 
 class FeedEvidence(msgspec.Struct):
@@ -39,7 +39,7 @@ class FeedEvidence(msgspec.Struct):
             self.is_per_minute |= self.has_impossible or self.fast_mm > _LONGEST_RAPID_MM
         elif moving_s >= _JUDGED_AFTER_S:
             # One wild value proves nothing here: a rotary axis gives such feeds on a mill-turn.
-            least_share = 1 / 3 if self.is_per_minute else 2 / 3
+            least_share = 0.5 if self.is_per_minute else 0.75
             self.is_per_minute = self.has_impossible and self.fast_s > least_share * moving_s
         if moving_s > _REMEMBERED_S:
             self.fast_s, self.slow_s = self.fast_s / 2, self.slow_s / 2

@@ -81,7 +81,7 @@ def test_the_declared_unit_holds_unless_the_values_contradict_it(moves, settings
 
 
 def test_feeds_with_fractions_that_are_nearly_all_too_fast_are_per_minute():
-    found = segments(PROBE, RUNNING + feeds(*[(2, 24000.5), (58, 800.5)] * 12), 720)
+    found = segments(PROBE, RUNNING + feeds(*[(2, 24000.5), (58, 800.5)] * 32), 1920)
     assert seconds_by("operation", found) == {"S3000 F800": 116}
 
 
