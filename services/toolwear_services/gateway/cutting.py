@@ -7,6 +7,7 @@ import math
 from collections import deque
 from collections.abc import Iterable, Mapping
 from statistics import median_high
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -15,6 +16,8 @@ from toolwear.core.vocabulary import Modality
 from toolwear.plant.machines import CuttingSettings
 from toolwear.signals.channels import Channel
 from toolwear_services.gateway.inputs import Values
+
+Objection = Literal["stopped", "spindle_off", "rapid", "no_feed", "no_load"]
 
 TICKS_PER_S = 10
 LOOKAHEAD_TICKS = 2  # levels are the median of the ticks on both sides, which ignores a brief noise
@@ -206,21 +209,28 @@ def adopt_floors(histories: dict[str, LevelHistory], recorded: Mapping[str, Leve
             )
 
 
+def objection(values: Values, settings: CuttingSettings) -> Objection | None:
+    """Which of the controller's values rules cutting out."""
+    rpm, feed, load = values.get("spindle_rpm"), values.get("feed_mm_min"), values.get("load_percent")
+    if values.get("execution") == "stopped":
+        return "stopped"
+    if rpm is not None and rpm < _SLOWEST_SPINDLE_RPM:
+        return "spindle_off"
+    if values.get("rapid") or (feed or 0) >= settings.rapid_mm_min:
+        return "rapid"
+    if feed is not None and feed <= 0:
+        return "no_feed"
+    if load is not None and settings.load_above_percent is not None and load <= settings.load_above_percent:
+        return "no_load"
+    return None
+
+
 def _feeding(values: Values, settings: CuttingSettings) -> bool | None:
     """Whether the controller's values fit cutting. None where too few are known."""
-    rpm, feed, load = values.get("spindle_rpm"), values.get("feed_mm_min"), values.get("load_percent")
-    loaded = None
-    if load is not None and settings.load_above_percent is not None:
-        loaded = load > settings.load_above_percent
-    if (
-        values.get("execution") == "stopped"
-        or values.get("rapid")
-        or loaded is False
-        or (rpm is not None and rpm < _SLOWEST_SPINDLE_RPM)
-        or (feed is not None and not 0 < feed < settings.rapid_mm_min)
-    ):
+    if objection(values, settings):
         return False
-    return True if loaded or feed is not None else None
+    loaded = values.get("load_percent") is not None and settings.load_above_percent is not None
+    return True if loaded or values.get("feed_mm_min") is not None else None
 
 
 def _of_highest_priority(scores: Iterable[tuple[int, float | None]]) -> list[float]:

@@ -14,6 +14,7 @@ from toolwear.plant.machines import Machine
 from toolwear.plant.sources import FolderSettings, SourceSettings
 from toolwear.signals.channels import Channel, ChannelSpec
 from toolwear_services.cli.doctor.controller import controller_findings
+from toolwear_services.cli.doctor.counting import counting_findings
 from toolwear_services.cli.doctor.findings import Finding
 from toolwear_services.cli.doctor.models import model_findings
 from toolwear_services.cli.doctor.sampling import InputSampler
@@ -106,6 +107,7 @@ def _machine_findings(plant: Plant, machine: Machine, sampler: InputSampler) -> 
         specs |= {c.name: ChannelSpec(c.name, c.modality, c.kind) for c in source.channels}
         specs |= {c.name: ChannelSpec(c.name, c.modality, c.kind, rate_hz=c.rate_hz) for c in channels}
     yield from controller_findings(plant, machine, sampler)
+    yield from counting_findings(plant, machine, sampler)
     yield from model_findings(plant, machine, list(specs.values()))
 
 
