@@ -124,10 +124,12 @@ def read_curve(connection: Connection, life_id: int) -> list[CurvePoint]:
 
 def points_before(connection: Connection, life_id: int, time: datetime, count: int) -> list[RecentPoint]:
     """The last ones, oldest first."""
-    curve = wear_curve.c
+    curve, earlier = wear_curve.c, wear_curve.alias().c
+    # Given only the bound on time, SQLite would read the pocket's whole history for each point.
+    times = select(earlier.time).where(earlier.life_id == life_id, earlier.time < time)
+    last = curve.time.in_(times.order_by(earlier.time.desc()).limit(count))
     query = select(wear_curve, segments.c.end_time, segments.c.summary).select_from(curve_with_segments)
-    query = query.where(curve.life_id == life_id, curve.time < time)
-    return fetch(connection, RecentPoint, query.order_by(curve.time.desc()).limit(count))[::-1]
+    return fetch(connection, RecentPoint, query.where(curve.life_id == life_id, last).order_by(curve.time))
 
 
 def ended_lives(connection: Connection, tool_type: str) -> list[EndedLife]:
