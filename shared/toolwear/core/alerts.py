@@ -5,7 +5,9 @@ from typing import Literal
 
 import msgspec
 
-AlertKind = Literal["nearing_limit", "worn", "breakage", "chip_change", "sensor_fault", "machine_silent"]
+AlertKind = Literal[
+    "nearing_limit", "worn", "breakage", "chip_change", "sensor_fault", "machine_silent", "uncounted"
+]
 AlertStatus = Literal["pending", "open", "acknowledged", "shelved", "false", "closed"]
 AnswerAction = Literal["acknowledge", "shelve", "false", "reopen"]
 UNRESOLVED: tuple[AlertStatus, ...] = ("open", "acknowledged", "shelved")
@@ -16,7 +18,9 @@ TITLES: dict[AlertKind, str] = {
     "chip_change": "Chip form changed",
     "sensor_fault": "Sensor fault",
     "machine_silent": "Machine not reporting",
+    "uncounted": "Cutting not counted",
 }
+UNCOUNTED = "cutting time"  # in a gateway's health: programs run while no cutting is counted
 
 
 class Alert(msgspec.Struct, frozen=True, kw_only=True):

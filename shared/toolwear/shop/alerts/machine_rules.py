@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from toolwear.core.alerts import UNCOUNTED
 from toolwear.life.segments import channel_of
 from toolwear.plant.alerts import AlertSettings
 from toolwear.scheduling.calendar import Calendar
@@ -56,7 +57,11 @@ def machine_evidence(
         return
     unattended = calendar.unattended_periods(machine.name)
     for source, state in machine.sources.items():
-        if state != "ok":
+        if source == UNCOUNTED:  # the gateway has waited already, and a program shows that the machine runs
+            yield AlertEvidence(
+                "uncounted", machine.name, "", machine.name, state, last_event_at, reopens_within=hour
+            )
+        elif state != "ok":
             message = f"{source} is not delivering samples: {state}"
             due = calendar.running(unattended, last_event_at, last_event_at + timedelta(seconds=1))
             hold = _SOURCE_HOLD if due else timedelta.max
