@@ -3,9 +3,7 @@
 python -m benchmarks.formats samples FOLDER | speed | limits | fuzz [--seconds N]
 """
 
-import bz2
 import csv
-import gzip
 import itertools
 import resource
 import subprocess
@@ -63,7 +61,7 @@ def _read_recording(path):
     return f"{sum(lengths):,} samples"
 
 
-def _measure(path):
+def measure(path):
     if status := subprocess.call([sys.executable, "-m", "benchmarks.formats", "child", path]):
         raise click.ClickException(f"Reading {path.name} crashed or passed a cap (status {status}).")
 
@@ -77,7 +75,7 @@ def samples(folder):
     patterns = ("daq/*/*", "nasa_mat/*", "wav/*.wav*")
     for path in sorted(path for pattern in patterns for path in folder.glob(pattern) if is_recording(path)):
         if path.suffix == ".gz":
-            _measure(path)
+            measure(path)
             continue
         try:
             columns = describe_recording(path)[:64]
@@ -132,13 +130,8 @@ def speed():
 
 @main.command()
 def limits():
-    """Files past each limit, each in a process capped in memory and CPU time."""
-    zeros = gzip.compress(bytes(2**26)) * 160
+    """Files past each limit, each in a process capped in memory and CPU time. Bombs: benchmarks.limits."""
     oversized = {
-        "zeros_10GiB.csv.gz": zeros,
-        "zeros_10GiB.wav.gz": zeros,
-        "zeros_10GiB.tdms.gz": zeros,
-        "one_line_10GiB.csv.bz2": bz2.compress(b"1" * 2**24) * 640,
         "columns_100000.csv": (b"1," * 100_000 + b"\n") * 20,
         "table_rows_2000000.csv": b"tool\n" + b"T\n" * 2_000_000,
         "table_cells_60000000.csv": b"tool" + (b"," * 5999 + b"\nT") * 10_000,
@@ -147,7 +140,7 @@ def limits():
     with tempfile.TemporaryDirectory() as folder:
         for name, data in oversized.items():
             Path(folder, name).write_bytes(data)
-            _measure(Path(folder, name))
+            measure(Path(folder, name))
 
 
 @main.command()

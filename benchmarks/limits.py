@@ -1,29 +1,36 @@
-"""Input at and past each stated limit, and fuzzing of messages. Needs Linux. Files: benchmarks.formats.
+"""Input at and past each stated limit, and fuzzing of messages. Needs Linux. Other files: benchmarks.formats.
 
-python -m benchmarks.limits caps [WORD] | fuzz [--seconds N]
+python -m benchmarks.limits caps [WORD] | bombs [WORD] | fuzz [--seconds N]
 """
 
+import bz2
+import gzip
 import io
 import logging
+import lzma
 import math
 import random
 import resource
+import struct
 import subprocess
 import sys
 import tempfile
 import time
 import zipfile
+import zlib
 from collections import Counter
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 
 import click
 import msgspec
 import numpy as np
 
-from benchmarks.formats import MEMORY_CAP_BYTES, TIME_CAP_S
+from benchmarks.formats import MEMORY_CAP_BYTES, TIME_CAP_S, measure
 from tests.support.messages import count, event, rows, window
 from tests.support.plants import write_plant
+from tests.support.recordings import write_recording
 from toolwear.core.errors import ToolwearError
 from toolwear.features.extract import extract
 from toolwear.messages.codec import decode, encode
@@ -194,6 +201,97 @@ def child(name, path):
         outcome = "refused: " + " ".join(str(error).replace(str(path), "It").split())[:90]
     peak_kib = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
     print(f"{name:44} {time.process_time():5.1f} s {int(peak_kib) * 1024 / 1e6:5.0f} MB  {outcome}")
+
+
+def deflated(start, part, repeats):
+    """A raw Deflate stream. After a full flush, the same packed bytes can simply be repeated."""
+    packer = zlib.compressobj(wbits=-15)
+    first, repeated = (packer.compress(data) + packer.flush(zlib.Z_FULL_FLUSH) for data in (start, part))
+    return first + repeated * repeats + packer.flush()
+
+
+def write_bomb(path, start, filler, mib):
+    part, repeats = filler * (16 * MIB // len(filler)), mib // 16
+    if path.suffix == ".zip":
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr(path.stem, deflated(start, part, repeats))
+            (member,) = archive.infolist()
+            member.compress_type, member.file_size = zipfile.ZIP_DEFLATED, len(start) + mib * MIB
+    else:
+        path.write_bytes(_packed(path.suffix, start) + _packed(path.suffix, part) * repeats)
+
+
+@cache
+def _packed(suffix, data):
+    return {".gz": gzip, ".bz2": bz2, ".xz": lzma}[suffix].compress(data)
+
+
+def write_mat_bomb(path):
+    size = 256 * MIB
+    opening = struct.pack("<14I", 14, 48 + size, 6, 8, 6, 0, 5, 8, size // 8, 1, 0x10001, 97, 9, size)
+    variable = b"\x78\x9c" + deflated(opening, bytes(16 * MIB), 16)
+    path.write_bytes(
+        b"MATLAB 5.0".ljust(124) + b"\0\1IM" + (struct.pack("<II", 15, len(variable)) + variable) * 40
+    )
+
+
+def write_parquet_bomb(path):
+    import pyarrow.parquet
+
+    table = pyarrow.table({"x": np.zeros(2**24)})
+    with pyarrow.parquet.ParquetWriter(path, table.schema) as writer:
+        for _ in range(9):
+            writer.write_table(table)
+
+
+def write_flac_bomb(path):
+    data = bytearray(write_recording(path, np.zeros((5000, 1), np.int16), 48_000).read_bytes())
+    data[21] |= 0x0F  # the highest bits of its number of samples
+    path.write_bytes(data)
+
+
+def write_tight_recording(path):
+    """Ten minutes at 10 kHz, of silence or of a value that changes once a second."""
+    level = np.arange(600, dtype=np.int16) * path.name.startswith("slow")
+    if ".csv" in path.suffixes:
+        text = b"".join(b"%d\n" % value * 10_000 for value in level)
+        path.write_bytes(_packed(path.suffix, b"Sample rate: 10 kHz\nx\n" + text))
+    else:
+        write_recording(path, level.repeat(10_000)[:, None], 10_000)
+
+
+@main.command()
+@click.argument("word", default="")
+def bombs(word):
+    """Compressed bombs in each packing and format, then real recordings that pack as tightly."""
+    with tempfile.TemporaryDirectory() as folder:
+        writers = {}
+        for suffix in ("wav", "csv", "tdms", "mat", "parquet"):
+            start = write_recording(Path(folder, f"start.{suffix}"), np.ones((600, 1)) / 2, 1000).read_bytes()
+            filler = b"0\n" if suffix == "csv" else b"\0"
+            for packing in ("gz", "bz2", "xz", "zip"):
+                for name, *content in (
+                    ("zeros_10GiB", b"", b"\0", 10_240),
+                    ("valid_2GiB", start, filler, 2048),
+                ):
+                    writers[f"{name}.{suffix}.{packing}"] = lambda path, c=content: write_bomb(path, *c)
+        writers |= {
+            "inner.mat": write_mat_bomb,
+            "inner.parquet": write_parquet_bomb,
+            "inner.flac": write_flac_bomb,
+        }
+        real = (
+            "silent.wav.bz2",
+            "silent.tdms.gz",
+            "silent.mat",
+            "slow.wav.zip",
+            "slow.csv.xz",
+            "slow.parquet",
+        )
+        for name, write in (writers | dict.fromkeys(real, write_tight_recording)).items():
+            if word in name:
+                write(path := Path(folder, name))
+                measure(path)
 
 
 _ODD_VALUES = (

@@ -23,7 +23,7 @@ def specs_for(count):
 def write_recording(path, samples, rate_hz):
     """`samples` is [frames, channels]. The name's suffixes choose the format and the compression."""
     if path.suffix in (".gz", ".bz2", ".xz", ".zip"):
-        return _packed(write_recording(path.with_suffix(""), samples, rate_hz), path)
+        return packed(write_recording(path.with_suffix(""), samples, rate_hz), path)
     columns = {f"c{at}": np.ascontiguousarray(column) for at, column in enumerate(samples.T, 1)}
     if path.suffix in (".wav", ".flac"):
         soundfile.write(path, samples, rate_hz)
@@ -49,7 +49,7 @@ def _rows(columns, part):
     return [(name, column[part]) for name, column in columns.items()]
 
 
-def _packed(plain, path):
+def packed(plain, path):
     if path.suffix == ".zip":
         with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
             archive.write(plain, plain.name)

@@ -1,13 +1,18 @@
 """A data set: `dataset.toml`, which names the channels, and `cuts.csv`, with a row for each recording."""
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
+
+import msgspec
 
 from toolwear.core.errors import ToolwearError
 from toolwear.core.limits import MAX_NAME_LENGTH
 from toolwear.core.vocabulary import CHIP_FORMS, WEAR_CLASSES, ChipForm, Conditions, WearClass
 from toolwear.datasets.settings import MAX_WEAR_UM, SETTINGS_FILE, load_settings
+from toolwear.files.recordings import stated_units
 from toolwear.files.tables import Table, TableRow, read_table
 from toolwear.files.tables.numbers import BLANKS
 from toolwear.files.tables.text import name_key
@@ -18,6 +23,7 @@ __all__ = ["ChannelSpec", "Dataset", "DatasetRow", "load_dataset"]
 CUTS_FILE = "cuts.csv"
 
 _MAX_FIGURE = 1e7
+_ROWS_FOR_UNITS = 20
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -87,7 +93,7 @@ class Dataset:
 
 
 def load_dataset(path: Path, *, labels: bool = True) -> Dataset:
-    """`path` is the folder or either of its two files. Opens no recording. Raises at the first bad row."""
+    """`path` is the folder or either of its two files. Raises at the first bad row."""
     dataset, problems = load_readable_rows(path, labels=labels)
     if problems:
         more = f" `toolwear dataset check` lists {len(problems) - 1} more." if len(problems) > 1 else ""
@@ -122,7 +128,33 @@ def load_readable_rows(path: Path, *, labels: bool = True) -> tuple[Dataset, lis
         tuple(rows),
         settings.rate_hz,
     )
-    return dataset, problems
+    return _with_units(dataset), problems
+
+
+def files_of(dataset: Dataset, row: DatasetRow) -> dict[Path, list[ChannelSpec]]:
+    """Each of the row's files, with the channels that it holds."""
+    if row.file and not dataset.channels:
+        raise ToolwearError(f"{dataset.folder}: dataset.toml names no [[channels]] to read from {row.file}.")
+    elsewhere = {name.partition(".")[0] for name in row.values}
+    files: dict[Path, list[ChannelSpec]] = {}
+    for spec in dataset.channels:
+        in_shared_file = spec.column is not None or spec.name not in elsewhere
+        if file := row.channel_files.get(spec.name, row.file if in_shared_file else None):
+            files.setdefault(dataset.folder / file.replace("\\", "/"), []).append(spec)
+    return files
+
+
+def _with_units(dataset: Dataset) -> Dataset:
+    """A channel without a `unit` takes that of its first readable file, so that later files are converted."""
+    units: dict[str, str | None] = {spec.name: spec.unit for spec in dataset.channels if spec.unit}
+    rows = (row for row in dataset.rows if row.has_recording and dataset.channels)
+    for row in islice(rows, _ROWS_FOR_UNITS):
+        for path, specs in files_of(dataset, row).items():
+            if any(spec.name not in units for spec in specs):
+                with suppress(ToolwearError):  # reported when the row is read
+                    units = stated_units(path, specs) | units
+    channels = (msgspec.structs.replace(spec, unit=units.get(spec.name)) for spec in dataset.channels)
+    return replace(dataset, channels=tuple(channels))
 
 
 def read_cuts_table(folder: Path) -> Table:

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, zip_longest
-from pathlib import Path
 
-from toolwear.core.errors import ToolwearError
-from toolwear.datasets.dataset import Dataset, DatasetRow
+from toolwear.datasets.dataset import Dataset, DatasetRow, files_of
 from toolwear.files.recordings import read_channels, stream_channels
 from toolwear.files.recordings.windows import BLOCK_S, windows_of_blocks
-from toolwear.signals.channels import Channel, ChannelSpec
+from toolwear.signals.channels import Channel
 from toolwear.signals.windows import RecordingWindow
 
 
@@ -38,16 +36,3 @@ def stream_row(dataset: Dataset, row: DatasetRow) -> Iterator[list[Channel]]:
 def _in_order(dataset: Dataset, channels: Iterable[Channel]) -> list[Channel]:
     named = {channel.name: channel for channel in channels}
     return [named[spec.name] for spec in dataset.channels if spec.name in named]
-
-
-def files_of(dataset: Dataset, row: DatasetRow) -> dict[Path, list[ChannelSpec]]:
-    """Each of the row's files, with the channels that it holds."""
-    if row.file and not dataset.channels:
-        raise ToolwearError(f"{dataset.folder}: dataset.toml names no [[channels]] to read from {row.file}.")
-    elsewhere = {name.partition(".")[0] for name in row.values}
-    files: dict[Path, list[ChannelSpec]] = {}
-    for spec in dataset.channels:
-        in_shared_file = spec.column is not None or spec.name not in elsewhere
-        if file := row.channel_files.get(spec.name, row.file if in_shared_file else None):
-            files.setdefault(dataset.folder / file.replace("\\", "/"), []).append(spec)
-    return files

@@ -13,6 +13,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -22,6 +23,7 @@ from toolwear.core.errors import ToolwearError
 from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import STREAMS, Stream, stream_of
 from toolwear.features.records import FEATURE_VERSION, Features
+from toolwear.files.recordings.units import without_units
 from toolwear.life.tracker import Tracker
 from toolwear.models.card import ModelCard
 from toolwear.models.network import Network, Runner
@@ -114,9 +116,10 @@ class Bundle:
     def simulated(self) -> bool:
         return self.card.simulated
 
-    @property
+    @cached_property
     def channels(self) -> tuple[ChannelSpec, ...]:
-        return self.card.channels
+        """With the units that it was trained in, where those are known."""
+        return self.card.channels if self.card.has_units else without_units(self.card.channels)
 
     @property
     def streams(self) -> tuple[Stream, ...]:

@@ -11,6 +11,7 @@ class ModelCard(msgspec.Struct, frozen=True, kw_only=True):
     model: str  # what was trained, such as "mm-dl + tracker"
     simulated: bool
     channels: tuple[ChannelSpec, ...]
+    has_units: bool = False  # whether recordings were converted to the channels' units; 0.1.0 did not
     rate_hz: float | None = None  # the data set's, for files that carry none
     trained_rates_hz: dict[str, float] = {}  # by sensor waveform
     tools: tuple[str, ...] = ()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from toolwear.core.vocabulary import Stream, stream_of
+from toolwear.files.recordings.units import differ
 from toolwear.models.bundle import Bundle
 from toolwear.signals.channels import ChannelSpec
 
@@ -15,7 +16,7 @@ _RATE_TOLERANCE = 0.02
 class ChannelDifference:
     """How one of a model's channels differs on a machine."""
 
-    kind: Literal["missing", "type", "rate"]
+    kind: Literal["missing", "type", "unit", "rate"]
     stream: Stream
     description: str  # a sentence without its full stop
 
@@ -57,6 +58,9 @@ def channel_differences(bundle: Bundle, channels: Sequence[ChannelSpec]) -> Iter
         elif (here.modality, here.kind) != (trained.modality, trained.kind):
             was, now = (f"{spec.modality} ({spec.kind})" for spec in (trained, here))
             yield ChannelDifference("type", stream, f"{here.name} was {was} in training and is {now} here")
+        elif differ(here.unit, trained.unit):
+            text = f"{here.name} was in {trained.unit} in training and is in {here.unit} here"
+            yield ChannelDifference("unit", stream, text)
         elif here.kind == "waveform" and here.rate_hz and trained_hz:
             ratio = here.rate_hz / trained_hz
             # Sound is always resampled, so a higher rate does it no harm.

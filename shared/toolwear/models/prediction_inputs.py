@@ -12,18 +12,20 @@ import msgspec
 from toolwear.core.disk import counting_order
 from toolwear.core.errors import ToolwearError
 from toolwear.core.prefetching import prefetched
-from toolwear.core.vocabulary import STREAMS, UNREADABLE, Conditions, stream_of
+from toolwear.core.vocabulary import STREAMS, UNREADABLE, Conditions, Stream, stream_of
 from toolwear.datasets.dataset import CUTS_FILE, Dataset, DatasetRow
 from toolwear.datasets.settings import SETTINGS_FILE
 from toolwear.features.extract import extract_at
+from toolwear.features.records import Features
 from toolwear.files.recordings import describe_recording, is_recording
 from toolwear.files.recordings.matching import positions_of
 from toolwear.files.recordings.source import Column
+from toolwear.files.recordings.units import converted, differ, is_convertible, without_units
 from toolwear.files.recordings.windows import stream_windows
 from toolwear.life.following import FeatureRow, read_row
 from toolwear.models.bundle import Bundle
 from toolwear.models.compatibility import why_refused
-from toolwear.signals.channels import ChannelSpec
+from toolwear.signals.channels import Channel, ChannelSpec
 
 SIMULATED_MODEL = "simulated_model"  # a flag: the data set is real, and the model is not
 _WINDOWS_AHEAD = 64  # of each file; the rest of a long one is read as it is needed
@@ -55,12 +57,37 @@ def dataset_rows(bundle: Bundle, dataset: Dataset) -> Iterator[FeatureRow]:
     ]
     if bundle.channels and reasons and all(reasons):
         raise ToolwearError(f"The model does not fit {dataset.name}: {reasons[-1]}.")
-    rows = prefetched(
-        partial(read_row, dataset, extract=partial(extract_at, bundle.card.trained_rates_hz)), dataset.rows
-    )
+    if not bundle.card.has_units:
+        dataset = replace(dataset, channels=without_units(dataset.channels))
+    units = _differing_units(bundle, dataset)
+
+    def extract(stream: Stream, channels: Sequence[Channel], conditions: Conditions) -> Features:
+        channels = [converted(one, *units[one.name]) if one.name in units else one for one in channels]
+        return extract_at(bundle.card.trained_rates_hz, stream, channels, conditions)
+
+    rows = prefetched(partial(read_row, dataset, extract=extract), dataset.rows)
     if bundle.simulated and not dataset.simulated:
         return (replace(row, flags=(*row.flags, SIMULATED_MODEL)) for row in rows)
     return rows
+
+
+def _differing_units(bundle: Bundle, dataset: Dataset) -> dict[str, tuple[str | None, str | None]]:
+    """The set's unit and the model's, for each channel that must be converted."""
+    trained = {spec.name: spec.unit for spec in bundle.channels}
+    units = {
+        one.name: (one.unit, trained[one.name])
+        for one in dataset.channels
+        if differ(one.unit, trained.get(one.name))
+    }
+    # What a per-cut value measures is not known, so it cannot be converted.
+    valued = {name.partition(".")[0] for row in dataset.rows for name in row.values}
+    for name, (unit, wanted) in units.items():
+        if name in valued or not is_convertible(unit, wanted):
+            raise ToolwearError(
+                f"The model does not fit {dataset.name}: it was trained with {name} in {wanted}, "
+                f"and the set has it in {unit}. Give it in {wanted}, or train again."
+            )
+    return units
 
 
 def recording_windows(

@@ -55,6 +55,7 @@ def train_on(dataset: Dataset, rows: Sequence[FeatureRow], options: TrainOptions
         model=" + ".join([network.kind for network in networks] + [TRACKER] * (tracker is not None)),
         simulated=dataset.simulated,
         channels=tuple(one for one in dataset.channels if stream_of(one.modality) in streams),
+        has_units=True,
         rate_hz=dataset.rate_hz,
         trained_rates_hz=waveform_rates_hz(dataset),
         tools=tools_of(rows),

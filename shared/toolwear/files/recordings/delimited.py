@@ -14,17 +14,11 @@ from pyarrow import csv
 
 from toolwear.core.errors import ToolwearError
 from toolwear.files.recordings import limits, timing
-from toolwear.files.recordings.layout import (
-    PAIRED,
-    Layout,
-    filled_width,
-    find_layout,
-    parse_sample,
-    split_line,
-)
+from toolwear.files.recordings.cells import PAIRED, filled_width, parse_sample, split_line
+from toolwear.files.recordings.layout import Layout, find_layout
 from toolwear.files.recordings.packing import pieces_of
 from toolwear.files.recordings.source import Blocks, OpenRecording, Samples
-from toolwear.files.tables.dialect import encoding_of, require_text
+from toolwear.files.tables.dialect import encoding_of_start, require_text
 from toolwear.files.tables.text import is_total
 
 _HEAD_CHARACTERS = 2**20
@@ -49,7 +43,7 @@ def open_source(path: Path) -> Iterator[OpenRecording]:
             return map(parser.parse, map(pauses.check, chain([body], texts)))
 
         pauses = _Pauses(layout)
-        yield OpenRecording(layout.columns, blocks, row_timing=layout.timing, has_paused=lambda: pauses.found)
+        yield OpenRecording(layout.columns, blocks, shares_rows=True, has_paused=lambda: pauses.found)
 
 
 def _check_lengths(lines: Sequence[str]) -> None:
@@ -61,7 +55,7 @@ def _check_lengths(lines: Sequence[str]) -> None:
 
 def _whole_lines(pieces: Iterator[bytes]) -> Iterator[str]:
     first = next(pieces, b"")
-    encoding = encoding_of(first[: 2**15])
+    encoding = encoding_of_start(first)
     decoder = io.IncrementalNewlineDecoder(
         codecs.getincrementaldecoder(encoding.replace("utf_8", "utf_8_sig"))("replace"), translate=True
     )
@@ -82,16 +76,21 @@ class _Pauses:
 
     def __init__(self, layout: Layout) -> None:
         self.found = False
-        self._times, self._rate_hz = layout.times, layout.timing.rate_hz
+        self._times, self._rate_hz = (
+            layout.times,
+            layout.columns[0].timing.rate_hz if layout.columns else None,
+        )
         self._before: list[str] = []
 
     def check(self, text: str) -> str:
         if self._times and self._rate_hz:
             first = self._before or text[: limits.MAX_LINE_BYTES].split("\n", 1)[:1]
             self._before = text[-limits.MAX_LINE_BYTES :].rstrip().rsplit("\n", _LAST_LINES)[-_LAST_LINES:]
-            elapsed_s, _ = self._times.elapsed_s([*first, *self._before])
+            elapsed, unit_s = self._times.elapsed([*first, *self._before])
             rows = text.count("\n") + _LAST_LINES
-            self.found |= len(elapsed_s) > 0 and timing.has_pause(elapsed_s[-1], rows, self._rate_hz)
+            self.found |= len(elapsed) > 0 and timing.has_pause(
+                elapsed[-1] * (unit_s or 1), rows, self._rate_hz
+            )
         return text
 
 
@@ -102,6 +101,7 @@ class _Parser:
         self._empty_row = re.compile(rf'^[{re.escape(self._separator)}" ]+$', re.MULTILINE)
         self._lines_read = layout.preamble_lines
         self._footer: str | None = None
+        self._last_sample_line = layout.preamble_lines
 
     def parse(self, text: str) -> list[Samples]:
         """Halves a block that is not regular, so that one odd line does not slow all the others."""
@@ -112,6 +112,10 @@ class _Parser:
             return [np.concatenate(pair) for pair in halves]
         samples = samples or self._line_by_line(text)
         self._lines_read += text.count("\n")
+        if len(samples[0]):
+            self._last_sample_line = self._lines_read
+        elif self._lines_read - self._last_sample_line > limits.MAX_SKIPPED_LINES:
+            raise ToolwearError(f"It has over {limits.MAX_SKIPPED_LINES:,} lines in a row without a sample.")
         return samples
 
     def _regular(self, text: str) -> list[Samples] | None:

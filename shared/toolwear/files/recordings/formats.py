@@ -13,7 +13,7 @@ from toolwear.files.recordings.source import OpenRecording
 AUDIO_SUFFIXES = (".wav", ".flac", ".rf64", ".bwf", ".w64", ".aif", ".aiff", ".ogg", ".mp3")
 _READERS = {
     **dict.fromkeys(AUDIO_SUFFIXES, "audio"),
-    **dict.fromkeys((".csv", ".tsv", ".txt", ".dat", ".lvm"), "delimited"),
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".dat", ".asc", ".lvm"), "delimited"),
     ".tdms": "tdms",
     ".mat": "matlab",
     ".parquet": "parquet",

@@ -1,39 +1,33 @@
-"""How a text file holds its samples, found from its first lines: CSV, DynoWare's export, LabVIEW's LVM."""
+"""How a text file holds its samples, found from its first lines."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice, takewhile
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from toolwear.core.errors import ToolwearError
 from toolwear.files.recordings import limits, timing
+from toolwear.files.recordings.cells import PAIRED, filled_width, parse_sample, split_line
+from toolwear.files.recordings.header import Header, find_header, unit_in
 from toolwear.files.recordings.source import Column, Timing
+from toolwear.files.recordings.stated import StatedRate, combined, rates_stated
 from toolwear.files.tables import dialect
-from toolwear.files.tables.numbers import AMBIGUOUS, BLANKS, possible_numbers
+from toolwear.files.tables.numbers import BLANKS, possible_numbers
 
 MAX_PREAMBLE_LINES = 500
-PAIRED = ",,"
-"""The comma is both separator and decimal mark, as DynoWare writes on a German Windows."""
 _SEPARATORS = "\t;,| "  # the comma comes late, because it may be the decimal mark
 _SAMPLE_ROWS = 40
+_LAST_ROWS = 12
 _TIMED_ROWS = 2000
 _MAX_NAME = 200
 _FRACTION = re.compile(r"-?\d+[.,]\d+")
-_UNIT = re.compile(r"(.*?)\s*[\[(]([^\[\]()]*)[\])]")
-_UNITS = re.compile(
-    r"[\[(].*[\])]|[mkµμu]?(s|V|A|N|W|Pa|g|m|N[. ]?m|m/s\^?[2²]?|Hz)|°?C|K|%|-|rpm|dB|sec|[Vv]olts?|"
-)
-_RATE = re.compile(
-    r"\b(?:sampl\w*[ _]?(?:rate|freq[a-z]*)|abtastrate|rate(?=_hz)|fs(?= *[:=]))"
-    r"[\W_]*(?:(?P<kilo_before>k)?(?:Hz|S/s)\W*)?"
-    r"(?P<number>\d[\d.,]*(?:e[+-]?\d+)?)\W*(?P<kilo_after>k)?",
-    re.IGNORECASE,
-)
 _STAMP = re.compile(r"\d[\d./-]*[ T]?[\d:]*:\d[\d.,:+Z-]*( ?[AP]M)?|\d+([./-])\d+\2\d+")
+
+Fact = TypeVar("Fact")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,24 +37,20 @@ class TimeColumn:
     decimal_mark: str
     unit_s: float | None
 
-    def elapsed_s(self, lines: Sequence[str]) -> tuple[NDArray[np.float64], bool]:
-        """Since the first of the lines that has a time, and whether the times have a known unit."""
+    def elapsed(self, lines: Sequence[str]) -> tuple[timing.Times, float | None]:
+        """Since the first of the lines that has a time, and the seconds in their unit if it is known."""
         at, rows = self.position, (split_line(line, self.separator) for line in lines)
         cells = [row[at] for row in rows if len(row) > at and row[at][:1] in tuple("+-.,0123456789")]
         if not cells or ":" not in cells[0]:
             times = np.array([parse_sample(cell, self.decimal_mark) for cell in cells], dtype=np.float64)
-            return (times - times[:1]) * (self.unit_s or 1), self.unit_s is not None
+            return times - times[:1], self.unit_s
         try:
             stamps = [
                 datetime.fromisoformat(cell if "-" in cell[:5] else f"2000-01-01 {cell}") for cell in cells
             ]
-            return np.array([(stamp - stamps[0]).total_seconds() for stamp in stamps]), True
+            return np.array([(stamp - stamps[0]).total_seconds() for stamp in stamps]), 1.0
         except (ValueError, TypeError):
-            return np.empty(0), False
-
-    def timing_of(self, lines: Sequence[str]) -> Timing | None:
-        elapsed_s, has_unit = self.elapsed_s(lines)
-        return timing.timing_of(elapsed_s, 1.0 if has_unit else None) if len(elapsed_s) else None
+            return np.empty(0), None
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,105 +64,128 @@ class Layout:
     width: int
     columns: Sequence[Column]
     cell_positions: Sequence[int]
-    timing: Timing
     times: TimeColumn | None
-    """Set where the rate comes from it. Not for LVM, whose times restart in each section."""
-
-
-def split_line(line: str, separator: str) -> list[str]:
-    if separator == PAIRED:
-        return re.sub(r"([^,]*),([^,]*)(,|$)", r"\1.\2;", line).removesuffix(";").split(";")
-    return [cell.strip() for cell in dialect.split_cells(line, separator)]
-
-
-def parse_sample(cell: str, decimal_mark: str) -> float | None:
-    """NaN for a blank, None for text."""
-    if cell.casefold() in BLANKS:
-        return np.nan
-    if cell.casefold().lstrip("+-") in ("inf", "infinity"):
-        return float(cell)
-    values = possible_numbers(cell)
-    return values.get(decimal_mark, next(iter(values.values()), None))
+    """Set where the rate comes from it alone."""
 
 
 def find_layout(lines: Sequence[str]) -> Layout:
     head = lines[: MAX_PREAMBLE_LINES + _SAMPLE_ROWS]
-    is_lvm = bool(head) and head[0].startswith("LabVIEW Measurement")
-    separator, first = _find_lvm_samples(head) if is_lvm else _find_samples(head)
-    preamble, rows = _cells_of(head[:first], separator), _cells_of(head[first:][:_SAMPLE_ROWS], separator)
+    separator, first = _find_samples(head)
+    preamble = list(_cells_of(head[:first], separator))
+    rows = list(_cells_of(head[first:][:_SAMPLE_ROWS], separator))
     rows = [cells for cells in rows if _is_samples(cells)] or rows
     if max(map(len, rows)) > limits.MAX_COLUMNS:
         raise ToolwearError(f"It has over {limits.MAX_COLUMNS:,} columns. Put each channel in one column.")
-    names, units = _names_and_units(preamble, max(map(filled_width, rows)), first)
-    if separator == "," and _is_paired(rows, filled_width(names), first):
+    header = find_header(preamble, width := max(map(filled_width, rows)))
+    above = preamble[-1] if preamble else []
+    if header.names[1:] == above[1:] and sum(bool(_FRACTION.fullmatch(cell)) for cell in above) > 1:
+        raise ToolwearError(f"Line {first} has {above[0][:60]!r} in place of a number.")
+    if separator == "," and _is_paired(rows, filled_width(header.names), first):
         separator, rows = PAIRED, [split_line(",".join(cells).rstrip(","), PAIRED) for cells in rows]
-    width = max(filled_width(names), *map(filled_width if names else len, rows))
+    width = max(filled_width(header.names), *map(filled_width if header.names else len, rows))
     mark = "." if separator == PAIRED else _decimal_mark(lines[first:], separator)
-    names, units, first_row = (
-        [cell[:_MAX_NAME] for cell in (*cells, *[""] * width)[:width]] for cells in (names, units, rows[0])
+    columns, time_at = _columns(header, rows[0], width)
+    unit_s = (
+        None if time_at is None else timing.seconds_per_unit(columns[time_at].name, columns[time_at].unit)
     )
-    positions = [at for at in range(width) if not (is_lvm and names[at] in ("X_Value", "Comment"))]
-    times = _time_column(separator, mark, names, ["s"] * width if is_lvm else units)
-    row_timing = times.timing_of(lines[first:][:_TIMED_ROWS]) if times else None
-    if is_lvm:
-        columns = _lvm_columns(preamble, [names[at] for at in positions], row_timing is not None)
-    else:
-        columns = [_column(names[at], units[at], first_row[at]) for at in positions]
-        if stated := _stated_timing(head[:first], separator):
-            row_timing, times = stated, None
+    times = None if time_at is None else TimeColumn(time_at, separator, mark, unit_s)
+    stated = [
+        rates
+        for line in (*head[:first], *header.settings)
+        if (rates := rates_stated(line, separator[0], mark))
+    ]
+    elapsed = times.elapsed(lines[first:][:_TIMED_ROWS]) if times else (np.empty(0), None)
+    columns = _timed(columns, stated, *elapsed)
+    # LabVIEW adds columns of its own, which positions do not count.
+    added = ("X_Value", "Comment") if columns[0].name == "X_Value" else ()
+    positions = [at for at, column in enumerate(columns) if column.name not in added]
     openings = frozenset(cells[0] for cells in preamble if parse_sample(cells[0], mark) is None)
-    return Layout(
-        separator,
-        mark,
-        first,
-        openings,
-        width,
-        columns,
-        positions,
-        row_timing or Timing(),
-        None if is_lvm else times,
+    columns = [columns[at] for at in positions]
+    return Layout(separator, mark, first, openings, width, columns, positions, None if stated else times)
+
+
+def _columns(header: Header, first_row: Sequence[str], width: int) -> tuple[list[Column], int | None]:
+    """The columns, and which of them holds the times."""
+    names, units, cells = (
+        [cell[:_MAX_NAME] for cell in (*row, *[""] * width)[:width]]
+        for row in (header.names, header.units, first_row)
     )
+    columns, times = [], []
+    for at, (name, unit, cell) in enumerate(zip(names, units, cells, strict=True)):
+        unit = unit or unit_in(name) or "s" * (name == "X_Value")
+        if timing.is_time(name, unit) or (
+            at == 0 and width > 1 and 0 < (timing.seconds_per_unit("", unit) or 0) <= 1
+        ):
+            times.append(at)
+        is_signal = (cell or name not in ("", "Comment")) and parse_sample(cell, ".") is not None
+        columns.append(
+            Column(name, unit=unit, is_axis=at in times or timing.is_axis(name, unit) or not is_signal)
+        )
+    for at, unit in _by_column(header.listed_units, columns).items():
+        columns[at] = replace(columns[at], unit=unit)
+    return columns, next(iter(times), None)
 
 
-def _cells_of(lines: Sequence[str], separator: str) -> list[list[str]]:
-    return [cells for line in lines if any(cells := split_line(line, separator))]
+def _timed(
+    columns: Sequence[Column], stated: Sequence[list[StatedRate]], times: timing.Times, unit_s: float | None
+) -> list[Column]:
+    """A line may state one rate for all columns, or one for each."""
+    listed = next((rates for rates in stated if len({rate.readings_hz for rate in rates}) > 1), [])
+    own = _by_column([timing.timing_stated(rate).rate_hz for rate in listed], columns)
+    for_all = None if own or not stated else combined(list(chain(*stated)))
+    # LabVIEW writes a step of 1 for a waveform that was given no timing.
+    if for_all and not (for_all.readings_hz == (1,) and columns[0].name == "X_Value" and len(times)):
+        shared = timing.timing_checked(for_all, times, unit_s)
+    else:
+        shared = timing.timing_of(times, unit_s) if len(times) else Timing()
+    return [replace(column, rate_hz=own.get(at), timing=shared) for at, column in enumerate(columns)]
 
 
-def filled_width(cells: Sequence[str]) -> int:
-    return max((at + 1 for at, cell in enumerate(cells) if cell), default=0)
+def _by_column(facts: Sequence[Fact], columns: Sequence[Column]) -> dict[int, Fact]:
+    """A list has an entry for each column, or for each signal. One of any other length is not used."""
+    signals = [at for at, column in enumerate(columns) if not column.is_axis]
+    positions = range(len(columns)) if len(facts) == len(columns) else signals
+    return dict(zip(positions, facts, strict=True)) if len(facts) == len(positions) else {}
+
+
+def _cells_of(lines: Sequence[str], separator: str) -> Iterator[list[str]]:
+    return filter(any, (split_line(line, separator) for line in lines))
 
 
 def _number_count(cells: Sequence[str]) -> int:
-    return sum(bool(possible_numbers(cell)) for cell in cells)
+    return sum(parse_sample(cell, ".") is not None for cell in cells[:64] if cell.casefold() not in BLANKS)
 
 
 def _is_samples(cells: Sequence[str]) -> bool:
     """A row of samples opens with a number or a time; `Cycles:,1` does not."""
     opening = next((cell for cell in cells if cell.casefold() not in BLANKS), "")
-    numbers = _number_count(cells[:64])
-    if possible_numbers(opening) or _STAMP.fullmatch(opening[:_MAX_NAME]):
-        return numbers > 0
-    return numbers > 1 and not re.match(r"#|.*[:=]$", opening)
-
-
-def _find_lvm_samples(head: Sequence[str]) -> tuple[str, int]:
-    for at, line in enumerate(head[:-1]):
-        if line.startswith(("X_Value\t", "X_Value,")) and head[at + 1].strip("\t, "):
-            return line[len("X_Value")], at + 1
-    raise ToolwearError("It has LabVIEW's header, but no samples.")
+    if parse_sample(opening, ".") is not None:
+        return bool(opening)
+    if _STAMP.fullmatch(opening[:_MAX_NAME]):
+        return _number_count(cells) > 0
+    return _number_count(cells) > 1 and not re.match(r"#|.*[:=]$", opening)
 
 
 def _find_samples(head: Sequence[str]) -> tuple[str, int]:
     """The separator, and the index of the first line of samples."""
-    separator = _likely_separator(head)
-    for at, line in enumerate(head):
+    # LabVIEW's header has rows of numbers too, and ends in a line that opens with X_Value.
+    start = next((at + 1 for at, line in enumerate(head) if line.startswith(("X_Value\t", "X_Value,"))), 0)
+    last = [line for line in head[start:] if line.strip()][-_LAST_ROWS:]
+    separator = head[start - 1][len("X_Value")] if start else _likely_separator(last)
+    usual_words = min(map(_word_count, filter(_is_samples, _cells_of(last, separator))), default=64)
+    for at, line in enumerate(head[start:], start):
         if _is_samples(cells := split_line(line, separator)):
-            following = filter(any, (split_line(later, separator) for later in head[at + 1 :]))
-            if _starts_samples(cells, list(islice(following, 3))):
+            following = list(islice(later := _cells_of(head[at + 1 :], separator), 3))
+            # A table of events may come first. Each of its rows has words where the samples have none.
+            table = takewhile(_is_samples, chain([cells], following, later))
+            if start or (
+                _starts_samples(cells, following) and any(_word_count(row) <= usual_words for row in table)
+            ):
                 return separator, at
-    if head and head[0].startswith("DynoWare"):
-        raise ToolwearError("It is DynoWare's header alone. Its samples are in the file without `_hdr`.")
-    raise ToolwearError(f"It has no rows of samples in its first {MAX_PREAMBLE_LINES} lines.")
+    raise ToolwearError(
+        f"It has no samples in its first {MAX_PREAMBLE_LINES} lines. "
+        "If it is a header alone, use the file that was saved with it."
+    )
 
 
 def _starts_samples(cells: Sequence[str], following: Sequence[Sequence[str]]) -> bool:
@@ -193,9 +206,8 @@ def _word_count(cells: Sequence[str]) -> int:
     return sum(parse_sample(cell, ".") is None for cell in cells[:64])
 
 
-def _likely_separator(head: Sequence[str]) -> str:
-    """The one that splits the last lines most cleanly into numbers."""
-    tail = [line for line in head if line.strip()][-12:]
+def _likely_separator(tail: Sequence[str]) -> str:
+    """The one that splits these lines most cleanly into numbers."""
 
     def share_of_numbers(separator: str, rows: list[list[str]]) -> dialect.Score:
         split = (cells[:64] for line, cells in zip(tail, rows, strict=True) if separator in line)
@@ -204,19 +216,6 @@ def _likely_separator(head: Sequence[str]) -> str:
 
     separator, score = dialect.find_separator(tail, _SEPARATORS, share_of_numbers)
     return separator if any(score) else ";"
-
-
-def _names_and_units(preamble: Sequence[list[str]], width: int, line: int) -> tuple[list[str], list[str]]:
-    rows = [cells for cells in preamble[-2:] if not cells[0].startswith(("sep=", "```"))]
-    if rows and len(rows[-1]) >= width and sum(bool(_FRACTION.fullmatch(cell)) for cell in rows[-1]) > 1:
-        raise ToolwearError(f"Line {line} has {rows[-1][0][:60]!r} in place of a number.")
-    if len(rows) == 2 and filled_width(rows[0]) >= filled_width(rows[1]):
-        units = rows[1]
-        if sum(bool(_UNITS.fullmatch(cell)) for cell in units) > len(units) / 2:
-            return rows[0], [unit.strip("[]()") for unit in units]
-    if rows and (width == 1 or 2 * filled_width(rows[-1]) >= width) and not rows[-1][0].endswith(":"):
-        return [rows[-1][0].lstrip("#% "), *rows[-1][1:]], []
-    return [], []
 
 
 def _is_paired(rows: Sequence[Sequence[str]], named: int, first: int) -> bool:
@@ -248,41 +247,3 @@ def _decimal_mark(lines: Sequence[str], separator: str) -> str:
         )
     # No instrument groups thousands.
     return "," if ambiguous else "."
-
-
-def _column(header: str, unit: str, first_cell: str) -> Column:
-    named = _UNIT.fullmatch(header)
-    is_signal = (header or first_cell) and parse_sample(first_cell, ".") is not None
-    return Column(
-        header, None, unit or (named[2] if named else ""), 1, not is_signal or timing.is_axis(header)
-    )
-
-
-def _stated_timing(preamble: Sequence[str], separator: str) -> Timing | None:
-    for line in preamble:
-        if (stated := _RATE.search(line[:_MAX_NAME])) and not AMBIGUOUS.fullmatch(stated["number"]):
-            number = stated["number"].partition(",")[0] if separator == "," else stated["number"]
-            if rate_hz := parse_sample(number.rstrip(",."), "."):
-                return Timing(rate_hz * (1000 if stated["kilo_before"] or stated["kilo_after"] else 1))
-    return None
-
-
-def _time_column(separator: str, mark: str, names: Sequence[str], units: Sequence[str]) -> TimeColumn | None:
-    at = next((at for at, name in enumerate(names) if timing.is_time(name)), None)
-    return (
-        None if at is None else TimeColumn(at, separator, mark, timing.seconds_per_unit(names[at], units[at]))
-    )
-
-
-def _lvm_columns(preamble: Sequence[list[str]], names: Sequence[str], has_times: bool) -> list[Column]:
-    stated = {cells[0]: list(filter(None, cells[1:])) for cells in preamble}
-    steps, units = (
-        cells if len(cells) == len(names) else [""] * len(names)
-        for cells in (stated.get("Delta_X", []), stated.get("Y_Unit_Label", []))
-    )
-    # The X column, where it is filled, is more accurate than the header's Delta_X.
-    use_steps = not has_times or len(set(steps)) > 1
-    return [
-        Column(name, timing.rate_of_step(step.replace(",", ".")) if use_steps and step else None, unit)
-        for name, step, unit in zip(names, steps, units, strict=True)
-    ]

@@ -2,8 +2,12 @@
 
 MAX_COLUMNS = 4096
 MAX_LINE_BYTES = 2**18
+MAX_SKIPPED_LINES = 100_000
 MAX_UNPACKED_BYTES = 8 * 2**30
 """A compressed file that is streamed."""
+MAX_REPEATED_BYTES = 2**30
+"""What a file may unpack to at over TIGHT_RATIO to 1, unless it is sound whose header states that length."""
+TIGHT_RATIO = 100
 MAX_HELD_BYTES = 2**30
 """Whatever must be in memory at once."""
 BLOCK_BYTES = 4 * 2**20

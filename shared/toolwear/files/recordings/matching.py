@@ -1,17 +1,16 @@
 """Finding each channel's column and sample rate in an open file."""
 
 import math
-import re
 from collections.abc import Sequence
 
 from toolwear.core.errors import ToolwearError
 from toolwear.core.limits import MAX_CHANNELS, MAX_RATE_HZ
-from toolwear.files.recordings.source import Column, OpenRecording, Timing
+from toolwear.files.recordings.header import without_unit
+from toolwear.files.recordings.source import Column, OpenRecording
 from toolwear.files.tables.text import name_key
 from toolwear.signals.channels import ChannelSpec
 
 MIN_RATE_HZ = 1e-3
-_TRAILING_UNIT = re.compile(r"[\[(][^\[\]()]*[\])]$")
 
 
 def positions_of(specs: Sequence[ChannelSpec], columns: Sequence[Column]) -> list[int]:
@@ -54,7 +53,7 @@ def _named(wanted: str, columns: Sequence[Column]) -> list[int]:
     key = name_key(wanted)
     if loose := [at for at, column in enumerate(columns) if key and name_key(column.name) == key]:
         return loose
-    bare = [_TRAILING_UNIT.sub("", column.name) for column in columns]
+    bare = [without_unit(column.name) for column in columns]
     return [
         at
         for at, name in enumerate(bare)
@@ -63,12 +62,12 @@ def _named(wanted: str, columns: Sequence[Column]) -> list[int]:
 
 
 def rate_of(spec: ChannelSpec, column: Column, source: OpenRecording, default_hz: float | None) -> float:
-    """The file's rate overrides a setting, unless the channel has its own rate among shared rows."""
-    rows = source.row_timing or Timing()
+    """The file's rate overrides a setting, but a channel's own overrides all except its column's."""
+    rows = column.timing
     set_hz = spec.rate_hz or default_hz
     stated_hz = column.rate_hz or (rows.rate_hz if rows.is_certain and not spec.rate_hz else None)
     # Text rounds its time step: 0.000977 s stands for 1024 Hz.
-    if stated_hz and set_hz and source.row_timing and math.isclose(stated_hz, set_hz, rel_tol=1e-3):
+    if stated_hz and set_hz and source.shares_rows and math.isclose(stated_hz, set_hz, rel_tol=1e-3):
         return float(set_hz)
     rate_hz = stated_hz or set_hz or rows.rate_hz
     if rate_hz is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +12,15 @@ from scipy.io import loadmat
 from toolwear.files.recordings import limits
 from toolwear.files.recordings.matlab_structure import checked_and_unpacked
 from toolwear.files.recordings.packing import open_seekable
+from toolwear.files.recordings.series import timed_columns
 from toolwear.files.recordings.source import Blocks, Column, OpenRecording, Samples
-from toolwear.files.recordings.timing import is_axis, is_time, timing_of
-from toolwear.files.tables.text import name_key
-
-_RATE_NAMES = ("fs", "sr", "ratehz", "samplerate", "samplingrate", "samplingfrequency")
+from toolwear.files.recordings.stated import StatedRate, combined, rates_stated
+from toolwear.files.recordings.timing import is_axis, timing_stated
 
 
 def load_variables(path: Path) -> dict[str, Any]:
     """Structs come as dicts, and arrays of them as lists."""
-    with open_seekable(path) as file:
+    with open_seekable(path, (b"",)) as file:
         variables = loadmat(checked_and_unpacked(file), simplify_cells=True)
     return {name: value for name, value in variables.items() if not name.startswith("__")}
 
@@ -30,20 +29,27 @@ def load_variables(path: Path) -> dict[str, Any]:
 def open_source(path: Path) -> Iterator[OpenRecording]:
     arrays = dict(islice(_arrays_in(load_variables(path), ""), 4 * limits.MAX_COLUMNS))
     series = {name: array for name, array in arrays.items() if array.size > 1}
-    stated = {array.item() for name, array in arrays.items() if array.size == 1 and _is_rate(name)}
-    times = [array.astype(np.float64) for name, array in series.items() if is_time(name)]
-    rate_hz = float(*stated) if len(stated) == 1 else None
+    stated: dict[str, list[StatedRate]] = {}
+    for name, array in arrays.items():
+        struct, _, field = name.rpartition("/")
+        if array.size == 1 and (rates := rates_stated(f"{field}={array.item():.12e}")):
+            stated.setdefault(struct, []).extend(rates)
     samples = list(series.values())
 
     def blocks(positions: Sequence[int]) -> Blocks:
         yield [samples[position] for position in positions]
 
-    columns = [Column(name, rate_hz, is_axis=is_axis(name)) for name in series]
-    yield OpenRecording(columns, blocks, row_timing=timing_of(times[0], None) if times else None)
+    def struct_rate_hz(name: str) -> float | None:
+        structs = [struct for struct in stated if name.startswith(f"{struct}/") or not struct]
+        return timing_stated(combined(stated[max(structs, key=len)])).rate_hz if structs else None
 
-
-def _is_rate(name: str) -> bool:
-    return name_key(name.rpartition("/")[2]) in _RATE_NAMES
+    # Where the rates differ, each struct has its own.
+    shared = combined(list(chain(*stated.values()))) if stated else None
+    differ = shared and shared.is_ambiguous
+    columns = [
+        Column(name, struct_rate_hz(name) if differ else None, is_axis=is_axis(name)) for name in series
+    ]
+    yield OpenRecording(timed_columns(columns, samples, shared), blocks)
 
 
 def _arrays_in(value: Any, name: str) -> Iterator[tuple[str, Samples]]:

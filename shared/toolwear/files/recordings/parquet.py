@@ -11,8 +11,9 @@ from pyarrow import parquet
 
 from toolwear.core.errors import ToolwearError
 from toolwear.files.recordings import limits, timing
-from toolwear.files.recordings.packing import open_seekable
+from toolwear.files.recordings.packing import check_stated_size, open_seekable
 from toolwear.files.recordings.source import Blocks, Column, OpenRecording, Timing
+from toolwear.files.recordings.stated import StatedRate
 from toolwear.signals.channels import Channel
 
 
@@ -32,11 +33,15 @@ def write_parquet(path: Path, channels: Sequence[Channel]) -> None:
 
 @contextmanager
 def open_source(path: Path) -> Iterator[OpenRecording]:
-    with open_seekable(path) as opened:
+    with open_seekable(path, (b"PAR1",)) as opened:
         file = parquet.ParquetFile(
             opened, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True
         )
         schema = file.schema_arrow
+        groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
+        row_bytes = sum(field.type.bit_width // 8 for field in schema if _is_numeric(field.type))
+        unpacked = sum(max(group.total_byte_size, group.num_rows * row_bytes) for group in groups)
+        check_stated_size(path, unpacked, limits.MAX_REPEATED_BYTES)
 
         def blocks(positions: Sequence[int]) -> Blocks:
             fields = [schema.field(position) for position in positions]
@@ -48,14 +53,15 @@ def open_source(path: Path) -> Iterator[OpenRecording]:
             for batch in file.iter_batches(rows, columns=list(dict.fromkeys(names)), use_threads=False):
                 yield [batch[name].to_numpy(zero_copy_only=False) for name in names]
 
-        yield OpenRecording([_column_of(field) for field in schema], blocks, row_timing=_timing_of(file))
+        rows = _timing_of(file)
+        yield OpenRecording([_column_of(field, rows) for field in schema], blocks, shares_rows=True)
 
 
 def _is_numeric(kind: Any) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
 
 
-def _column_of(field: Any) -> Column:
+def _column_of(field: Any, rows: Timing) -> Column:
     stated = field.metadata or {}
     return Column(
         field.name,
@@ -63,12 +69,12 @@ def _column_of(field: Any) -> Column:
         stated.get(b"unit", b"").decode(),
         float(stated.get(b"scale", 1)),
         timing.is_axis(field.name) or not _is_numeric(field.type),
+        rows,
     )
 
 
 def _timing_of(file: Any) -> Timing:
-    if stated := (file.schema_arrow.metadata or {}).get(b"rate_hz"):
-        return Timing(float(stated))
+    stated_hz = float((file.schema_arrow.metadata or {}).get(b"rate_hz", 0))
     for field in file.schema_arrow:
         is_clock = pa.types.is_timestamp(field.type) or pa.types.is_duration(field.type)
         if (is_clock or (timing.is_time(field.name) and _is_numeric(field.type))) and file.metadata.num_rows:
@@ -76,6 +82,8 @@ def _timing_of(file: Any) -> Timing:
             times = next(batches)[0].to_numpy(zero_copy_only=False)
             unit_s = 1.0 if is_clock else timing.seconds_per_unit(field.name)
             unit: Any = np.timedelta64(1, "s") if is_clock else 1
+            if stated_hz:
+                return timing.timing_checked(StatedRate((stated_hz,)), (times - times[0]) / unit, unit_s)
             found = timing.timing_of((times - times[0]) / unit, unit_s)
             for batch in batches if found.rate_hz else ():
                 before, times = times[-1], batch[0].to_numpy(zero_copy_only=False)
@@ -84,4 +92,4 @@ def _timing_of(file: Any) -> Timing:
                 ):
                     return timing.UNEVEN
             return found
-    return Timing()
+    return Timing(stated_hz or None)

@@ -11,18 +11,30 @@ import numpy as np
 
 from toolwear.core.errors import ToolwearError
 from toolwear.files.recordings import limits
-from toolwear.files.recordings.formats import open_recording
+from toolwear.files.recordings.formats import AUDIO_SUFFIXES, open_recording
 from toolwear.files.recordings.matching import positions_of, rate_of
+from toolwear.files.recordings.packing import format_suffix
 from toolwear.files.recordings.source import Column, OpenRecording, Samples
 from toolwear.files.recordings.timing import UNEVEN
+from toolwear.files.recordings.units import converted, unit_named
 from toolwear.signals.channels import Channel, ChannelSpec
+
+_OVER_RANGE = 9.8e37  # instruments write infinity, or 9.9e37
 
 
 def describe_recording(path: Path) -> list[Column]:
     """The columns in the order that positions count them."""
     with open_recording(path) as source:
-        rows_hz = source.row_timing.rate_hz if source.row_timing else None
-        return [replace(column, rate_hz=column.rate_hz or rows_hz) for column in source.columns]
+        return [replace(column, rate_hz=column.rate_hz or column.timing.rate_hz) for column in source.columns]
+
+
+def stated_units(path: Path, specs: Sequence[ChannelSpec]) -> dict[str, str | None]:
+    """By channel, the known unit that the file has it in, or None."""
+    if format_suffix(path) in AUDIO_SUFFIXES:  # they have none, and a compressed one is slow to open
+        return dict.fromkeys(spec.name for spec in specs)
+    with open_recording(path) as source:
+        units = [source.columns[position].unit for position in positions_of(specs, source.columns)]
+    return {spec.name: unit if unit_named(unit) else None for spec, unit in zip(specs, units, strict=True)}
 
 
 def read_channels(
@@ -32,7 +44,7 @@ def read_channels(
     start_s: float | None = None,
     end_s: float | None = None,
 ) -> list[Channel]:
-    """A channel for each spec. `rate_hz` is used where neither the file nor the spec has one."""
+    """A channel for each spec, in its unit. `rate_hz` is used where neither the file nor the spec has one."""
     (channels,) = stream_channels(path, specs, rate_hz, start_s, end_s, block_s=math.inf)
     return channels
 
@@ -77,7 +89,10 @@ def stream_channels(
                         "It holds no samples" + (f" from {start_s:g} s on." if start_s else ".")
                     )
                 return
-            yield [buffer.take(until_s) for buffer in buffers]
+            yield [
+                converted(buffer.take(until_s), source.columns[position].unit, spec.unit)
+                for buffer, position, spec in zip(buffers, positions, specs, strict=True)
+            ]
 
 
 class _ChannelBuffer:
@@ -91,6 +106,7 @@ class _ChannelBuffer:
         self._wanted = self._samples_in(end_s) - self.to_skip
         self._runs: deque[Samples] = deque()
         self._added = self._taken = 0
+        self._low, self._high = math.inf, -math.inf
 
     def reaches(self, time_s: float) -> bool:
         return self._added >= min(self._samples_in(time_s), self._wanted)
@@ -98,6 +114,8 @@ class _ChannelBuffer:
     def add(self, samples: Samples) -> None:
         if self._skips_blanks:
             samples = samples[~np.isnan(samples)]
+        if samples.dtype.kind == "f" and len(samples):
+            samples = self._within_range(samples)
         skipped = min(self.to_skip, len(samples))
         self.to_skip -= skipped
         samples = samples[skipped : skipped + self._wanted - self._added]
@@ -119,6 +137,16 @@ class _ChannelBuffer:
             self.held_bytes -= parts[-1].nbytes
         return replace(self._empty, samples=np.concatenate(parts))
 
+    def _within_range(self, samples: Samples) -> Samples:
+        """Sets a sample that was over the range to the extreme so far, as a converter that clips would."""
+        low, high = float(samples.min()), float(samples.max())
+        if max(-low, high) < _OVER_RANGE:
+            self._low, self._high = min(self._low, low), max(self._high, high)
+            return samples
+        usual = samples[np.abs(samples) < _OVER_RANGE]
+        self._low, self._high = float(usual.min(initial=self._low)), float(usual.max(initial=self._high))
+        return samples.clip(self._low, self._high) if self._low <= self._high else samples
+
     def _samples_in(self, time_s: float) -> int:
         return round(min(time_s * self.rate_hz, 2.0**62))
 
@@ -137,7 +165,7 @@ def _buffers(
     rates_hz = [
         rate_of(spec, column, source, default_hz) for spec, column in zip(specs, columns, strict=True)
     ]
-    rows_hz = max(source.row_timing.rate_hz or 0, *rates_hz) if source.row_timing else 0
+    rows_hz = max(columns[0].timing.rate_hz or 0, *rates_hz) if source.shares_rows else 0
     buffers = []
     for spec, column, rate_hz in zip(specs, columns, rates_hz, strict=True):
         empty = Channel(spec.name, spec.modality, rate_hz, np.empty(0, np.float32), spec.kind, column.scale)

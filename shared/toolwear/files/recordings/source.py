@@ -11,24 +11,26 @@ Blocks = Iterator[list[Samples]]
 
 
 @dataclass(frozen=True, slots=True)
+class Timing:
+    """A whole file's rate, or one from times. It is not certain where those lack a unit, or are coarse."""
+
+    rate_hz: float | None = None
+    is_certain: bool = True
+    why_none: str = "It states no sample rate"
+
+
+@dataclass(frozen=True, slots=True)
 class Column:
     """One series in a file. A sample times `scale` is in `unit`."""
 
     name: str
     rate_hz: float | None = None
+    """Stated for this column itself. Where there is none, `timing` counts."""
     unit: str = ""
     scale: float = 1.0
     is_axis: bool = False
     """A time or a row number, not a signal."""
-
-
-@dataclass(frozen=True, slots=True)
-class Timing:
-    """The rate of a table's rows. One from times that lack a unit, or are coarse, is not certain."""
-
-    rate_hz: float | None = None
-    is_certain: bool = True
-    why_none: str = "It states no sample rate"
+    timing: Timing = Timing()
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +42,7 @@ class OpenRecording:
     """Runs of samples of the columns at these positions, from 0. Runs may differ in length, or be empty."""
     seek: Callable[[int], int] | None = None
     """Skips at most this many samples of every column, and returns how many it skipped."""
-    row_timing: Timing | None = None
-    """Set where the columns share rows, so that a slower channel has blanks."""
+    shares_rows: bool = False
+    """A table, in which a slower channel has blanks."""
     has_paused: Callable[[], bool] = lambda: False
     """Whether the time column, as far as it has been read, departs from the rate of its first rows."""

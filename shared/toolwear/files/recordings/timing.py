@@ -1,36 +1,41 @@
-"""Finding the sample rate in a time column."""
+"""Finding the sample rate in a time column, and checking a stated rate against it."""
 
 import math
 import re
-from decimal import Decimal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from toolwear.core.errors import ToolwearError
 from toolwear.files.recordings.source import Timing
-from toolwear.files.tables.numbers import PLAIN
+from toolwear.files.recordings.stated import TOLERANCE, StatedRate
+from toolwear.files.recordings.units import size_of, unit_named
 from toolwear.files.tables.text import snake_case
 
-_TIME = re.compile(
-    r"(?:t|time|times|timestamp|time_stamp|date_?time|zeit|elapsed(?:_time)?|x_value)(?:_(\w+))?"
-)
-_COUNTERS = ("index", "sample", "sample_number", "row")
-_SECONDS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0}
+Times = NDArray[np.float64]
+
+TIME_WORDS = ("time", "times", "timestamp", "zeit", "temps", "tempo", "tiempo", "czas", "čas", "時間", "时间")
+_TIME = re.compile(rf"(?:t|time_stamp|date_?time|elapsed(?:_time)?|x_value|{'|'.join(TIME_WORDS)})(?:_(.+))?")
+_COUNTERS = ("index", "sample", "sample_number", "row", "sequence")
+_USUAL_UNITS_S = (1.0, 1e-3, 1e-6, 1e-9, 60.0, 86_400.0)
 UNEVEN = Timing(why_none="Its times are not evenly spaced, so it has no sample rate")
 
 
-def is_time(name: str) -> bool:
+def is_time(name: str, unit: str = "") -> bool:
+    """`Time`, `time_ms`, or a longer name that opens like those and has a unit of time."""
     match = _TIME.fullmatch(snake_case(name))
-    return match is not None and match[1] in (None, *_SECONDS)
+    if match is None or unit_named(unit):  # `T` in °C is no time
+        return bool(match and size_of(unit, "time"))
+    return match[1] is None or bool(size_of(match[1], "time"))
 
 
-def is_axis(name: str) -> bool:
-    return is_time(name) or snake_case(name) in _COUNTERS
+def is_axis(name: str, unit: str = "") -> bool:
+    return is_time(name, unit) or snake_case(name) in _COUNTERS or snake_case(unit) == "sequence"
 
 
 def seconds_per_unit(name: str, unit: str = "") -> float | None:
-    """From `Time [ms]`, or from a unit given apart."""
-    return _SECONDS.get(snake_case(unit or name).rpartition("_")[2])
+    """From `time_ms`, or from a unit given apart."""
+    return size_of(unit or snake_case(name).rpartition("_")[2], "time")
 
 
 def has_pause(elapsed_s: float, rows: int, rate_hz: float) -> bool:
@@ -38,7 +43,7 @@ def has_pause(elapsed_s: float, rows: int, rate_hz: float) -> bool:
     return elapsed_s > 1.05 * rows / rate_hz + 1
 
 
-def timing_of(times: NDArray[np.float64], unit_s: float | None) -> Timing:
+def timing_of(times: Times, unit_s: float | None) -> Timing:
     """The times must rise evenly, but may be rounded more coarsely than their step."""
     if len(times) < 2 or not np.isfinite(times).all() or times[-1] <= times[0]:
         return UNEVEN
@@ -53,13 +58,47 @@ def timing_of(times: NDArray[np.float64], unit_s: float | None) -> Timing:
     return Timing(rate_hz, is_certain=unit_s is not None and relative_error < 1e-3)
 
 
-def rate_of_step(step_s: str) -> float | None:
+def timing_stated(stated: StatedRate) -> Timing:
     """LabVIEW writes 1024 Hz as a step of 0.000977 s."""
-    if not (PLAIN.fullmatch(step_s) and 1e-12 < float(step_s) < 1e12):
-        return None
-    step = Decimal(step_s)
-    last_digit = 10.0 ** int(step.as_tuple().exponent)
-    return _roundest(1 / float(step), min(last_digit / 2 / float(step), 0.01))
+    if stated.is_ambiguous:
+        return Timing(why_none="Its stated rate could mean {:g} Hz or {:g} Hz".format(*stated.readings_hz))
+    return Timing(_roundest(stated.readings_hz[0], min(stated.rounding, TOLERANCE)))
+
+
+def timing_checked(stated: StatedRate, times: Times, unit_s: float | None) -> Timing:
+    """The stated rate, in the reading that the times bear out. Raises where they contradict it."""
+    if not (agreed := agreement(stated, times, unit_s)):
+        steps = _usual_steps(times)
+        # Without a unit, they may be row numbers, or no times at all.
+        if not steps.any() or (unit_s is None and ((steps == 1).all() or timing_of(times, 1) is UNEVEN)):
+            return timing_stated(stated)
+        raise ToolwearError(
+            f"It states a sample rate of {stated.readings_hz[0]:,.7g} Hz, but its times give "
+            f"{1 / steps.mean() / (unit_s or 1):,.7g} Hz. Export it again, or delete the one that is wrong."
+        )
+    rate_hz, unit_s = agreed
+    measured = timing_of(times, unit_s)
+    if stated.rounding and measured.rate_hz and measured.is_certain:  # finer than a rounded step
+        return measured
+    return timing_stated(StatedRate((rate_hz,), rounding=stated.rounding))
+
+
+def agreement(stated: StatedRate, times: Times, unit_s: float | None) -> tuple[float, float] | None:
+    """The reading of the rate, and the unit of the times, under which both say the same."""
+    steps = _usual_steps(times)
+    for unit in ((unit_s,) if unit_s else _USUAL_UNITS_S) if steps.any() else ():
+        for rate_hz in stated.readings_hz:
+            expected = len(steps) / rate_hz / unit
+            if abs(steps.sum() - expected) <= np.ptp(steps) + (TOLERANCE + stated.rounding) * expected:
+                return rate_hz, unit
+    return None
+
+
+def _usual_steps(times: Times) -> Times:
+    """Without pauses and restarts, which say nothing about the rate."""
+    steps = np.diff(times[np.isfinite(times)])
+    rising = np.sort(steps[steps > 0])
+    return steps[(steps >= 0) & (steps <= 3 * rising[len(rising) // 2])] if len(rising) else rising
 
 
 def _roundest(rate_hz: float, relative_error: float) -> float:

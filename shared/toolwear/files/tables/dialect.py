@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 Score = tuple[float, ...]
 
+_JUDGED_BYTES = 2**15
 _SAVE_AS = "Save it as CSV UTF-8."
 
 
@@ -31,6 +32,12 @@ def encoding_of(data: bytes) -> str:
     if match is None:
         raise ToolwearError(f"It is not text in UTF-8, UTF-16 or Windows-1252. {_SAVE_AS}")
     return match.encoding
+
+
+def encoding_of_start(data: bytes) -> str:
+    """Judged by the first bytes, up to a place that is inside no character of UTF-8 or UTF-16."""
+    ends = range(_JUDGED_BYTES, 0, -2)
+    return encoding_of(data[: next((end for end in ends if data[end : end + 2].isascii()), _JUDGED_BYTES)])
 
 
 def decode(data: bytes) -> str:

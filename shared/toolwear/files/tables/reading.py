@@ -199,17 +199,18 @@ def _find_header(text: str, required: Sequence[str]) -> tuple[str, int, list[str
 
     def best_line(_separator: str, rows: list[list[str]]) -> dialect.Score:
         # A title may hold a column's name, and so may a row: the header is the first that is widest.
-        best = (0, 0, 0)
+        # Empty cells break a tie, so that `tool;` is split at its semicolon.
+        best = (0, 0, 0, 0)
         for number, cells in enumerate(rows, 1):
             if len(cells) > MAX_COLUMNS:
                 raise ToolwearError(f"Line {number} has over {MAX_COLUMNS:,} columns.")
             keys = set(map(name_key, cells)) - {""}
             if found := len(keys & wanted):
-                best = max(best, (found, len(keys), -number))
+                best = max(best, (found, len(keys), -number, len(cells)))
         return best
 
     separator, score = dialect.find_separator(lines, _SEPARATORS, best_line)
-    number = -int(score[-1])
+    number = -int(score[2])
     header = dialect.split_cells(lines[number - 1], separator) if number else []
     if missing := [column for column in required if name_key(column) not in map(name_key, header)]:
         raise ToolwearError(

@@ -178,3 +178,9 @@ def test_any_text_gives_values_or_a_clear_error(text):
                 assert isinstance(row.number("tool"), float | None)
             time = row.time("tool", BERLIN)
             assert time is None or time.tzinfo is UTC
+
+
+@pytest.mark.parametrize("separator", ";\t|,")
+def test_one_column_may_end_in_a_separator(separator):
+    table = read_table(f"tool{separator}\nT1{separator}\n".encode(), ["tool"])
+    assert [row.text("tool") for row in table] == ["T1"]
