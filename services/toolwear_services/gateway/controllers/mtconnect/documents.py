@@ -22,7 +22,7 @@ _ASSET_CHANGES = {"AssetChanged", "AssetAdded"}
 _ENCODING = re.compile(rb"""\s*<\?xml[^>]{0,100}encoding=["']([\w-]+)""")
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _MARKUP = re.compile(
-    r"(?P<sound><!\[CDATA\[.*?(?:]]>|\Z)|&(?:amp|lt|gt|quot|apos);)"
+    r"<(?P<cdata>!\[CDATA\[).*?(?:]]>|\Z)|&(?P<entity>amp|lt|gt|quot|apos);"
     r"|&#(?P<decimal>[0-9]{1,7});|&#x(?P<hex>[0-9a-fA-F]{1,6});|&|<(?![A-Za-z_/!?])",
     re.DOTALL,
 )
@@ -89,7 +89,7 @@ def _well_formed(content: bytes) -> str:
 
 def _escaped(found: re.Match[str]) -> str:
     if not (found["decimal"] or found["hex"]):
-        return found["sound"] or escape(found[0])
+        return found[0] if found["cdata"] or found["entity"] else escape(found[0])
     code = int(found["decimal"] or "0") or int(found["hex"] or "0", 16)
     is_character = code <= 0x10FFFF and not 0xD800 <= code <= 0xDFFF and not _FORBIDDEN.match(chr(code))
     return found[0] if is_character else ""
