@@ -18,9 +18,19 @@ class ChannelSettings(Section):
     kind: ChannelKind = "waveform"
     scale: float = Field(default=1.0, gt=0)  # a sample times this is in the sensor's unit
 
+    @property
+    def sensor_unit(self) -> str | None:
+        """The unit in which a model gets the channel, where the plant file shows it."""
+        return None
+
 
 class FileChannelSettings(ChannelSettings):
     column: Annotated[int, Field(ge=1)] | Name | None = None  # a header or a position; else its name
+    unit: Name | None = None  # the files' samples are converted to it, before `scale`
+
+    @property
+    def sensor_unit(self) -> str | None:
+        return self.unit if self.scale == 1 else None
 
 
 class SourceSection(Section):

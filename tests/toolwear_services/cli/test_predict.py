@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import msgspec
 import numpy as np
 import pyarrow
 import pyarrow.parquet
@@ -15,6 +16,7 @@ from click.testing import CliRunner
 from tests.support.bundles import sensor_bundle, sensor_dataset, sound_bundle, sound_dataset
 from toolwear.datasets.dataset import load_dataset
 from toolwear.datasets.recordings import read_row_channels
+from toolwear.models.bundle import Bundle, load_bundle
 from toolwear_services.cli import main
 
 STABLE = {"tool", "file", "wear_um", "wear_low_um", "wear_high_um", "wear_class", "chip", "flags"}
@@ -62,6 +64,36 @@ def test_each_row_gets_its_line_in_order(dataset_of, first_rows):
         assert line.keys() >= STABLE and line["chip"] and line["wear_class"]
         assert 0 <= line["wear_low_um"] <= line["wear_um"] <= line["wear_high_um"]
     assert lines[7]["wear_um"] > lines[0]["wear_um"]
+
+
+@pytest.mark.parametrize("stated_by", ["the file", "the set"])
+def test_a_model_gets_the_unit_that_it_was_trained_in_unless_it_is_from_0_1_0(
+    dataset_of, first_rows, stated_by
+):
+    dataset = load_dataset(folder := dataset_of(first_rows[:1]))
+    channels = read_row_channels(dataset, dataset.rows[0])
+    forces = [one for one in channels if one.modality == "force"]
+    bundle = load_bundle(sensor_bundle())
+    card = msgspec.structs.replace(bundle.card, has_units=False)
+    old = Bundle.of(card, list(bundle.networks.values()), bundle.tracker).save(folder / "old.toolwear")
+    settings = (folder / "dataset.toml").read_text()
+
+    def wear_um(model, unit, size):
+        names = ",".join(one.name + f" [{unit}]" * (stated_by == "the file") for one in forces)
+        values = np.transpose([one.values() / size for one in forces])
+        np.savetxt(
+            folder / "cut.csv", values, "%.7g", ",", header=f"Sample rate: {forces[0].rate_hz:g}\n{names}"
+        )
+        if stated_by == "the file":
+            return predict(model, folder / "cut.csv")[0]["wear_um"]
+        (folder / "dataset.toml").write_text(settings.replace('"N"', f'"{unit}"'))
+        (line,) = predict(
+            model, dataset_of([{"tool": "T", **{f"file.{one.name}": "cut.csv" for one in forces}}])
+        )
+        return line["wear_um"]
+
+    assert wear_um(sensor_bundle(), "kN", 1000) == pytest.approx(wear_um(sensor_bundle(), "N", 1), abs=0.01)
+    assert wear_um(old, "kN", 1) == wear_um(old, "N", 1) != wear_um(old, "kN", 1000)
 
 
 def test_short_recordings_without_cutting_times_do_not_make_a_worn_tool_look_new(dataset_of):

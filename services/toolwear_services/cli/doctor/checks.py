@@ -104,8 +104,14 @@ def _machine_findings(plant: Plant, machine: Machine, sampler: InputSampler) -> 
     for name, source in machine.named_sources.items():
         channels: list[Channel] = []
         yield from _source_findings(name, source, sampler, channels)
-        specs |= {c.name: ChannelSpec(c.name, c.modality, c.kind) for c in source.channels}
-        specs |= {c.name: ChannelSpec(c.name, c.modality, c.kind, rate_hz=c.rate_hz) for c in channels}
+        units = {c.name: c.sensor_unit for c in source.channels}
+        specs |= {
+            c.name: ChannelSpec(c.name, c.modality, c.kind, unit=c.sensor_unit) for c in source.channels
+        }
+        specs |= {
+            c.name: ChannelSpec(c.name, c.modality, c.kind, None, units.get(c.name), c.rate_hz)
+            for c in channels
+        }
     yield from controller_findings(plant, machine, sampler)
     yield from counting_findings(plant, machine, sampler)
     yield from model_findings(plant, machine, list(specs.values()))

@@ -21,6 +21,7 @@ from toolwear_services.cli.doctor.findings import Finding
 _REMEDIES = {
     "missing": "Connect it under that name, or train without it.",
     "type": "Correct the channel in the plant file.",
+    "unit": "Set the channel's `unit` in the plant file to the model's.",
     "rate": "Sample at the training rate, or train again.",
 }
 
@@ -93,7 +94,7 @@ def _fit(
     else:
         findings = [
             Finding(
-                "problem" if one.kind == "type" else "warning",
+                "problem" if one.kind in ("type", "unit") else "warning",
                 subject,
                 f"{one.description}. {_REMEDIES[one.kind]}",
             )

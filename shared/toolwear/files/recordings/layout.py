@@ -15,6 +15,7 @@ from toolwear.files.recordings.cells import PAIRED, filled_width, parse_sample, 
 from toolwear.files.recordings.header import Header, find_header, unit_in
 from toolwear.files.recordings.source import Column, Timing
 from toolwear.files.recordings.stated import StatedRate, combined, rates_stated
+from toolwear.files.recordings.units import unit_named
 from toolwear.files.tables import dialect
 from toolwear.files.tables.numbers import BLANKS, possible_numbers
 
@@ -112,7 +113,8 @@ def _columns(header: Header, first_row: Sequence[str], width: int) -> tuple[list
     )
     columns, times = [], []
     for at, (name, unit, cell) in enumerate(zip(names, units, cells, strict=True)):
-        unit = unit or unit_in(name) or "s" * (name == "X_Value")
+        if not unit_named(unit):
+            unit = unit_in(name) or unit or "s" * (name == "X_Value")
         if timing.is_time(name, unit) or (
             at == 0 and width > 1 and 0 < (timing.seconds_per_unit("", unit) or 0) <= 1
         ):

@@ -45,7 +45,9 @@ def has_pause(elapsed_s: float, rows: int, rate_hz: float) -> bool:
 
 def timing_of(times: Times, unit_s: float | None) -> Timing:
     """The times must rise evenly, but may be rounded more coarsely than their step."""
-    if len(times) < 2 or not np.isfinite(times).all() or times[-1] <= times[0]:
+    if not np.isfinite(times).all():
+        return Timing(why_none="Not all its times are plain numbers, so it has no sample rate")
+    if len(times) < 2 or times[-1] <= times[0]:
         return UNEVEN
     span = float(times[-1] - times[0])
     deviation = float(np.abs(times - np.linspace(times[0], times[-1], len(times))).max())
@@ -70,7 +72,7 @@ def timing_checked(stated: StatedRate, times: Times, unit_s: float | None) -> Ti
     if not (agreed := agreement(stated, times, unit_s)):
         steps = _usual_steps(times)
         # Without a unit, they may be row numbers, or no times at all.
-        if not steps.any() or (unit_s is None and ((steps == 1).all() or timing_of(times, 1) is UNEVEN)):
+        if not steps.any() or (unit_s is None and ((steps == 1).all() or not timing_of(times, 1).rate_hz)):
             return timing_stated(stated)
         raise ToolwearError(
             f"It states a sample rate of {stated.readings_hz[0]:,.7g} Hz, but its times give "

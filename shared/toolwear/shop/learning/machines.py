@@ -33,7 +33,11 @@ def known_target(connection: Connection, plant: Plant, target: Target) -> Target
 def declared_channels(plant: Plant, machines: Iterable[str]) -> dict[str, ChannelSpec]:
     names = set(machines)
     sources = (source for machine in plant.machines if machine.name in names for source in machine.sources)
-    return {c.name: ChannelSpec(c.name, c.modality, c.kind) for source in sources for c in source.channels}
+    return {
+        c.name: ChannelSpec(c.name, c.modality, c.kind, unit=c.sensor_unit)
+        for source in sources
+        for c in source.channels
+    }
 
 
 def received_channels(segments: Iterable[MachineSegment]) -> dict[str, Stream]:
@@ -88,7 +92,7 @@ def _fit(connection: Connection, plant: Plant, bundle: Bundle, machine: str) -> 
     if cause := why_refused(bundle, stream, own, simulated=True):
         raise ToolwearError(cause)
     for difference in channel_differences(bundle, list(declared.values())):
-        if difference.kind == "type" and bundle.networks:
+        if difference.kind == "unit" or (difference.kind == "type" and bundle.networks):
             raise ToolwearError(difference.description)
     if missing := missing_sensors(bundle, streams):
         yield f"{machine} lacks {', '.join(missing)}, so the model's estimates are less certain."

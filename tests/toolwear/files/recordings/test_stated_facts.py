@@ -132,6 +132,7 @@ def test_a_channels_own_rate_overrides_one_for_the_whole_file(tmp_path):
         ("Fx in N·m", "Ncm", 200),
         ("Fx\nm/s²", "g", 2 / 9.80665),
         ("Unit;µV\nFx (left)", "mV", 0.002),
+        ("Fx [kN]\n-", "N", 2000),
         ("Fx [°F]", "°C", -50 / 3),
         ("Fx [counts]", "N", 2),
         ("Fx [kN]", None, 2),
