@@ -26,6 +26,7 @@ from tests.support.plants import write_plant
 from tests.support.processes import Service
 from tests.support.proxy import SilentProxy
 from tests.support.waiting import wait_until
+from toolwear.core.errors import UnavailableError
 from toolwear.core.retrying import retry_until_available
 from toolwear.messages.codec import encode
 from toolwear.shop.alerts.delivery import ADDRESSES_VARIABLE, read_addresses
@@ -101,6 +102,8 @@ def servers():
                 pass
 
         timed("One of them holds the register's lock, and never asks again", working | {"the lock": lock})
+        with suppress(UnavailableError):
+            holder.__exit__(None, None, None)
         to_broker.silence()
         timed("Kafka's open connections go silent", {"agent": agent})
         to_broker.silence()
