@@ -1,11 +1,14 @@
 """Serving the console until `stop` is set."""
 
+import asyncio
 import errno
 import logging
 import socket
 import ssl
 import threading
 from contextlib import AbstractContextManager, nullcontext
+from datetime import UTC, datetime
+from functools import partial
 
 import uvicorn
 
@@ -14,11 +17,14 @@ from toolwear.core.errors import ToolwearError
 from toolwear.plant.file import Plant
 from toolwear.store.database import Database
 from toolwear_services.console.access.accounts import Accounts
+from toolwear_services.console.access.certificates import OwnCertificate, fingerprint, own_names
+from toolwear_services.console.access.https import HttpsContext
 from toolwear_services.console.addresses import is_loopback
 from toolwear_services.console.app import create_app
 
 _log = logging.getLogger(__name__)
 _MOST_CONNECTIONS = 500
+_TICKS_BETWEEN_RENEWALS = 600  # a minute: the network may come up, or give a new address, at any time
 
 
 class Console(uvicorn.Server):
@@ -30,12 +36,10 @@ class Console(uvicorn.Server):
         settings, self._stop = plant.console, stop
         family, place = _resolved(settings.host, settings.port)
         exposed = not is_loopback(place[0])
-        if needs_login := exposed or settings.login:
+        if needs_login := exposed or settings.login or settings.behind_https_proxy:
             Accounts(database).ensure_first_user()
         config = uvicorn.Config(
             create_app(plant, database, needs_login=needs_login),
-            ssl_certfile=settings.certificate,
-            ssl_keyfile=settings.private_key,
             log_config=None,
             access_log=False,
             server_header=False,
@@ -44,20 +48,30 @@ class Console(uvicorn.Server):
             limit_concurrency=_MOST_CONNECTIONS,
             timeout_graceful_shutdown=5,
         )
-        try:
-            config.load()
-        except (OSError, ssl.SSLError) as error:
-            raise ToolwearError(
-                f"Cannot use the certificate {settings.certificate}: {error.strerror}. "
-                "It and its private key must be readable PEM files."
-            ) from error
+        config.load()
+        self._https = HttpsContext(ssl.PROTOCOL_TLS_SERVER)
+        self._own: OwnCertificate | None = None
+        self._names = partial(own_names, place[0], (settings.host, *settings.names))
+        if settings.certificate:
+            self._https.use(settings.certificate, settings.private_key)
+        elif exposed and not settings.behind_https_proxy:
+            self._own = OwnCertificate(plant.data_folder / "console")
+            self._own.renew(self._names(), datetime.now(UTC))
+            self._https.use(self._own.with_key)
+        config.ssl = self._https if settings.certificate or self._own else None
         super().__init__(config)
         self._listener = _listen(family, place, any_port)
         host, port = self._listener.getsockname()[:2]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         self.address = f"{'https' if config.ssl else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
-        if exposed and not config.ssl:
-            _log.warning("The console has no certificate, so passwords can be read on the network.")
+        if self._own:
+            _log.info(
+                "The console's certificate has the SHA-256 fingerprint %s. Have browsers and programs "
+                "trust its authority %s, whose fingerprint is %s.",
+                fingerprint(self._own.with_key),
+                self._own.authority_file,
+                fingerprint(self._own.authority_file),
+            )
 
     def serve_until_stopped(self) -> None:
         with self._listener, liveness.watched("console"):
@@ -65,6 +79,12 @@ class Console(uvicorn.Server):
 
     async def on_tick(self, counter: int) -> bool:
         liveness.report_alive()
+        if self._own and counter % _TICKS_BETWEEN_RENEWALS == 0:
+            try:
+                await asyncio.to_thread(lambda own: own.renew(self._names(), datetime.now(UTC)), self._own)
+                self._https.use(self._own.with_key)
+            except ToolwearError as error:
+                _log.warning("%s", error)
         return await super().on_tick(counter) or self._stop.is_set()
 
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]

@@ -7,7 +7,9 @@ from toolwear_services.cli.options import plant_argument
 
 @click.command("console")
 @plant_argument
-@click.option("--host", help="The address to listen on. Default: 127.0.0.1. Any other address needs a login.")
+@click.option(
+    "--host", help="The address to listen on. Default: 127.0.0.1. Others need a login and use HTTPS."
+)
 @click.option("--port", type=click.IntRange(0, 65535), help="Default: 8300. 0 takes any free port.")
 def command(plant_file: Path, host: str | None, port: int | None) -> None:
     """Serve the web console and its JSON API.

@@ -30,7 +30,7 @@ def authorize(request: Request, console: ConsoleState) -> Person | None:
         raise HTTPException(
             400,
             "Without a login the console answers only at localhost or 127.0.0.1. "
-            "To reach it by a name or through a proxy, set login = true under [console].",
+            "To reach it by a name, set login = true under [console], or behind_https_proxy = true.",
         )
     if request.method not in _READ_METHODS and not _is_from_our_pages(request):
         raise HTTPException(403, "That request did not come from the console's own pages, and was ignored.")

@@ -40,7 +40,7 @@ def log_in(
     else:
         raise ToolwearError("A name must be plain text.")
     response = RedirectResponse(own_address(back), 303)
-    secure = context.request.scope["scheme"] == "https"
+    secure = context.request.scope["scheme"] == "https" or context.plant.console.behind_https_proxy
     response.set_cookie(
         *cookie, math.ceil(lasts.total_seconds()), secure=secure, httponly=True, samesite="lax"
     )
