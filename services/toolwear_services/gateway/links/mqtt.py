@@ -3,7 +3,6 @@
 import json
 import logging
 import re
-import ssl
 import time
 from collections.abc import Callable, Collection, Iterator
 from threading import Event
@@ -14,6 +13,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from toolwear.core.errors import ToolwearError
+from toolwear.core.tls import certificate_problem, client_context
 from toolwear.plant.links import MqttLink
 from toolwear_services.gateway.links.text import decoded
 
@@ -117,12 +117,9 @@ def _messages(link: MqttLink, topics: Collection[str], stop: Event) -> Iterator[
             if inbox or "topics" in answers:
                 yield from inbox if inbox else (None,)
                 inbox.clear()
-    except ssl.SSLCertVerificationError as error:
-        remedy = "Set `ca_file` to the authority that signed it, and `host` to a name in it."
-        raise ToolwearError(
-            f"{broker} has an untrusted certificate: {error.verify_message}. {remedy}"
-        ) from error
     except (OSError, UnicodeError) as error:
+        if problem := certificate_problem(error):
+            raise ToolwearError(f"{broker} {problem}") from error
         remedy = f"Check `host`, `port`, the firewall and `tls` (now {str(link.is_encrypted).lower()})."
         raise ToolwearError(f"{broker} cannot be reached: {error}. {remedy}") from error
     finally:
@@ -135,14 +132,12 @@ def _client(link: MqttLink) -> Client:
     if link.username:
         client.username_pw_set(link.username, link.password)
     if link.is_encrypted:
+        context = client_context(link.ca_file)
         try:
-            context = ssl.create_default_context(cafile=link.ca_file)
             if link.certificate:
                 context.load_cert_chain(link.certificate, link.private_key, password="")  # never prompts
         except OSError as error:
             remedy = "They must be PEM files, and the key must have no pass phrase."
-            raise ToolwearError(
-                f"Cannot use ca_file, certificate or private_key: {error}. {remedy}"
-            ) from error
+            raise ToolwearError(f"Cannot use certificate or private_key: {error}. {remedy}") from error
         client.tls_set_context(context)
     return client
