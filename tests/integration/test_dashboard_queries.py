@@ -13,6 +13,7 @@ from tests.support.grafana import Viewer, boards, queries
 from tests.support.shop import START, Feed, tracker_bundle
 from toolwear.messages.records import Envelope, GatewayHealth
 from toolwear.plant.file import Plant
+from toolwear.scheduling.nights import SAFE_NIGHT
 from toolwear.shop.register.actions import Register
 from toolwear.shop.register.types import adopt_plant_types
 from toolwear.simulation.machine import simulated_fleet
@@ -236,6 +237,21 @@ def test_a_tool_has_the_state_that_the_console_gives_it(shop, altered, change):
         tools = list_tools(changed.connection, now, machine)
         expected = {tool.label: STATE_NAMES[tool_state(tool, now, broken, share, at_risk)] for tool in tools}
         assert pairs(show(changed, "tool", "The machine's tools", [machine]), "Tool", "State") == expected
+
+
+def test_a_night_is_at_risk_when_the_schedule_says_so(altered):
+    for chance in (SAFE_NIGHT - 0.001, SAFE_NIGHT):
+        nights = show(altered(f"UPDATE nights SET probability = {chance}"), "schedule", "Unattended runs")
+        assert {night["State"] == "At risk" for night in nights} == {chance < SAFE_NIGHT}
+
+
+def test_an_address_with_several_machines_does_not_mix_them_on_the_tools_dashboard(shop):
+    first = shop.viewer.choose("tool", [SOUND])
+    every = first | {"machine": first["machine"] + shop.viewer.choose("fleet")["machine"]}
+    span = shop.now - timedelta(days=1), shop.now
+    for query in shop.viewer.queries:
+        if query.board == "tool":
+            assert shop.viewer.run(query, every, *span) == shop.viewer.run(query, first, *span), query.title
 
 
 def test_the_wear_panel_shows_the_planners_curve_and_forecast(shop):

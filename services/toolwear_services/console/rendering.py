@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from toolwear.core.register import label_of
 from toolwear.core.vocabulary import CHIP_FORMS
 from toolwear.plant.file import Plant
+from toolwear.scheduling.nights import SAFE_NIGHT
 from toolwear.shop.register.reports import basis_in_words, drivers_in_words, entry_in_words
 from toolwear_services.console.addresses import machine_address
 from toolwear_services.console.states import STATE_NAMES
@@ -41,7 +42,9 @@ def templates_for(plant: Plant) -> Environment:
         label=label_of,
         machine_address=machine_address,
     )
-    templates.globals.update(plant=plant, STATE_NAMES=STATE_NAMES, CHIP_FORMS=CHIP_FORMS)
+    templates.globals.update(
+        plant=plant, STATE_NAMES=STATE_NAMES, CHIP_FORMS=CHIP_FORMS, SAFE_NIGHT=SAFE_NIGHT
+    )
     return templates
 
 

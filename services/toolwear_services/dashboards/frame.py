@@ -23,7 +23,8 @@ def frame(name: str, about: str, *panels: Builder[model.Panel], several: bool = 
     for other, title in _TITLES.items():
         if other != name:
             link = dashboard.DashboardLink(title).type(model.DashboardLinkType.LINK).icon("dashboard")
-            board.link(link.url(f"/d/{UID}-{other}").include_vars(True))
+            # Grafana would put "All", or several machines, even into a variable that takes one.
+            board.link(link.url(f"/d/{UID}-{other}").include_vars(other != "tool"))
     machine = variable("machine", _MACHINES)
     if several:
         machine.multi(True).include_all(True).current(model.VariableOption(True, ["All"], ["$__all"]))

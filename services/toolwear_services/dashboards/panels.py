@@ -48,7 +48,8 @@ LIFE_USED: Style = {
     **SHARE,
     "min": 0,
     "max": 1,
-    "thresholds": _steps(BLUE, (0.85, AMBER), (1, "red")).build(),
+    # No step for "near": each plant sets its own share, by which the State column goes.
+    "thresholds": _steps(BLUE, (1, "red")).build(),
     "custom.cellOptions": {"type": "gauge", "mode": "basic", "valueDisplayMode": "text"},
 }
 MINUTES: Style = {"unit": "suffix: min", "decimals": 0}

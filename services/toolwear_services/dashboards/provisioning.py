@@ -29,6 +29,20 @@ def alert_rule() -> dict[str, Any]:
     return rule
 
 
+def alert_spec() -> dict[str, Any]:
+    """The same rule as the rules API of Grafana 13.3 takes it. The SDK has no builder for that."""
+    rule, expressions = alert_rule(), {}
+    for step in rule["data"]:
+        expression = expressions[step["refId"]] = {"model": step["model"]}
+        if step["refId"] == rule["condition"]:
+            expression["source"] = True
+        else:
+            expression["datasourceUID"] = step["datasourceUid"]
+            expression["relativeTimeRange"] = {end: f"{s}s" for end, s in step["relativeTimeRange"].items()}
+    alike = {key: rule[key] for key in ("title", "for", "noDataState", "execErrState", "annotations")}
+    return alike | {"trigger": {"interval": f"{INTERVAL_S}s"}, "expressions": expressions}
+
+
 def files() -> dict[str, str]:
     """By their paths. Grafana puts the password in as it reads the file."""
     source = data_source("timescaledb:5432", "toolwear", f"${PASSWORD_VARIABLE}", "disable")

@@ -10,11 +10,14 @@ from grafana_client.api import GrafanaApi
 from grafana_client.client import GrafanaException
 
 from toolwear.core.errors import ToolwearError, UnavailableError
-from toolwear_services.dashboards.provisioning import alert_rule, dashboards
+from toolwear.core.tls import certificate_problem
+from toolwear_services.dashboards.provisioning import alert_rule, alert_spec, dashboards
 from toolwear_services.dashboards.queries import PASSWORD_VARIABLE, UID, data_source
 
 TOKEN_VARIABLE = "TOOLWEAR_GRAFANA_TOKEN"
 _TIMEOUT_S = 30
+_RULES_API = "rules.alerting.grafana.app/v1beta1"
+_RULES_PATH = f"s/{_RULES_API}"  # the client puts "/api" in front, and this lies under "/apis"
 
 
 def push(url: str, database: str | None, ssl_mode: str) -> Iterator[str]:
@@ -41,16 +44,30 @@ def push(url: str, database: str | None, ssl_mode: str) -> Iterator[str]:
         with _step(f"save the dashboard {board['title']}"):
             api.dashboard.update_dashboard({"dashboard": board, "folderUid": UID, "overwrite": True})
         yield f"{board['title']}: {url.rstrip('/')}/d/{board['uid']}"
-    rule, alerting = alert_rule(), api.alertingprovisioning
+    rule = alert_rule()
     with _step("save the alert"):
-        if _exists(alerting.get_alertrule, rule["uid"]):
-            alerting.update_alertrule(rule["uid"], rule)
+        # The rules API came with Grafana 13.3, and version 14 has no other.
+        if _exists(api.client.GET, _RULES_PATH):
+            _save_by_rules_api(api.client, rule["uid"])
+        elif _exists(api.alertingprovisioning.get_alertrule, rule["uid"]):
+            api.alertingprovisioning.update_alertrule(rule["uid"], rule)
         else:
-            alerting.create_alertrule(rule)
+            api.alertingprovisioning.create_alertrule(rule)
     yield f"Alert: {rule['title']}"
     with _step("reach the database", f"Check --database, --ssl-mode and {PASSWORD_VARIABLE}."):
         api.datasource.health(UID)
     yield "Grafana reaches the database."
+
+
+def _save_by_rules_api(client: Any, name: str) -> None:
+    rules = f"{_RULES_PATH}/namespaces/{client.GET('/frontend/settings')['namespace']}/alertrules"
+    if _exists(client.GET, address := f"{rules}/{name}"):
+        client.PUT(address, json=client.GET(address) | {"spec": alert_spec()})  # with its resourceVersion
+    else:
+        notes = {"grafana.app/folder": UID, "grafana.com/provenance": "api"}
+        metadata = {"name": name, "annotations": notes}
+        rule = {"apiVersion": _RULES_API, "kind": "AlertRule", "metadata": metadata, "spec": alert_spec()}
+        client.POST(rules, json=rule)
 
 
 def _api(url: str) -> Any:  # the client's methods have no types
@@ -101,4 +118,5 @@ def _step(action: str, remedy: str = "") -> Iterator[None]:
         advice = remedies.get(error.status_code, remedy)
         raise ToolwearError(f"Grafana could not {action}: {cause}. {advice}".strip()) from None
     except OSError as error:  # the HTTP library's errors, which the client lets through
-        raise UnavailableError(f"Grafana cannot be reached: {error}") from None
+        problem = certificate_problem(error, "REQUESTS_CA_BUNDLE") or f"cannot be reached: {error}"
+        raise UnavailableError(f"Grafana {problem}") from None

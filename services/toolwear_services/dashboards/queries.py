@@ -15,7 +15,9 @@ PASSWORD_VARIABLE = "TOOLWEAR_GRAFANA_DATABASE_PASSWORD"
 MACHINE_KEYS = "ARRAY[${machine:sqlstring}]::text[]"
 POCKET_KEYS = "ARRAY[${tool:sqlstring}]::text[]"
 OF_MACHINES = f"machine = ANY(dashboards.names({MACHINE_KEYS}))"
-OF_TOOL = f"{OF_MACHINES} AND pocket = ANY(dashboards.names({POCKET_KEYS}))"
+# An address can give any variable several values. The first counts, as it does in dashboards.history.
+OF_MACHINE = f"machine = (dashboards.names({MACHINE_KEYS}))[1]"
+OF_TOOL = f"{OF_MACHINE} AND pocket = (dashboards.names({POCKET_KEYS}))[1]"
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 from grafana_foundation_sdk.models.common import GraphDrawStyle
 
+from toolwear.scheduling.nights import SAFE_NIGHT
 from toolwear_services.dashboards.frame import frame, link_to_tool
 from toolwear_services.dashboards.panels import (
     BLUE,
@@ -83,7 +84,7 @@ def schedule() -> Dashboard:
         ).span(12),
         rows(
             "Unattended runs",
-            "The chance that every tool lasts. At risk means below 90% even with the scheduled changes.",
+            f"The chance that every tool lasts. At risk means below {SAFE_NIGHT:.0%} even as planned.",
             f"""SELECT state AS "State", machine AS "Machine", start_time AS "Start",
                 probability AS "As planned", probability_unchanged AS "With no change",
                 weakest AS "Weakest tool", left_out AS "Life unknown"

@@ -24,7 +24,7 @@ from toolwear_services.dashboards.panels import (
 from toolwear_services.dashboards.queries import (
     DATA_SOURCE,
     MACHINE_KEYS,
-    OF_MACHINES,
+    OF_MACHINE,
     OF_TOOL,
     POCKET_KEYS,
     Sql,
@@ -82,10 +82,10 @@ def tool() -> Dashboard:
         several=False,
     )
     pockets = "SELECT label AS __text, pocket_key AS __value FROM dashboards.tools"
-    board.with_variable(variable("tool", f"{pockets} WHERE {OF_MACHINES} {_BY_URGENCY}"))
+    board.with_variable(variable("tool", f"{pockets} WHERE {OF_MACHINE} {_BY_URGENCY}"))
     outages = f"""SELECT since AS time, until AS timeend, 'The gateway was down: cutting is unknown.' AS text
                   FROM dashboards.outages
-                  WHERE {OF_MACHINES} AND since <= $__timeTo() AND until >= $__timeFrom()"""
+                  WHERE {OF_MACHINE} AND since <= $__timeTo() AND until >= $__timeFrom()"""
     board.annotation(_annotation("Changes", AMBER, _notes("kind <> 'measure'")))
     board.annotation(_annotation("Measurements", "purple", _notes("kind = 'measure'")))
     board.annotation(_annotation("Gateway outages", GREY, outages))
@@ -142,7 +142,7 @@ def _machine() -> table.Panel:
         f"""SELECT state AS "State", label AS "Tool", tool_type AS "Type", life_used AS "Life used",
             cutting_min AS "Age", remaining_min AS "Remaining life", limit_at AS "Reaches its limit",
             change_by AS "Change by", machine_key, pocket_key
-            FROM dashboards.tools WHERE {OF_MACHINES} {_BY_URGENCY}""",
+            FROM dashboards.tools WHERE {OF_MACHINE} {_BY_URGENCY}""",
         {
             **link_to_tool("Tool"),
             "Life used": LIFE_USED,

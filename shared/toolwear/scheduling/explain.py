@@ -18,6 +18,7 @@ from toolwear.scheduling.needs import (
     cost_per_life,
     stop_cost_of,
 )
+from toolwear.scheduling.nights import SAFE_NIGHT
 from toolwear.scheduling.problem import LATER, Indices
 from toolwear.scheduling.records import (
     ChangeCause,
@@ -133,7 +134,7 @@ class Explainer:
 
     def unmet_nights(self, nights: Iterable[Night]) -> Iterator[Unmet]:
         for night in nights:
-            if night.probability is not None and night.probability < 1 - REPORTED_RISK:
+            if night.probability is not None and night.probability < SAFE_NIGHT:
                 message = (
                     f"The chance that the tools last the unattended run until {self._clock(night.end)} is "
                     f"{_percent(night.probability)}. {night.weakest} is the most likely to wear out: "

@@ -8,6 +8,9 @@ from toolwear.scheduling.calendar import Span
 from toolwear.scheduling.needs import SisterGroup, new_life_of, remaining_life_of
 from toolwear.scheduling.records import MachineToPlan, Night, ScheduledChange
 
+# Below this chance the schedule, the console and Grafana's view dashboards.nights call a night at risk.
+SAFE_NIGHT = 0.9
+
 
 def night_of(
     machine: MachineToPlan,

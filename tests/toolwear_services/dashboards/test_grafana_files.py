@@ -35,6 +35,15 @@ def test_each_dashboard_links_to_the_other_three_in_plain_sight():
     for board in boards().values():
         assert {link["url"] for link in board["links"]} == addresses - {f"/d/{board['uid']}"}
         assert not any("placement" in link for link in board["links"])
+        assert all(link["includeVars"] != link["url"].endswith("-tool") for link in board["links"])
+
+
+def test_no_gauge_has_a_threshold_that_the_plant_file_sets():
+    styles = [
+        style for p in panels() for column in p["fieldConfig"]["overrides"] for style in column["properties"]
+    ]
+    steps = [step for style in styles if style["id"] == "thresholds" for step in style["value"]["steps"]]
+    assert {step.get("value") for step in steps} == {None, 1}
 
 
 @pytest.mark.parametrize("name", ["fleet", "tool", "schedule", "pipeline"])

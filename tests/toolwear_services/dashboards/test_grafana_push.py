@@ -14,6 +14,7 @@ from toolwear_services.cli import main
 TOKEN, PASSWORD = "glsa_made_up", "made-up-password"
 DATABASE = ("--database", "db.example:5432/toolwear")
 RULE_FIELDS = {"condition", "data", "execErrState", "folderUID", "for", "noDataState", "ruleGroup", "title"}
+RULES_API = "/grafana/apis/rules.alerting.grafana.app/v1beta1"
 READ_AT = {"datasources": "datasources/uid", "folders": "folders", "rules": "v1/provisioning/alert-rules"}
 
 
@@ -25,8 +26,33 @@ class StandIn(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/grafana"
         self.held = {kind: {} for kind in (*READ_AT, "dashboards")}
         self.admin, self.database_answers, self.login_page = True, True, False
+        self.version = 13.2
+
+    def answer_for_rules(self, method, path, body):
+        place, held = path.removeprefix("/namespaces/org-2/alertrules"), self.held["rules"]
+        if not path:
+            return 200, {"kind": "APIResourceList"}
+        if body:
+            steps = body["spec"]["expressions"].values()
+            assert [step.get("source") for step in steps] == [None, True]
+            assert body["metadata"]["annotations"]["grafana.app/folder"] in self.held["folders"]
+        if (method, place) == ("POST", "") and body["metadata"]["name"] not in held:
+            body["metadata"]["resourceVersion"] = "1"
+            return 201, held.setdefault(body["metadata"]["name"], body)
+        if place[1:] not in held:
+            return 404, {"message": "Not found"}
+        if body and body["metadata"].get("resourceVersion") != "1":
+            return 409, {"message": "conflict"}
+        held[place[1:]] = body or held[place[1:]]
+        return 200, held[place[1:]]
 
     def answer(self, method, path, body):
+        if path.startswith(RULES_API) and self.version >= 13.3:
+            return self.answer_for_rules(method, path.removeprefix(RULES_API), body)
+        if path == "/grafana/api/frontend/settings":
+            return 200, {"namespace": "org-2"}
+        if "/v1/provisioning/" in path and self.version >= 14:
+            return 404, {"message": "Not found"}
         if not path.startswith("/grafana/api/"):
             return 404, {"message": "Not found"}
         path = path.removeprefix("/grafana/api/")
@@ -116,6 +142,16 @@ def test_a_push_installs_what_compose_provisions(grafana):
     source = grafana.held["datasources"]["toolwear"]
     assert (source["url"], source["secureJsonData"]) == ("db.example:5432", {"password": PASSWORD})
     assert (source["jsonData"]["database"], source["jsonData"]["sslmode"]) == ("toolwear", "require")
+
+
+def test_version_14_gets_the_alert_by_its_rules_api(grafana):
+    grafana.version = 14
+    for _ in range(2):
+        assert push(grafana.url, *DATABASE).exit_code == 0
+        spec = grafana.held["rules"]["toolwear-silent"]["spec"]
+        assert (spec["noDataState"], spec["for"], spec["trigger"]) == ("Alerting", "2m", {"interval": "60s"})
+        assert spec["expressions"]["A"]["relativeTimeRange"] == {"from": "600s", "to": "0s"}
+        spec["for"] = "1h"
 
 
 def test_pushing_again_replaces_and_keeps_the_data_source_unless_one_is_given(grafana):
