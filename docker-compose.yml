@@ -9,9 +9,10 @@ x-kept-running: &kept-running
 
 x-service: &service
   <<: *kept-running
-  build:
+  build: &build
     context: .
     dockerfile: infra/Dockerfile
+    target: serving
   user: "10001:10001"
   init: true
   cap_drop: [ALL]
@@ -72,6 +73,7 @@ services:
     healthcheck:
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, postgres]
       interval: 10s
+      start_period: 10m # a first start, or recovery after a power cut, outlasts three checks
 
   migrate:
     <<: *service
@@ -101,6 +103,9 @@ services:
 
   planner:
     <<: *service
+    build:
+      <<: *build
+      target: training # people run commands here, and `retrain` is one
     command: [planner, /plant/plant.toml]
     environment:
       <<: *environment
@@ -110,6 +115,7 @@ services:
   console:
     <<: *service
     command: [console, /plant/plant.toml, --host, 0.0.0.0]
+    hostname: toolwear-console # a new name for each container would need a new certificate authority
     ports: ["127.0.0.1:${TOOLWEAR_CONSOLE_PORT:-8300}:8300"]
     environment:
       <<: *environment
@@ -146,6 +152,7 @@ services:
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
       GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_PLUGINS_PREINSTALL_AUTO_UPDATE: "false" # else the PostgreSQL plugin is replaced at a start
       TOOLWEAR_GRAFANA_DATABASE_PASSWORD: ${TOOLWEAR_GRAFANA_DATABASE_PASSWORD:?run make .env}
     healthcheck:
       test: [CMD, wget, --quiet, --spider, "http://127.0.0.1:3000/api/health"]

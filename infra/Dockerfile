@@ -1,4 +1,4 @@
-FROM python:3.11.16-slim-bookworm
+FROM python:3.11.16-slim-bookworm AS serving
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY shared shared
@@ -11,3 +11,8 @@ ENV NUMBA_CACHE_DIR=/var/lib/toolwear/compiled
 USER 10001:10001
 WORKDIR /var/lib/toolwear
 ENTRYPOINT ["toolwear"]
+
+FROM serving AS training
+USER root
+RUN cd /source && pip install --no-cache-dir --constraint constraints.txt '.[train]'
+USER 10001:10001

@@ -1,4 +1,4 @@
-# Adds a Kafka listener with TLS and SCRAM logins, for gateways on other hosts: see docs/administration/fleet.md.
+# Adds a Kafka listener with TLS and SCRAM logins that may only write, for gateways on other hosts: see docs/administration/fleet.md.
 services:
   kafka:
     ports: ["${TOOLWEAR_REMOTE_ADDRESS:?the address to listen on}:${TOOLWEAR_REMOTE_PORT:-9093}:9093"]
@@ -11,3 +11,22 @@ services:
       KAFKA_LISTENER_NAME_REMOTE_SCRAM___SHA___512_SASL_JAAS_CONFIG: org.apache.kafka.common.security.scram.ScramLoginModule required;
       KAFKA_LISTENER_NAME_REMOTE_SSL_KEYSTORE_TYPE: PEM
       KAFKA_LISTENER_NAME_REMOTE_SSL_KEYSTORE_LOCATION: /etc/kafka/broker.pem
+      # A login may do only what is granted. The other listeners, which stay on this host, have no logins.
+      KAFKA_AUTHORIZER_CLASS_NAME: org.apache.kafka.metadata.authorizer.StandardAuthorizer
+      KAFKA_SUPER_USERS: User:ANONYMOUS
+
+  # Lets every login write to the plant's topics, and exits.
+  kafka-access:
+    image: apache/kafka:4.4.0
+    user: appuser
+    cap_drop: [ALL]
+    restart: on-failure
+    depends_on: [kafka]
+    command:
+      - /opt/kafka/bin/kafka-acls.sh
+      - --bootstrap-server=kafka:19092
+      - --add
+      - --allow-principal=User:*
+      - --operation=Write
+      - --resource-pattern-type=prefixed
+      - --topic=${TOOLWEAR_KAFKA_TOPIC_PREFIX:-toolwear}.

@@ -79,6 +79,12 @@ def kafka(
     return Process([*java, "kafka.Kafka", str(file)], folder, signal.SIGKILL)
 
 
+def kafka_acls() -> list[str]:
+    """What kafka-acls.sh runs."""
+    quick = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+    return ["java", *quick, "-cp", f"{kafka_jars()}/*", "org.apache.kafka.tools.AclCommand"]
+
+
 def timescale(folder: Path, port: int, password: str) -> Process:
     """`folder` lies in the Debian 13 tree."""
     inside = Path("/") / folder.relative_to(timescale_root())

@@ -64,6 +64,15 @@ class KafkaServer(Server):
         prefix = f"test-{secrets.token_hex(4)}"
         return KafkaSettings(brokers=(f"127.0.0.1:{self.port}",), topic_prefix=prefix, partitions=partitions)
 
+    def acls(self, *arguments: str) -> None:
+        """Kafka's own kafka-acls.sh."""
+        if isinstance(self.runner, ComposeService):
+            server = "--bootstrap-server=kafka:19092"
+            self.runner.inside("/opt/kafka/bin/kafka-acls.sh", server, *arguments, stdin=b"")
+        else:
+            server = f"--bootstrap-server=127.0.0.1:{self.port}"
+            subprocess.check_output([*native.kafka_acls(), server, *arguments])
+
     def answers(self) -> bool:
         if not super().answers():
             return False

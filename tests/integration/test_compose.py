@@ -58,8 +58,14 @@ def test_every_service_is_pinned_unprivileged_watched_and_on_loopback():
         assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", ())), name
         assert any(volume["type"] == "volume" for volume in service["volumes"]), name
         assert name == "migrate" or (service["restart"] != "no" and service["healthcheck"]["test"]), name
+        assert name == "migrate" or service["healthcheck"]["start_period"], name
         for volume in service["volumes"]:
             assert volume["type"] == "volume" or (volume["read_only"] and Path(volume["source"]).is_dir())
+
+
+def test_the_container_in_which_the_manual_runs_commands_can_retrain():
+    stages = re.split(r"(?m)^FROM .* AS ", (COMPOSE_FILE.parent / "infra/Dockerfile").read_text())
+    assert any(s.startswith(services()["planner"]["build"]["target"]) and "[train]" in s for s in stages)
 
 
 def test_no_secret_has_a_default():
@@ -144,7 +150,7 @@ def test_the_services_start_in_any_order_and_work_within_their_roles(stack, kafk
     running["agent"].wait_for(lambda: count(database, "readings WHERE wear_um IS NOT NULL"))
     running["planner"].wait_for(lambda: count(database, "conditions WHERE wear_um IS NOT NULL"))
     act_in_the_console(
-        running["console"].wait_for(lambda: re.search(r"http://\S+", running["console"].log()))[0]
+        running["console"].wait_for(lambda: re.search(r"https://\S+", running["console"].log()))[0]
     )
     running["planner"].wait_for(lambda: count(database, "schedule"))
     for name in running:

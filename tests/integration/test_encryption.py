@@ -1,26 +1,48 @@
+import re
 import secrets
 from contextlib import closing
 
 import pytest
-from kafka import KafkaAdminClient
-from kafka.admin import UserScramCredentialUpsertion
+import yaml
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
+from kafka.admin import ConfigResource, UserScramCredentialUpsertion
+from kafka.errors import KafkaError
 
 from infra.certificates import loopback_certificate
+from infra.compose import REMOTE_FILE
 from tests.support.bundles import sensor_dataset
-from tests.support.messages import count, rows
+from tests.support.doctor import doctor
+from tests.support.messages import count, event, rows
 from tests.support.plants import write_plant
+from tests.support.waiting import wait_until
 from toolwear.core.errors import ToolwearError
 from toolwear.datasets.dataset import load_dataset
+from toolwear.messages.codec import encode
 from toolwear.messages.kafka import client_options, ensure_topics
 from toolwear.store.database import Database
+from toolwear_services.gateway.kafka_sink import KafkaSink
 
 PASSWORD = secrets.token_hex(8)
 
 
+@pytest.fixture(scope="module")
+def kafka(kafka_server):
+    """The server's own listener, after Compose's command has granted the logins their rights."""
+    settings = kafka_server.settings()
+    command = yaml.safe_load(REMOTE_FILE.read_text())["services"]["kafka-access"]["command"]
+    kafka_server.acls(*(re.sub(r"\$\{\w+PREFIX.*\}", settings.topic_prefix, word) for word in command[2:]))
+    return settings
+
+
 @pytest.fixture
-def remote(kafka, kafka_server):
+def remote(kafka, kafka_server, monkeypatch):
+    """As a gateway on another computer reaches it."""
+    monkeypatch.setenv("TOOLWEAR_KAFKA_PASSWORD", PASSWORD)
     with closing(KafkaAdminClient(**client_options(kafka))) as admin:
-        admin.alter_user_scram_credentials([UserScramCredentialUpsertion("cell", "SCRAM-SHA-512", PASSWORD)])
+        for name in ("cell", "agent-2"):
+            admin.alter_user_scram_credentials(
+                [UserScramCredentialUpsertion(name, "SCRAM-SHA-512", PASSWORD)]
+            )
     login = {"tls": True, "ca_file": kafka_server.ca_file, "username": "cell"}
     return kafka.model_copy(update={"brokers": (f"127.0.0.1:{kafka_server.remote_port}",), **login})
 
@@ -44,12 +66,28 @@ def database_certificate(tmp_path, timescale_server):
 
 
 def test_gateway_and_agent_work_over_tls_with_logins(
-    tmp_path, remote, database_certificate, timescale_url, timescale_server, timescale_database, spawn
+    tmp_path,
+    kafka,
+    kafka_server,
+    remote,
+    database_certificate,
+    timescale_url,
+    timescale_server,
+    timescale_database,
+    spawn,
 ):
+    ensure_topics(kafka)
+    reading = ["--operation=Read", "--resource-pattern-type=prefixed"]  # as the manual grants it to an agent
+    prefix = kafka.topic_prefix
+    kafka_server.acls(
+        "--add", "--allow-principal=User:agent-2", *reading, f"--topic={prefix}.", f"--group={prefix}-agents"
+    )
+    (tmp_path / "agent").mkdir()
+    agents_file = write_plant(tmp_path / "agent", remote.model_copy(update={"username": "agent-2"}))
     plant_file = write_plant(tmp_path, remote)
     url = f"{timescale_url}?sslmode=verify-full&sslrootcert={database_certificate}"
     env = {"TOOLWEAR_KAFKA_PASSWORD": PASSWORD, "TOOLWEAR_DATABASE_URL": url}
-    agent = spawn("agent", plant_file, env=env)
+    agent = spawn("agent", agents_file, env=env)
     tool = load_dataset(sensor_dataset()).rows[0].tool
     gateway_log = spawn("replay", sensor_dataset(), plant_file, "--tool", tool, env=env).finish()
 
@@ -57,6 +95,39 @@ def test_gateway_and_agent_work_over_tls_with_logins(
     encrypted = "pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE datname = current_database()"
     assert rows(timescale_database, f"SELECT bool_and(ssl) FROM {encrypted}") == [(True,)]
     assert all(secret not in gateway_log + agent.log() for secret in (PASSWORD, timescale_server.password))
+
+
+def test_a_gateways_login_may_write_to_the_plants_topics_and_nothing_else(
+    tmp_path, kafka, kafka_server, remote
+):
+    foreign, events = kafka_server.settings(), kafka.topic("events")
+    for settings in (kafka, foreign):
+        ensure_topics(settings)
+    wait_until(lambda: "Its topics are there" in doctor(write_plant(tmp_path, remote))["Kafka"])
+    with KafkaSink(remote) as sink:
+        sink.deliver([encode(event())])
+
+    with closing(KafkaConsumer(**client_options(remote), auto_offset_reset="earliest")) as reader:
+        reader.assign([TopicPartition(events, number) for number in range(kafka.partitions)])
+        with pytest.raises(KafkaError, match="TopicAuthorization"):
+            wait_until(lambda: reader.poll(timeout_ms=500))
+    with closing(KafkaAdminClient(**client_options(remote))) as admin:
+        assert foreign.topic("events") not in admin.list_topics()
+        for forbidden in (
+            lambda: admin.list_group_offsets(f"{kafka.topic_prefix}-agents"),
+            lambda: admin.delete_topics([events]),
+            lambda: admin.delete_records({TopicPartition(events, 0): 0}),
+            lambda: admin.create_partitions({events: 9}),
+            lambda: admin.create_topics(
+                {kafka.topic("more"): {"num_partitions": 1, "replication_factor": 1}}
+            ),
+        ):
+            with pytest.raises(KafkaError, match="Authorization"):
+                forbidden()
+        shorter = ConfigResource("TOPIC", events, {"retention.ms": "1"})
+        assert "Authorization" in str(
+            admin.alter_configs([shorter], raise_on_unknown=False, incremental=True)
+        )
 
 
 def test_a_wrong_kafka_password_is_named_and_not_shown(remote, monkeypatch):

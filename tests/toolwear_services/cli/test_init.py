@@ -21,6 +21,16 @@ def test_the_written_plant_passes_the_doctor_which_leaves_no_trace(tmp_path, mon
     assert [path.name for path in (tmp_path / "cell").iterdir()] == ["plant.toml"]
 
 
+def test_the_written_plant_keeps_its_data_where_the_systemd_unit_may_write(
+    tmp_path, monkeypatch, pytestconfig
+):
+    init(tmp_path)
+    assert load_plant(tmp_path / "plant.toml").data_folder == tmp_path / "toolwear-data"
+    unit = (pytestconfig.rootpath / "infra/systemd/toolwear@.service").read_text()
+    monkeypatch.setenv("TOOLWEAR_DATA_FOLDER", re.search(r"TOOLWEAR_DATA_FOLDER=(\S+)", unit)[1])
+    assert str(load_plant(tmp_path / "plant.toml").data_folder) == "/var/lib/toolwear"
+
+
 def test_a_file_that_is_there_is_left_alone(tmp_path):
     (tmp_path / "plant.toml").write_text("mine")
     for path in (tmp_path, tmp_path / "plant.toml", tmp_path / "plant.toml/inside.toml"):
