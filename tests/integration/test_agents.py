@@ -1,4 +1,4 @@
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import psutil
 import pytest
@@ -11,6 +11,8 @@ from tests.support.waiting import wait_until
 from toolwear.messages.codec import encode
 from toolwear.messages.kafka import MAX_RECORD_BYTES, admin_client, client_options, ensure_topics
 from toolwear.messages.limits import MAX_MESSAGE_BYTES
+
+SENSORS = "partitions WHERE topic LIKE '%sensors'"  # the agent reads the broker's clock in another topic
 
 
 @pytest.fixture
@@ -34,7 +36,7 @@ def send(kafka):
 
 def test_unusable_messages_are_set_aside_and_block_nothing(start_agent, send, timescale_database):
     good = [encode(window(number)).payload for number in range(3)]
-    future = encode(window(9, time=datetime.now(UTC) + timedelta(days=1))).payload
+    future = encode(window(9, time=datetime(9000, 1, 1, tzinfo=UTC))).payload
     send(
         good[0], b"junk", None, good[0][:200], future, bytes(MAX_MESSAGE_BYTES + 1), good[1], good[1], good[2]
     )
@@ -45,8 +47,10 @@ def test_unusable_messages_are_set_aside_and_block_nothing(start_agent, send, ti
     assert count(timescale_database, "readings WHERE wear_um IS NOT NULL") == 3
     reasons = " ".join(reason for (reason,) in rows(timescale_database, "SELECT reason FROM set_aside"))
     assert count(timescale_database, "set_aside") == 5
-    assert all(cause in reasons for cause in ("not a toolwear", "malformed", "in the future", "the limit is"))
-    assert rows(timescale_database, "SELECT next_offset, expired_messages FROM partitions") == [(10, 0)]
+    assert all(
+        cause in reasons for cause in ("not a toolwear", "malformed", "no clock shows", "the limit is")
+    )
+    assert rows(timescale_database, f"SELECT next_offset, expired_messages FROM {SENSORS}") == [(10, 0)]
     assert not [c for c in psutil.Process(agent.pid).net_connections() if c.status == psutil.CONN_LISTEN]
     agent.terminate()
     assert agent.wait(60) == 0
@@ -78,11 +82,11 @@ def test_what_kafka_deleted_unread_is_reported(start_agent, send, kafka, timesca
     send(*(encode(window(number)).payload for number in range(3)))
     assert "Kafka has deleted" not in read_then_stop(3)
     send(*(encode(window(number)).payload for number in range(3, 20)))
-    ((topic, partition),) = rows(timescale_database, "SELECT topic, partition FROM partitions")
+    ((topic, partition),) = rows(timescale_database, f"SELECT topic, partition FROM {SENSORS}")
     with admin_client(kafka) as admin:
         admin.delete_records({TopicPartition(topic, partition): 15})
     assert "Kafka has deleted 12 messages" in read_then_stop(8)
-    assert rows(timescale_database, "SELECT next_offset, expired_messages FROM partitions") == [(20, 12)]
+    assert rows(timescale_database, f"SELECT next_offset, expired_messages FROM {SENSORS}") == [(20, 12)]
     with admin_client(kafka) as admin:  # a commit that stuck at the hole would have it all read at each start
         (offsets,) = admin.list_group_offsets(f"{kafka.topic_prefix}-agents").values()
     assert offsets[TopicPartition(topic, partition)].offset == 20

@@ -10,6 +10,7 @@ from tests.support.gateway import cutting_s, events, noise, windows
 from tests.support.messages import event, window
 from tests.support.waiting import wait_until
 from toolwear.core.errors import UnavailableError
+from toolwear.messages.broker_clock import CLOCK_PROBE
 from toolwear.messages.codec import decode, encode
 from toolwear.messages.kafka import MAX_RECORD_BYTES, client_options
 from toolwear.messages.records import TOPICS, Envelope
@@ -43,7 +44,7 @@ def records(kafka):
     while len(found) < count:
         found += [record for batch in consumer.poll(1000).values() for record in batch]
     consumer.close()
-    return found
+    return [record for record in found if record.value != CLOCK_PROBE]
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import MODEL_REFUSED
 from toolwear.features.extract import extract_at
 from toolwear.features.records import Features
+from toolwear.messages.broker_clock import CLOCK_PROBE, BrokerClock
 from toolwear.messages.codec import decode, encode
 from toolwear.messages.records import Envelope, MachineEvent, Message, Window
 from toolwear.models.compatibility import why_refused
@@ -18,6 +19,7 @@ from toolwear.shop.live_models import LiveModels
 from toolwear.store.database import Database
 from toolwear.store.ingest import Batch, InferredWindow, store_batch
 from toolwear.store.partitions import Progress, note_progress
+from toolwear_services.agents.dating import Dater
 from toolwear_services.agents.metrics import count_stored, report_expired
 
 _log = logging.getLogger(__name__)
@@ -40,17 +42,23 @@ class Processor:
         self._models = models
         self._name = name
         self._archiver = archiver
+        self._dater = Dater(database)
         self._refreshed_s = -_REGISTRY_REFRESH_S
 
-    def deliver(self, envelopes: Sequence[Envelope], progress: Sequence[Progress] = ()) -> None:
+    def deliver(
+        self,
+        envelopes: Sequence[Envelope],
+        progress: Sequence[Progress] = (),
+        broker: BrokerClock | None = None,
+    ) -> None:
         """Returns once every message is stored, or set aside with its reason."""
-        batch, messages = Batch(), []
-        for envelope in envelopes:
+        batch, received = Batch(), []
+        for envelope in (each for each in envelopes if each.payload != CLOCK_PROBE):
             try:
-                messages.append(decode(envelope.payload))
+                received.append((envelope, decode(envelope.payload)))
             except ToolwearError as error:
                 batch.refusals.append((envelope, str(error)))
-        self._store(self._analyse(messages, batch), progress)
+        self._store(self._analyse(self._dater.dated(received, broker), batch), progress)
 
     def process(self, messages: Sequence[Message]) -> None:
         self._store(self._analyse(messages, Batch()), ())

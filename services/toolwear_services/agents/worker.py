@@ -28,6 +28,7 @@ from faust.types import Message as KafkaMessage
 from toolwear.core import liveness
 from toolwear.core.errors import UnavailableError
 from toolwear.core.retrying import retry_until_available
+from toolwear.messages.broker_clock import BrokerClock, clock_report
 from toolwear.messages.kafka import ensure_topics, password, tls_context
 from toolwear.messages.records import TOPICS, Envelope, Topic
 from toolwear.plant.servers import KafkaSettings
@@ -59,6 +60,7 @@ class _Worker:
         self._thread = thread
         self._topics: dict[str, Topic] = {settings.topic(topic): topic for topic in TOPICS}
         self._batcher: Batcher[EventT[Any]] = Batcher()
+        self._broker_clock = BrokerClock(settings)
         self._writing = False
         self._batches = 0
 
@@ -114,7 +116,9 @@ class _Worker:
 
     def _write(self, envelopes: list[Envelope], progress: list[Progress]) -> None:
         with liveness.watched("agent's batch"):
-            retry_until_available(partial(self._processor.deliver, envelopes, progress), self._stop)
+            retry_until_available(
+                partial(self._processor.deliver, envelopes, progress, self._broker_clock), self._stop
+            )
 
     async def _consume(self, stream: faust.StreamT[Any]) -> None:
         with _ending_on_error():
@@ -137,7 +141,13 @@ class _Worker:
 
     def _envelopes(self, messages: list[KafkaMessage]) -> list[Envelope]:
         return [
-            Envelope(self._topics[m.topic], (m.key or b"").decode(errors="replace"), m.value or b"")
+            Envelope(
+                self._topics[m.topic],
+                (m.key or b"").decode(errors="replace"),
+                m.value or b"",
+                clock_report(dict(m.headers or ())),
+                m.timestamp,
+            )
             for m in messages
         ]
 

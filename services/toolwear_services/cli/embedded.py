@@ -29,9 +29,11 @@ def make_processor(plant: Plant, database: Database, name: str = "embedded") -> 
 def run_embedded(plant: Plant, stop: threading.Event) -> None:
     from toolwear_services.console.server import Console
     from toolwear_services.gateway.service import run_gateway
+    from toolwear_services.planner.redating import redate_the_future
     from toolwear_services.planner.service import run_planner
 
     database = open_database(plant)
+    redate_the_future(database)  # before the gateway adds anything that is dated rightly
     # Any port and its own connection pool: a taken port or a busy console must not stop the monitoring.
     console = Console(plant, Database(plant.database_url), stop, any_port=True)
     click.echo(f"Console: {console.address}")

@@ -2,7 +2,7 @@
 
 import getpass
 from collections.abc import Callable
-from datetime import datetime, time, timedelta
+from datetime import datetime, time
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -49,26 +49,28 @@ def action(act: "Callable[..., RegisterEntry | None]") -> Callable[..., None]:
     def command(plant_file: Path, author: str, **given: Any) -> None:
         from toolwear.shop.register.actions import Register
         from toolwear.shop.register.reports import entry_in_words
+        from toolwear.store.plant_time import read_plant_time
 
         plant, database = open_register(plant_file)
+        with database.read() as connection:
+            now = read_plant_time(connection).now
         for name in {"time", "until"} & given.keys():
-            given[name] = given[name] and _parse_time(given[name], plant, ahead=name == "until")
+            given[name] = given[name] and _parse_time(given[name], plant, now, ahead=name == "until")
         if entry := act(Register(plant, database, author), **given):
             click.echo(f"Entry {entry.id}: {entry_in_words(entry, plant.timezone)}")
 
     return command
 
 
-def _parse_time(typed: str, plant: "Plant", *, ahead: bool) -> datetime:
-    """A bare time of day is the last such moment, or the next one if `ahead`."""
-    now = datetime.now(plant.timezone)
+def _parse_time(typed: str, plant: "Plant", now: datetime, *, ahead: bool) -> datetime:
+    from toolwear.files.tables.times import typed_moment
+
     try:
-        if ":" in typed and len(typed) <= len("14:30:00"):
-            moment = datetime.combine(now, time.fromisoformat(typed.zfill(5)), plant.timezone)
-            return moment + timedelta(
-                days=(moment < now) if ahead else -(moment > now + timedelta(minutes=5))
-            )
-        moment = datetime.fromisoformat(typed)
+        is_bare = ":" in typed and len(typed) <= len("14:30:00")
+        written = time.fromisoformat(typed.zfill(5)) if is_bare else datetime.fromisoformat(typed)
     except ValueError:
         raise click.UsageError(f'{typed!r} is not a time like 14:30 or "2027-01-04 14:30".') from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=plant.timezone)
+    try:
+        return typed_moment(written, plant.timezone, now, ahead=ahead)
+    except ValueError as error:
+        raise click.UsageError(f"{typed!r} {error}.") from None

@@ -55,7 +55,9 @@ class _RegisterAction(Action):
 
     def apply(self, context: RequestContext) -> Receipt:
         fields = {
-            name: context.in_plant_zone(value) if isinstance(value, datetime) else value
+            name: context.in_plant_zone(value, ahead=name == "until")
+            if isinstance(value, datetime)
+            else value
             for name, value in self
         }
         entry = self.enter(context, **fields)

@@ -254,8 +254,10 @@ def is_stale(context: RequestContext, machine: str) -> bool:
 
 
 def source_faults_of(status: MachineStatus | None) -> dict[str, str]:
-    sources = status.health.sources if status and status.health else {}
-    return {name: health for name, health in sources.items() if health != "ok"}
+    if not (status and status.health):
+        return {}
+    faults = {name: health for name, health in status.health.sources.items() if health != "ok"}
+    return faults | ({"clock": status.health.clock} if status.health.clock else {})
 
 
 def _tools(context: RequestContext, connection: Connection, views: Iterable[ToolView]) -> list[ToolReply]:

@@ -11,12 +11,13 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.responses import HTMLResponse
 
 from toolwear.core.errors import ToolwearError
-from toolwear.files.tables.times import parse_time
+from toolwear.files.tables.times import typed_moment
 from toolwear.plant.file import Plant
 from toolwear.shop.register.actions import Register
 from toolwear.shop.simulated_machines import simulated_machines
 from toolwear.store.counts import PlannerStatus, count_open_alerts, read_planner_status
 from toolwear.store.database import Connection, Database
+from toolwear.store.plant_time import read_plant_time
 from toolwear.store.stream import MachineStatus, latest_events
 from toolwear_services.console.access.accounts import Accounts, Person
 from toolwear_services.console.access.throttle import Throttle
@@ -43,7 +44,6 @@ class RequestContext:
         self.request = request
         self.console: ConsoleState = request.app.state.console
         self.plant, self.database = self.console.plant, self.console.database
-        self.now = datetime.now(UTC)
         self._connection: Connection | None = None
 
     @property
@@ -66,6 +66,11 @@ class RequestContext:
                 yield self._connection
         finally:
             self._connection = None
+
+    @cached_property
+    def now(self) -> datetime:
+        with self.read() as connection:
+            return read_plant_time(connection).now
 
     @cached_property
     def planner_status(self) -> PlannerStatus:
@@ -96,10 +101,10 @@ class RequestContext:
         """A filter by machine, as the store takes it. Blank is every machine."""
         return self.machine(machine) if machine else None
 
-    def in_plant_zone(self, time: datetime | None) -> datetime | None:
+    def in_plant_zone(self, time: datetime, *, ahead: bool) -> datetime:
         """A time without an offset is in the plant's zone."""
         try:
-            return parse_time(time.isoformat(), self.plant.timezone, set()) if time else None
+            return typed_moment(time, self.plant.timezone, self.now, ahead=ahead)
         except ValueError as error:
             raise ToolwearError(f"That time {error}.") from None
 
@@ -111,6 +116,7 @@ class RequestContext:
             200,
             here=f"{self.request.scope['raw_path'].decode()}?{url.query}".rstrip("?"),
             receipt=self.console.receipts.get(self.request.query_params.get("done", "")),
+            now=self.now,
             person=self.person,
             once=secrets.token_hex(12),
             planner_status=self.planner_status,
@@ -121,7 +127,9 @@ class RequestContext:
 
     def bare_page(self, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
         """Needs neither the database nor a login."""
-        html = self.console.templates.get_template(template).render(context=self, now=self.now, **values)
+        html = self.console.templates.get_template(template).render(
+            {"context": self, "now": datetime.now(UTC)} | values
+        )
         return HTMLResponse(html, status)
 
 

@@ -1,9 +1,23 @@
-"""Putting other clocks on the gateway's own."""
+"""The gateway's own clock, and putting other clocks on it."""
 
+import time
 from collections import deque
 
+from toolwear.core.clock import steady_s
+
+ORIGIN_S = time.time() - steady_s()
 _PLAUSIBLE_DELAY_S = 1.0
 _SKEW_MEMORY_S = 30.0
+
+
+def now_s() -> float:
+    """The computer's time when the gateway started, plus the time since. Setting the clock moves nothing."""
+    return ORIGIN_S + steady_s()
+
+
+def from_wall_s(time_s: float) -> float:
+    """A time by the computer's clock, such as a file's, on the gateway's clock."""
+    return time_s + round(now_s() - time.time(), 1)
 
 
 class RecentMinimum:

@@ -7,6 +7,7 @@ from threading import Event, Thread
 from typing import Generic, TypeVar
 
 from toolwear.core.errors import ToolwearError
+from toolwear_services.gateway import clocks
 
 Item = TypeVar("Item")
 
@@ -40,10 +41,10 @@ class InputThread(Generic[Item]):
             try:
                 for item in self._items(self._stop):
                     self.received_s = time.monotonic()
-                    self._waiting.put((time.time(), item))
+                    self._waiting.put((clocks.now_s(), item))
                     self.status = OK
             except Exception as error:  # whatever a driver raises
-                self._waiting.put((time.time(), None))
+                self._waiting.put((clocks.now_s(), None))
                 cause = str(error) if isinstance(error, ToolwearError) else f"{type(error).__name__}: {error}"
                 self.status = cause.replace("\0", "")[:1000]
                 lasted = time.monotonic() - began_s > _LONGEST_PAUSE_S
@@ -51,6 +52,6 @@ class InputThread(Generic[Item]):
                 self._stop.wait(pause_s)
             else:
                 if not self._stop.is_set():
-                    self._waiting.put((time.time(), None))
+                    self._waiting.put((clocks.now_s(), None))
                     self.status = ENDED
                 return

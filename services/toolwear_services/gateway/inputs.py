@@ -1,4 +1,4 @@
-"""What sources and controllers give a gateway. Times are seconds since 1970, as `time.time()` gives."""
+"""What sources and controllers give a gateway. Times are seconds since 1970, as `clocks.now_s()` gives."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field

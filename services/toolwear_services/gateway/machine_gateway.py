@@ -14,6 +14,7 @@ from toolwear.messages.records import GatewayHealth, Message
 from toolwear.plant.file import Plant
 from toolwear.plant.machines import Machine
 from toolwear.plant.sources import FolderSettings
+from toolwear_services.gateway import clocks
 from toolwear_services.gateway.capture import Capture, MachineProfile
 from toolwear_services.gateway.clocks import Skew
 from toolwear_services.gateway.history import CaptureHistory
@@ -78,11 +79,9 @@ class MachineGateway:
         saved_s = time.monotonic()
         while not self._stop.wait(_CYCLE_S) and any(each.status != ENDED for each in inputs):
             liveness.report_alive()
-            now_s, steady_s = time.time(), time.monotonic()
+            now_s, steady_s = clocks.now_s(), time.monotonic()
             if abs(now_s - steady_s - self._clock_offset_s) > _CLOCK_STEP_S:
-                log.warning(
-                    "%s: the computer's clock has jumped, so a new capture begins.", self._machine.name
-                )
+                log.warning("%s: the computer has slept, so a new capture begins.", self._machine.name)
                 self._send(self._capture.close())
                 self._begin_capture()
             self._clock_offset_s = now_s - steady_s
@@ -91,7 +90,7 @@ class MachineGateway:
             if steady_s - saved_s > _SAVE_EVERY_S:
                 save_state(self._profile_file, self._profile)
                 saved_s = steady_s
-        ended_s, deadline_s = time.time(), time.monotonic() + 1.0
+        ended_s, deadline_s = clocks.now_s(), time.monotonic() + 1.0
         for each in inputs:
             each.thread.join(max(deadline_s - time.monotonic(), 0))
         self._take_inputs()
@@ -101,7 +100,7 @@ class MachineGateway:
         save_state(self._profile_file, self._profile)
 
     def _begin_capture(self) -> None:
-        now_s = time.time()
+        now_s = clocks.now_s()
         self._clock_offset_s = now_s - time.monotonic()
         # A little in the past, for the samples that a driver or a pipe already holds.
         self._capture = Capture(self._machine, self._plant.gateway, now_s - 2.5, self._profile)

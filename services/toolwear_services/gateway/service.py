@@ -1,9 +1,11 @@
 """Running a gateway: a thread for each machine fills its spool, and one thread empties them all."""
 
 import logging
+import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from threading import Event, Thread
 
@@ -26,6 +28,7 @@ log = logging.getLogger(__name__)
 _IDLE_S = 0.2
 _LAST_DELIVERY_S = 5.0
 _ROUND_BYTES = 16 * 2**20
+_Round = dict[Spool, list[Envelope]]
 
 
 def connected_machines(plant: Plant, names: Sequence[str] = ()) -> list[Machine]:
@@ -41,10 +44,12 @@ def run_gateway(
     stop: Event,
     machines: Sequence[str] = (),
     connections: Mapping[str, Connections] | None = None,
+    sink_now_s: Callable[[], float] | None = None,
 ) -> None:
     """Returns when `stop` is set, or when every input has ended and everything is delivered.
 
     `connections` replace the plant file's, by machine. What cannot be delivered stays in the spool.
+    `sink_now_s` reads the sink's clock, where that is not this computer's.
     """
     given = connections or {}
     served = connected_machines(plant, machines or [*given, *(m.name for m in connected_machines(plant))])
@@ -83,7 +88,8 @@ def run_gateway(
             start(f"gateway for {machine.name}", MachineGateway(plant, machine, its_inputs, spool, halt).run)
             for machine, its_inputs, spool in zip(served, inputs, spools, strict=True)
         ]
-        delivery = start("gateway's delivery", partial(_deliver, spools, sink, captured, give_up))
+        send = partial(_send, spools, sink, sink_now_s or time.time)
+        delivery = start("gateway's delivery", partial(_deliver, spools, send, captured, give_up))
         wait_for(gateways)
         if not any(gateway.is_alive() for gateway in gateways):
             captured.set()
@@ -102,29 +108,38 @@ def run_gateway(
         raise failures[0]
 
 
-def _deliver(spools: Sequence[Spool], sink: Sink, captured: Event, give_up: Event) -> None:
+def _deliver(
+    spools: Sequence[Spool], send: Callable[[_Round], None], captured: Event, give_up: Event
+) -> None:
     turns = deque(spools)
     while True:
         liveness.report_alive()
         is_last = captured.is_set()
         by_spool = _next_round(turns)
-        if envelopes := [envelope for batch in by_spool.values() for envelope in batch]:
+        if by_spool:
             with suppress(UnavailableError):  # raised only once `give_up` is set
-                retry_until_available(partial(sink.deliver, envelopes), give_up)
+                retry_until_available(partial(send, by_spool), give_up)
         elif is_last:
             return
         if give_up.is_set():  # the spools are closed
             return
         for spool in by_spool:
             spool.acknowledge()
-        metrics.delivered.inc(len(envelopes))
+        metrics.delivered.inc(sum(map(len, by_spool.values())))
         if not any(spool.waiting_bytes for spool in spools):
             captured.wait(_IDLE_S)
 
 
-def _next_round(turns: deque[Spool]) -> dict[Spool, list[Envelope]]:
+def _send(spools: Sequence[Spool], sink: Sink, sink_now_s: Callable[[], float], by_spool: _Round) -> None:
+    for spool in spools:
+        spool.clock.keep_saved()
+    reports = {spool: spool.clock_report(sink_now_s()) for spool in by_spool}
+    sink.deliver([replace(each, clock=reports[spool]) for spool, batch in by_spool.items() for each in batch])
+
+
+def _next_round(turns: deque[Spool]) -> _Round:
     """Takes from each spool in turn, so that one machine's backlog holds up no other."""
-    by_spool: dict[Spool, list[Envelope]] = {}
+    by_spool: _Round = {}
     size = 0
     for _ in range(len(turns)):
         turns.rotate(-1)

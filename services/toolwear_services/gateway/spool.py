@@ -24,8 +24,9 @@ import msgspec
 
 from toolwear.core.errors import ToolwearError
 from toolwear.messages.limits import MAX_MESSAGE_BYTES
-from toolwear.messages.records import Envelope, Topic
+from toolwear.messages.records import ClockReport, Envelope, Topic
 from toolwear_services.gateway.packing import batches
+from toolwear_services.gateway.spool_clock import SpoolClock
 from toolwear_services.gateway.state import load_state, save_state
 
 log = logging.getLogger(__name__)
@@ -80,6 +81,8 @@ class Spool:
         except OSError as error:
             raise ToolwearError(f"Cannot keep a spool in {folder}: {error}. Set data_folder.") from error
         self._number = int(self._files[-1].path.stem) if self._files else 0
+        oldest = int(self._files[0].path.stem) if self._files else 1
+        self.clock = SpoolClock(folder, range(oldest, self._number + 1))
         self._file_bytes = sum(file.size for file in self._files)
         self._losses = load_state(folder / "losses.json", _Losses)
 
@@ -96,6 +99,7 @@ class Spool:
                 log.error("%s: %d messages are lost. %s", self.machine, len(self._unwritten), self.problem)
             self._close_writer()
             self._delete_delivered()
+        self.clock.save()
         self._lock.release()
 
     @property
@@ -147,6 +151,12 @@ class Spool:
             batch = next(batches(self._unwritten), [])
             self._peeked_unwritten = len(batch)
             return batch
+
+    def clock_report(self, sink_now_s: float) -> ClockReport:
+        """For the messages that `peek` gave last."""
+        with self._mutex:
+            file = int(self._files[0].path.stem) if self._peeked_to else self._number + 1
+        return self.clock.report(file, sink_now_s)
 
     def acknowledge(self) -> None:
         with self._mutex:

@@ -17,10 +17,12 @@ from toolwear.shop.alerts.delivery import read_addresses, run_delivery
 from toolwear.shop.live_models import LiveModels
 from toolwear.shop.register.types import adopt_plant_types
 from toolwear.store.database import Database
+from toolwear.store.plant_time import read_plant_time
 from toolwear.store.register import last_change
 from toolwear.store.stream import expire
 from toolwear_services.planner.alerting import review
 from toolwear_services.planner.planning import make_plan
+from toolwear_services.planner.redating import redate_the_future
 from toolwear_services.planner.summing import machines_with_arrivals, sum_arrivals
 from toolwear_services.planner.updating import update_pending
 
@@ -61,7 +63,7 @@ class Planner:
             adopt_plant_types(self._plant, self._database)
         segments = self._sum(now, sum_for_s)
         register = self._register_state()
-        now = now or datetime.now(UTC)
+        now = now or self._now()
         self._live_models.refresh()
         lives: set[int] = set()
         while (updated := update_pending(self._plant, self._database, self._live_models, now)) is not None:
@@ -82,12 +84,16 @@ class Planner:
     def register_has_changed(self) -> bool:
         return self._register_state() != self._planned_register
 
+    def _now(self) -> datetime:
+        with self._database.read() as connection:
+            return read_plant_time(connection).now
+
     def _register_state(self) -> object:
         with self._database.read() as connection:
             return last_change(connection)
 
     def _sum(self, now: datetime | None, budget_s: float) -> int:
-        now, started, total = now or datetime.now(UTC), time.monotonic(), 0
+        now, started, total = now or self._now(), time.monotonic(), 0
         waiting = deque(machines_with_arrivals(self._database, now))
         while waiting and time.monotonic() - started < budget_s:
             machine = waiting.popleft()
@@ -118,6 +124,7 @@ def _loop(planner: Planner, plant: Plant, database: Database, stop: threading.Ev
     expire_at = 0.0
     while not stop.is_set():
         next_at = time.monotonic() + plant.planner.cycle_s
+        retry_until_available(partial(redate_the_future, database), stop)
         retry_until_available(partial(planner.cycle, sum_for_s=_CATCH_UP_S), stop)
         if time.monotonic() >= expire_at:
             retry_until_available(partial(_expire, plant, database), stop)

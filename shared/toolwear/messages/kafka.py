@@ -7,7 +7,7 @@ import ssl
 from collections.abc import Iterator
 from typing import Any
 
-from kafka import KafkaAdminClient
+from kafka import KafkaAdminClient, KafkaProducer
 from kafka.errors import KafkaError, TopicAlreadyExistsError
 from kafka.net.compat import KafkaNetClient
 
@@ -65,6 +65,27 @@ def client_options(settings: KafkaSettings) -> dict[str, Any]:
     return options
 
 
+def open_producer(settings: KafkaSettings) -> KafkaProducer:
+    return KafkaProducer(
+        **client_options(settings),
+        max_request_size=MAX_RECORD_BYTES,
+        allow_auto_create_topics=False,
+        bootstrap_timeout_ms=5000,
+        max_block_ms=10_000,
+        reconnect_backoff_max_ms=2000,
+        metrics_enabled=False,
+    )
+
+
+def close_producer(producer: KafkaProducer) -> None:
+    """Drops what it has not sent."""
+    try:
+        producer.close(timeout=0)
+    except KafkaError:
+        # With unsent messages `close` raises first, and would leave its thread holding them.
+        producer._sender.force_close()
+
+
 @contextlib.contextmanager
 def admin_client(settings: KafkaSettings) -> Iterator[KafkaAdminClient]:
     """Turns Kafka's errors into UnavailableError."""
@@ -105,7 +126,7 @@ def _create(admin: KafkaAdminClient, settings: KafkaSettings, topic: Topic) -> N
         # Kafka expires whole log segments only.
         "segment.ms": 3600_000,
         "segment.bytes": 128 * 2**20,
-        # So that what a gateway spooled for days does not expire on arrival.
+        # So that what a gateway spooled for days does not expire on arrival, and clocks can be compared.
         "message.timestamp.type": "LogAppendTime",
         # A batch in a codec that the agents lack would block its partition.
         "compression.type": "uncompressed",

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
+from toolwear.core.clock import LONGEST_LEAD
 from toolwear.core.errors import ToolwearError
 from toolwear.core.limits import MAX_CHANNELS, MAX_NAME_LENGTH, MAX_RATE_HZ
 from toolwear.core.vocabulary import Context, stream_of
@@ -14,8 +15,9 @@ from toolwear.messages.records import MachineEvent, Window
 MAX_MESSAGE_BYTES = 16 * 2**20
 MAX_VALUES = 64 * MAX_CHANNELS
 MAX_WINDOW_S = 60.0
-MAX_CLOCK_LEAD = timedelta(minutes=10)
-EARLIEST_TIME = datetime(2000, 1, 1, tzinfo=UTC)
+EARLIEST_TIME = datetime(2000, 1, 1, tzinfo=UTC)  # once it has been corrected
+_CLOCK_YEARS = range(1900, 3000)
+_LONGEST_SEGMENT = timedelta(days=366)
 _MAX_COUNT = 2**62
 _MAX_CLOCK_S = 1e9
 
@@ -59,6 +61,8 @@ def check_event(event: MachineEvent) -> MachineEvent:
         raise ToolwearError("The event that ends a segment needs stretch, stretch_time and stretch_clock_s.")
     if event.stretch_time is not None:
         _check_time(event.stretch_time)
+        if not -LONGEST_LEAD <= event.time - event.stretch_time <= _LONGEST_SEGMENT:
+            raise ToolwearError("The segment's stretch_time is after its end, or over a year before it.")
     if (health := event.health) is not None:
         _check_range("the number of sources", len(health.sources), 0, MAX_CHANNELS + 1)
         _check_names([*health.sources, *health.sources.values()], longest=2000)
@@ -82,9 +86,8 @@ def _check_origin(machine: str, capture_id: str, time: datetime, context: Contex
 def _check_time(time: datetime) -> None:
     if time.tzinfo is None:
         raise ToolwearError("The message's time has no time zone.")
-    if not EARLIEST_TIME <= time <= datetime.now(UTC) + MAX_CLOCK_LEAD:
-        where = "too far in the past" if time < EARLIEST_TIME else "in the future"
-        raise ToolwearError(f"The message is dated {time.isoformat()}, {where}. Set the gateway's clock.")
+    if time.year not in _CLOCK_YEARS:
+        raise ToolwearError(f"The message is dated in the year {time.year}, which no clock shows.")
 
 
 def _check_names(names: Iterable[str], longest: int = MAX_NAME_LENGTH) -> None:

@@ -48,6 +48,7 @@ class GatewayHealth(msgspec.Struct, frozen=True, omit_defaults=True):
     spool_bytes: int = 0
     spool_cap_bytes: int = 0
     dropped_messages: int = 0  # by a full spool, since the spool was made
+    clock: str = ""  # which clocks are wrong; the agent fills it in
 
 
 class MachineEvent(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -81,6 +82,14 @@ class MachineEvent(msgspec.Struct, frozen=True, omit_defaults=True):
 Message = Window | MachineEvent
 
 
+class ClockReport(msgspec.Struct, frozen=True):
+    """How a sender's clocks stand to its sink's. It travels beside a message, as it is known only later."""
+
+    dates_ahead_s: float | None  # of the message's times; None if that is not known
+    wall_ahead_s: float  # of the sending computer's clock
+    sent_s: float  # by the sink's clock, as the sender last read it
+
+
 @dataclass(frozen=True, slots=True)
 class Envelope:
     """An encoded message and where it goes. `machine` is the Kafka key."""
@@ -88,3 +97,5 @@ class Envelope:
     topic: Topic
     machine: str
     payload: bytes
+    clock: ClockReport | None = None
+    appended_s: float | None = None  # when the broker took it, by the broker's clock

@@ -16,6 +16,7 @@ from toolwear.store.rows import fetch, record_from
 
 NO_SEGMENT = -1
 _EVENTS_OUTLAST_WINDOWS = timedelta(days=400)
+_CORRECTIONS_OUTLAST_WINDOWS = timedelta(days=30)  # longer than Kafka keeps a message to be read again
 
 
 class Arrival(msgspec.Struct, frozen=True):
@@ -101,6 +102,8 @@ def expire(connection: Connection, before: datetime) -> None:
     """Drops raw rows older than `before`, but none that the planner has yet to sum into a segment."""
     for table in (tables.set_aside, tables.throughput):
         connection.execute(delete(table).where(table.c.time < before))
+    settled_at = tables.corrections.c.stored_at
+    connection.execute(delete(tables.corrections).where(settled_at < before - _CORRECTIONS_OUTLAST_WINDOWS))
     if waiting := connection.scalar(select(func.min(tables.arrivals.c.earliest))):
         before = min(before, waiting)
     events = tables.machine_events

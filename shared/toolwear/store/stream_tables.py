@@ -97,6 +97,19 @@ arrivals = Table(
     Column("revision", BigInteger, nullable=False),
 )
 
+# What is added to the times of each minute of a capture's messages, to put them on the plant's time.
+corrections = Table(
+    "corrections",
+    metadata,
+    Column("machine", Text, primary_key=True),
+    Column("capture_id", Text, primary_key=True),
+    Column("minute", BigInteger, primary_key=True),
+    Column("add_s", Double, nullable=False),
+    Column("lead_s", Double, nullable=False),
+    Column("stored_at", Time, nullable=False),
+    Index(None, "stored_at"),
+)
+
 # Messages that could not be used. Keyed by content, so that a replay adds nothing.
 set_aside = Table(
     "set_aside",

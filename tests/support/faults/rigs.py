@@ -10,7 +10,7 @@ import threading
 import time
 from collections import defaultdict, deque
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import partial
 
 from sqlalchemy import text
@@ -50,7 +50,8 @@ class Rig:
         return rng.choice([rng.randbytes(300), payload[: rng.randrange(150, len(payload))]])
 
     def dated_ahead(self):
-        return encode(window(machine="stray", time=datetime.now(UTC) + timedelta(days=1))).payload
+        """Further than any clock is wrong."""
+        return encode(window(machine="stray", time=datetime.now(UTC).replace(day=1, year=9000))).payload
 
     def close(self):
         for service in self.services:

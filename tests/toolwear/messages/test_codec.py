@@ -1,6 +1,6 @@
 import contextlib
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
@@ -56,8 +56,7 @@ def test_features_come_back_equal():
 @pytest.mark.parametrize(
     ("message", "cause"),
     [
-        (window(time=datetime.now(UTC) + timedelta(days=1)), "in the future"),
-        (window(time=datetime(1970, 1, 2, tzinfo=UTC)), "too far in the past"),
+        (window(time=datetime(9000, 1, 1, tzinfo=UTC)), "no clock shows"),
         (window(time=datetime(2026, 1, 1)), "time zone"),  # noqa: DTZ001
         (window(machine=""), "names no machine"),
         (window(machine="a\0b"), "NUL"),

@@ -79,14 +79,23 @@ def test_a_sink_that_breaks_ends_the_gateway_with_its_error(tmp_path):
         )
 
 
-def test_a_step_of_the_computers_clock_is_not_counted_as_cutting(tmp_path, monkeypatch):
-    sink, real_time = CollectingSink(), time.time
-    monkeypatch.setattr(time, "time", lambda: real_time() - 3600)
-    with running(plant_of(tmp_path, MILL), sink, connections={"mill": Connections({}, Cutting())}):
+def test_setting_the_computers_clock_moves_no_time_and_is_reported(tmp_path, monkeypatch):
+    class Reporting(CollectingSink):
+        def deliver(self, envelopes):
+            super().deliver(envelopes)
+            self.report = envelopes[-1].clock
+
+    sink, real_time = Reporting(), time.time
+    connections = {"mill": Connections({}, Cutting())}
+    with running(plant_of(tmp_path, MILL), sink, connections=connections, sink_now_s=real_time):
         wait_until(lambda: any(each.cutting_clock_s for each in sink.messages))
-        monkeypatch.setattr(time, "time", real_time)
-        wait_until(lambda: len({each.capture_id for each in sink.messages if each.cutting_clock_s}) == 2)
+        monkeypatch.setattr(time, "time", lambda: real_time() + 3600)
+        wait_until(lambda: sink.report.wall_ahead_s > 3000)
+    assert len({each.capture_id for each in sink.messages}) == 1
     assert 0 < cutting_s(sink.messages) < 600
+    assert sink.messages[-1].time.timestamp() - sink.report.dates_ahead_s == pytest.approx(
+        real_time(), abs=600
+    )
 
 
 def test_standard_input_feeds_one_source_only(tmp_path):

@@ -21,4 +21,4 @@ def command(plant_file: Path, machines: tuple[str, ...]) -> None:
         which = ", ".join(machines) or "any machine"
         raise ToolwearError(f"{plant_file} has no [[machines.sources]] or [machines.controller] for {which}.")
     with service() as stop, KafkaSink(plant.kafka) as sink:
-        run_gateway(plant, sink, stop, machines)
+        run_gateway(plant, sink, stop, machines, sink_now_s=sink.now_s)

@@ -37,7 +37,7 @@ def run_fleet_demo(host: Plant, stop: threading.Event) -> None:
                 retry_until_available(partial(sink.deliver, batch), stop)
                 if stop.is_set():
                     return
-        run_gateway(plant, sink, stop)
+        run_gateway(plant, sink, stop, sink_now_s=sink.now_s)
 
 
 def refuse_demo_database(plant: Plant, database: Database) -> None:

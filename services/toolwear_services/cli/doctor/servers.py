@@ -2,8 +2,11 @@
 
 import os
 import shutil
+import time
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
+from toolwear.core.clock import EARLIEST_NOW, LONGEST_LEAD, lead_in_words
 from toolwear.core.errors import ToolwearError
 from toolwear.plant.file import Plant
 from toolwear_services.cli.doctor.findings import Finding, clock_findings
@@ -40,6 +43,20 @@ def broker_findings(plant: Plant) -> Iterator[Finding]:
         return
     topics = f"The first service will create {', '.join(missing)}." if missing else "Its topics are there."
     yield Finding("ok", "Kafka", f"{', '.join(plant.kafka.brokers)} answers. {topics}")
+    if plant.kafka.topic("events") not in missing:
+        yield from _broker_clock_findings(plant)
+
+
+def _broker_clock_findings(plant: Plant) -> Iterator[Finding]:
+    from toolwear.messages.broker_clock import BrokerClock
+
+    clock = BrokerClock(plant.kafka)
+    try:
+        clock.read()
+    except ToolwearError as error:
+        yield Finding("warning", "Kafka clock", f"{error} Check that this login may write to the topics.")
+        return
+    yield from clock_findings("Kafka", clock.now_s() - time.time(), "toolwear makes up for that.")
 
 
 def database_findings(plant: Plant) -> Iterator[Finding]:
@@ -56,6 +73,15 @@ def database_findings(plant: Plant) -> Iterator[Finding]:
     else:
         schema = "is up to date" if status.is_current else "will get its tables at the first start"
         yield Finding("ok", "database", f"{status.where} {schema}.")
-    yield from clock_findings(
-        "database", status.clock_ahead_s, "Machines may look stale, or their messages may be refused."
-    )
+    yield from clock_findings("database", status.clock_ahead_s, "Machines may look stale.")
+    yield from _own_clock_findings(status.newest_event)
+
+
+def _own_clock_findings(newest_event: datetime | None) -> Iterator[Finding]:
+    now = datetime.now(UTC)
+    if now < EARLIEST_NOW:
+        yield Finding("warning", "clock", f"This computer's clock shows the year {now.year}. Set it by NTP.")
+    elif newest_event and newest_event > now + LONGEST_LEAD:
+        lead = lead_in_words((newest_event - now).total_seconds())
+        cause = "This computer's clock is slow, or a clock was fast. Set every clock by NTP."
+        yield Finding("warning", "clock", f"The newest machine event is dated {lead}. {cause}")

@@ -1,6 +1,5 @@
 """A simulated machine's controller, in real time."""
 
-import time
 from collections.abc import Iterator
 from threading import Event
 
@@ -9,6 +8,7 @@ import numpy as np
 from toolwear.plant.sources import SimulatedSettings
 from toolwear.simulation.live import LiveMachine
 from toolwear.simulation.machine import Activity
+from toolwear_services.gateway import clocks
 from toolwear_services.gateway.inputs import ControllerReport, Values
 
 _RAPID_MM_MIN = 20_000.0
@@ -19,8 +19,8 @@ class SimulatedController:
         self._machine = LiveMachine(settings)
 
     def reports(self, stop: Event) -> Iterator[ControllerReport]:
-        for report in self.reports_from(time.time()):
-            if stop.wait((report.time_s or 0) - time.time()):
+        for report in self.reports_from(clocks.now_s()):
+            if stop.wait((report.time_s or 0) - clocks.now_s()):
                 return
             yield report
 

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, time, timedelta, tzinfo
 from typing import cast
 
 _REMEDY = "Write it like 2027-01-31 14:30"
+_WATCH_ERROR = timedelta(minutes=5)  # a person's watch may be this far ahead
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d{1,2})([./-]) ?(\d{1,2})\2 ?(?:\d{4}|\d{2})(?!\d)")
 _SPREADSHEET_DAY = re.compile(r"[3-6]\d{4}([.,]\d+)?")
 _SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")
@@ -21,12 +22,12 @@ def day_orders_shown(cells: Iterable[str]) -> set[bool]:
 def parse_time(cell: str, zone: tzinfo, day_orders: set[bool]) -> datetime:
     """In UTC. A time without an offset is in `zone`."""
     try:
-        time = _as_written(cell, day_orders)
-        if time.tzinfo is None:
-            time = time.replace(tzinfo=zone)
-            if time.utcoffset() != time.replace(fold=1).utcoffset():
+        moment = _as_written(cell, day_orders)
+        if moment.tzinfo is None:
+            moment = moment.replace(tzinfo=zone)
+            if moment.utcoffset() != moment.replace(fold=1).utcoffset():
                 raise ValueError("falls in a daylight-saving change. Add its UTC offset, such as +01:00")
-        return time.astimezone(UTC)
+        return moment.astimezone(UTC)
     except OverflowError:
         raise ValueError(f"is not a date. {_REMEDY}") from None
 
@@ -62,3 +63,34 @@ def _offset_s(name: str | None, offset_s: int | None) -> int | None:
     if name and offset_s is None:
         raise ValueError(name)
     return offset_s
+
+
+def typed_moment(typed: datetime | time, zone: tzinfo, now: datetime, *, ahead: bool = False) -> datetime:
+    """In UTC. Of the moments that a person can mean, the last one so far, or the next one if `ahead`.
+
+    A time of day has one on each day, and two in the hour that is repeated when summer time ends.
+    """
+    if isinstance(typed, time):
+        today = now.astimezone(typed.tzinfo or zone).date()
+        written = [datetime.combine(today + timedelta(days=days), typed) for days in (-1, 0, 1)]
+    else:
+        written = [typed]
+    try:
+        # Compared in UTC, since Python compares the times of one zone as the wall clock shows them.
+        meant = {
+            one.replace(tzinfo=one.tzinfo or zone, fold=fold).astimezone(UTC): one
+            for one in written
+            for fold in (0, 1)
+        }
+        if ahead:
+            moment = min((one for one in meant if one >= now), default=max(meant))
+        else:
+            moment = max((one for one in meant if one <= now + _WATCH_ERROR), default=min(meant))
+        is_skipped = not typed.tzinfo and moment.astimezone(zone).replace(tzinfo=None) != meant[moment]
+    except OverflowError:
+        raise ValueError(f"is not a date. {_REMEDY}") from None
+    if is_skipped:
+        raise ValueError(
+            "is in the hour that is skipped when summer time begins. Give a time before or after it"
+        )
+    return moment

@@ -1,6 +1,6 @@
 """Making checked entries from what a person typed, inside one transaction."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from toolwear.shop.register.checks import checked_entry, known_name
 from toolwear.shop.register.types import definition_of
 from toolwear.store import register as store
 from toolwear.store.database import Connection
+from toolwear.store.plant_time import entry_time
 from toolwear.store.rows import is_possible_id
 from toolwear.store.stream import latest_events
 
@@ -21,7 +22,7 @@ from toolwear.store.stream import latest_events
 class EntryBuilder:
     def __init__(self, connection: Connection, plant: Plant, author: str = "") -> None:
         self.connection = connection
-        self.now = datetime.now(UTC)
+        self.now = entry_time(connection)
         self.plant = plant
         self._author = author
 

@@ -1,7 +1,6 @@
 """Tool types. The latest definition applies, whether the plant file, a CSV file or a person gave it."""
 
 from collections.abc import Collection, Mapping
-from datetime import UTC, datetime
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,6 +13,7 @@ from toolwear.plant.tools import ToolType
 from toolwear.shop.register import log
 from toolwear.store import register as store
 from toolwear.store.database import Connection, Database
+from toolwear.store.plant_time import entry_time
 from toolwear.store.tool_states import reassess_type
 
 
@@ -38,7 +38,7 @@ def adopt_plant_types(plant: Plant, database: Database, *, new_only: bool = Fals
     with database.write(lock=store.REGISTER_LOCK) as connection:
         entries = store.list_entries(connection, kinds=("type", "stock"), limit=None)[::-1]
         adopted = {(e.kind, e.tool_type): _content(e) for e in entries if e.author == PLANT_FILE}
-        now = datetime.now(UTC)
+        now = entry_time(connection)
         template = RegisterEntry(kind="type", time=now, author=PLANT_FILE, recorded_at=now)
         stated = [replace(template, tool_type=t.name, definition=definition_of(t)) for t in plant.tool_types]
         stated += [replace(template, kind="stock", tool_type=t.name, stock=t.stock) for t in plant.tool_types]
