@@ -194,6 +194,7 @@ def _app(settings: KafkaSettings, folder: str) -> faust.App:
         broker_max_poll_interval=_WEEK_S,
         broker_session_timeout=10,  # how long a killed agent's partitions wait
         broker_heartbeat_interval=1,
+        broker_request_timeout=20,  # how long a connection that has gone silent is waited for
         # Agents that subscribe while the broker is away are given no partitions until they ask again.
         consumer_metadata_max_age_ms=5000,
         stream_recovery_delay=0,
