@@ -10,6 +10,7 @@ from threading import Event
 from typing import Any
 
 from toolwear.core import liveness
+from toolwear.core.alerts import UNCOUNTED
 from toolwear.messages.records import GatewayHealth, Message
 from toolwear.plant.file import Plant
 from toolwear.plant.machines import Machine
@@ -25,6 +26,7 @@ from toolwear_services.gateway.packing import Packer
 from toolwear_services.gateway.recordings import Recordings
 from toolwear_services.gateway.spool import Spool
 from toolwear_services.gateway.state import load_state, machine_folder, save_state
+from toolwear_services.gateway.uncounted import UncountedRunning
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +53,7 @@ class MachineGateway:
         self._packer = Packer(plant.gateway)
         self._profile_file = machine_folder(plant, machine.name) / "learnt.json"
         self._profile = load_state(self._profile_file, MachineProfile)
+        self._uncounted = UncountedRunning(machine.cutting, machine_folder(plant, machine.name))
         self._statuses: dict[str, str] = {}
         self._controller_values = Values()  # kept for a capture that begins in mid-run
         self._begin_capture()
@@ -86,6 +89,7 @@ class MachineGateway:
                 self._begin_capture()
             self._clock_offset_s = now_s - steady_s
             self._take_inputs()
+            self._uncounted.follow(now_s, self._controller_values, self._capture.builder.clock_s)
             self._send(self._capture.advance(self._complete_until_s(now_s)))
             if steady_s - saved_s > _SAVE_EVERY_S:
                 save_state(self._profile_file, self._profile)
@@ -159,6 +163,8 @@ class MachineGateway:
                 statuses[name] = recordings.problem
         if self._capture.undecided_s > _LONG_UNDECIDED_S and OK in map(statuses.get, self._sources):
             statuses["cutting"] = _NO_CONTRAST
+        if problem := self._uncounted.problem:
+            statuses[UNCOUNTED] = problem
         if problem := self._spool.problem:
             statuses["spool"] = problem
         for name, status in statuses.items() - self._statuses.items():

@@ -3,11 +3,15 @@
 import pytest
 
 from tests.support.doctor import doctor
-from tests.support.gateway import CUTTING, START_S
+from tests.support.gateway import CUTTING, START_S, CollectingSink, events, plant_of, running
 from tests.support.mtconnect import Agent
 from tests.support.plants import write_plant
+from tests.support.shop import Shop
+from tests.support.waiting import wait_until
 from toolwear.plant.file import load_plant
 from toolwear.plant.machines import CuttingSettings
+from toolwear.store.alerts import unclosed_alerts
+from toolwear_services.gateway import uncounted
 from toolwear_services.gateway.state import machine_folder
 from toolwear_services.gateway.uncounted import UncountedRunning
 
@@ -20,11 +24,11 @@ def problem_after(folder, *spells):
     """Each spell has minutes, values and the share that is counted, and a gateway of its own."""
     time_s = START_S
     for minutes, values, share in spells:
-        running = UncountedRunning(CuttingSettings(load_above_percent=10), folder)
+        watch = UncountedRunning(CuttingSettings(load_above_percent=10), folder)
         for second in range(0, 60 * minutes, 5):
-            running.follow(time_s + second, values, share * second)
+            watch.follow(time_s + second, values, share * second)
         time_s += 60 * minutes
-    return running.problem
+    return watch.problem
 
 
 @pytest.mark.parametrize(
@@ -61,3 +65,16 @@ def test_the_doctor_shows_what_it_sees_and_what_the_gateway_has_seen(tmp_path):
         plant = load_plant(file)
         problem = problem_after(machine_folder(plant, plant.machines[0].name), (46, PROBING, 0))
         assert doctor(file)["cutting"] == f"problem: {problem}\n"
+
+
+def test_it_reaches_the_machines_health_and_raises_an_alert(tmp_path, sqlite_database, monkeypatch):
+    monkeypatch.setattr(uncounted, "_LONGEST_S", 0.2)
+    sink, shop = CollectingSink(), Shop(sqlite_database)
+    with Agent() as agent:
+        agent.observe({"execution": "ACTIVE", "rpm": 900, "feed": 0, "tool": 1})
+        machine = {"name": "mill", "controller": {"kind": "mtconnect", "url": agent.url}}
+        with running(plant_of(tmp_path, machine), sink):
+            wait_until(lambda: "cutting time" in sink.health(), 30, lambda: str(sink.health()))
+    shop.cycle(sink.messages, now=events(sink.messages, "heartbeat")[-1].time)
+    [alert] = shop.read(unclosed_alerts)
+    assert (alert.title, alert.status) == ("Cutting not counted", "open") and "feed item" in alert.message
