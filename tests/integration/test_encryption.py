@@ -15,10 +15,10 @@ from tests.support.doctor import doctor
 from tests.support.messages import count, event, rows
 from tests.support.plants import write_plant
 from tests.support.waiting import wait_until
-from toolwear.core.errors import ToolwearError
+from toolwear.core.errors import ToolwearError, UnavailableError
 from toolwear.datasets.dataset import load_dataset
 from toolwear.messages.codec import encode
-from toolwear.messages.kafka import client_options, ensure_topics
+from toolwear.messages.kafka import client_options, ensure_topics, missing_topics
 from toolwear.store.database import Database
 from toolwear_services.gateway.kafka_sink import KafkaSink
 
@@ -130,6 +130,20 @@ def test_a_gateways_login_may_write_to_the_plants_topics_and_nothing_else(
         )
 
 
+def test_a_login_without_a_right_to_the_topics_is_told_so(tmp_path, remote):
+    finding = doctor(write_plant(tmp_path, remote.model_copy(update={"topic_prefix": "other"})))["Kafka"]
+    assert finding.startswith("problem") and "kafka.topic_prefix" in finding
+
+
+def test_a_gateway_that_starts_before_the_topics_exist_waits_for_an_agent(kafka, remote):
+    with closing(KafkaAdminClient(**client_options(kafka))) as admin:
+        ensure_topics(kafka)
+        admin.delete_topics([kafka.topic("sound")])
+        wait_until(lambda: missing_topics(admin, kafka))
+    with pytest.raises(UnavailableError, match="Start an agent"):
+        ensure_topics(remote)
+
+
 def test_a_wrong_kafka_password_is_named_and_not_shown(remote, monkeypatch):
     monkeypatch.setenv("TOOLWEAR_KAFKA_PASSWORD", "hunter2")
     with pytest.raises(ToolwearError, match=r"(?i)authentication") as error:
@@ -139,7 +153,7 @@ def test_a_wrong_kafka_password_is_named_and_not_shown(remote, monkeypatch):
 
 def test_a_broker_with_an_unknown_certificate_is_refused(remote, monkeypatch):
     monkeypatch.setenv("TOOLWEAR_KAFKA_PASSWORD", PASSWORD)
-    with pytest.raises(ToolwearError, match=r"(?i)certificate"):
+    with pytest.raises(ToolwearError, match="Set `ca_file`"):
         ensure_topics(remote.model_copy(update={"ca_file": None}))
 
 

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaProducer
-from kafka.errors import KafkaError, TopicAlreadyExistsError
+from kafka.errors import KafkaError, TopicAlreadyExistsError, TopicAuthorizationFailedError
 from kafka.net.compat import KafkaNetClient
 
 from toolwear.core.errors import ToolwearError, UnavailableError
+from toolwear.core.tls import certificate_problem, client_context
 from toolwear.messages.limits import MAX_MESSAGE_BYTES
 from toolwear.messages.records import TOPICS, Topic
 from toolwear.plant.servers import KafkaSettings
@@ -36,12 +37,7 @@ logging.getLogger("kafka.net.connection").setLevel(logging.ERROR)
 
 
 def tls_context(settings: KafkaSettings) -> ssl.SSLContext | None:
-    if not settings.tls:
-        return None
-    try:
-        return ssl.create_default_context(cafile=settings.ca_file)
-    except OSError as error:
-        raise ToolwearError(f"Cannot use kafka.ca_file {settings.ca_file}: {error}") from error
+    return client_context(settings.ca_file) if settings.tls else None
 
 
 def password() -> str:
@@ -102,19 +98,37 @@ def admin_client(settings: KafkaSettings) -> Iterator[KafkaAdminClient]:
             )
         except (KafkaError, OSError) as error:
             brokers, cause = ", ".join(settings.brokers), _failures.first or error
+            if problem := certificate_problem(cause):
+                raise UnavailableError(f"Kafka at {brokers} {problem}") from error
             # A broker that refuses a login may hang up before the client has read why.
             hung_up = settings.username and "disconnected" in str(cause)
             hint = " Authentication may have failed: check the user name and password." if hung_up else ""
             raise UnavailableError(f"Kafka at {brokers} cannot be used just now: {cause}.{hint}") from error
 
 
+def missing_topics(admin: KafkaAdminClient, settings: KafkaSettings) -> list[Topic]:
+    """Asks by name, because Kafka's list leaves out the topics that a login has no right to."""
+    names = {settings.topic(topic): topic for topic in TOPICS}
+    codes = {each["name"]: each["error_code"] for each in admin.describe_topics(list(names))}
+    if TopicAuthorizationFailedError.errno in codes.values():
+        raise UnavailableError(
+            f"Kafka gives this login no right to the topics that begin with {settings.topic('')!r}. "
+            "Make kafka.topic_prefix the server's, or have the login granted its rights there."
+        )
+    return [topic for name, topic in names.items() if codes[name]]
+
+
 def ensure_topics(settings: KafkaSettings) -> None:
     """Creates the topics that are missing, and leaves the others as they are."""
     with admin_client(settings) as admin:
-        existing = set(admin.list_topics())
-        for topic in TOPICS:
-            if settings.topic(topic) not in existing:
+        for topic in missing_topics(admin, settings):
+            try:
                 _create(admin, settings, topic)
+            except TopicAuthorizationFailedError as error:
+                raise UnavailableError(
+                    f"Kafka has no topic {settings.topic(topic)} yet, and this login may not create it. "
+                    "Start an agent on the server, which does."
+                ) from error
 
 
 def _create(admin: KafkaAdminClient, settings: KafkaSettings, topic: Topic) -> None:

@@ -32,16 +32,15 @@ def broker_findings(plant: Plant) -> Iterator[Finding]:
     if "kafka" not in plant.model_fields_set and "TOOLWEAR_KAFKA_BROKERS" not in os.environ:
         yield Finding("ok", "Kafka", "No broker is set, and `toolwear run` needs none.")
         return
-    from toolwear.messages.kafka import admin_client
-    from toolwear.messages.records import TOPICS
+    from toolwear.messages.kafka import admin_client, missing_topics
 
     try:
         with admin_client(plant.kafka) as admin:
-            missing = sorted(set(map(plant.kafka.topic, TOPICS)) - set(admin.list_topics()))
+            missing = sorted(map(plant.kafka.topic, missing_topics(admin, plant.kafka)))
     except ToolwearError as error:
         yield Finding("problem", "Kafka", f"{error} Check [kafka], the firewall, and that the broker runs.")
         return
-    topics = f"The first service will create {', '.join(missing)}." if missing else "Its topics are there."
+    topics = f"The server's agent will create {', '.join(missing)}." if missing else "Its topics are there."
     yield Finding("ok", "Kafka", f"{', '.join(plant.kafka.brokers)} answers. {topics}")
     if plant.kafka.topic("events") not in missing:
         yield from _broker_clock_findings(plant)
