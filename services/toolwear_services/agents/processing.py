@@ -19,6 +19,7 @@ from toolwear.shop.live_models import LiveModels
 from toolwear.store.database import Database
 from toolwear.store.ingest import Batch, InferredWindow, store_batch
 from toolwear.store.partitions import Progress, note_progress
+from toolwear.store.renaming import with_current_names
 from toolwear_services.agents.dating import Dater
 from toolwear_services.agents.metrics import count_stored, report_expired
 
@@ -79,7 +80,7 @@ class Processor:
 
     def _write(self, batch: Batch, progress: Sequence[Progress]) -> None:
         with self._database.write() as connection:
-            for machine, reason in store_batch(connection, batch):
+            for machine, reason in store_batch(connection, with_current_names(connection, batch)):
                 _log.warning("Set aside a message from %r: %s", machine, reason)
             expired = note_progress(connection, self._name, progress)
         count_stored(batch, progress)

@@ -16,7 +16,6 @@ from toolwear.shop.register.queue import load_queue
 from toolwear.shop.register.reports import entry_in_words
 from toolwear.shop.register.types import tool_type_from
 from toolwear.store.alerts import answer_alert
-from toolwear.store.register import read_types
 from toolwear_services.console.receipts import Receipt
 from toolwear_services.console.request_context import RequestContext
 
@@ -47,7 +46,7 @@ class Action(BaseModel):
         return value
 
 
-class _RegisterAction(Action):
+class RegisterAction(Action):
     """Makes one entry in the register. Its fields are named as the register's arguments."""
 
     @abstractmethod
@@ -64,7 +63,7 @@ class _RegisterAction(Action):
         return Receipt(entry_in_words(entry, context.plant.timezone), entry)
 
 
-class _AtPocket(_RegisterAction):
+class _AtPocket(RegisterAction):
     machine: str
     pocket: str = Field(description="The tool's number or identifier in the controller.")
     time: When = None
@@ -156,7 +155,7 @@ class Move(_AtPocket):
         return context.register.move(**self.checked(context, fields))
 
 
-class Rebaseline(_RegisterAction):
+class Rebaseline(RegisterAction):
     """Record that a machine's sensor was remounted. Its tools start new baselines and keep their wear."""
 
     machine: str
@@ -166,7 +165,7 @@ class Rebaseline(_RegisterAction):
         return context.register.rebaseline(**fields)
 
 
-class ConfirmChange(_RegisterAction):
+class ConfirmChange(RegisterAction):
     """Enter the change that a tool's signals suggested, at the time that they suggested."""
 
     life_id: Id
@@ -176,7 +175,7 @@ class ConfirmChange(_RegisterAction):
         return context.register.confirm_change(**fields)
 
 
-class RejectChange(_RegisterAction):
+class RejectChange(RegisterAction):
     """Record that a tool was not changed, although its signals suggested it."""
 
     life_id: Id
@@ -185,7 +184,7 @@ class RejectChange(_RegisterAction):
         return context.register.reject_change(**fields)
 
 
-class OverrideChange(_RegisterAction):
+class OverrideChange(RegisterAction):
     """Pin a tool's change to a time, postpone it, dismiss it from the list, or release it again."""
 
     life_id: Id
@@ -198,7 +197,7 @@ class OverrideChange(_RegisterAction):
         return context.register.override(**fields)
 
 
-class SaveType(_RegisterAction):
+class SaveType(RegisterAction):
     """Add or redefine a tool type. Fields that are left out get their defaults, except the stock."""
 
     name: str
@@ -216,8 +215,8 @@ class SaveType(_RegisterAction):
 
     def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
         with context.read() as connection:
-            known = {name.casefold(): old for name, old in read_types(connection).items()}
-        old = known.get(self.name.casefold())
+            builder = EntryBuilder(connection, context.plant)
+            old = builder.types.get(builder.type_name(self.name))
         if fields.pop("new") and old:
             raise ToolwearError(f"The tool type {old.name} already exists. Edit it instead.")
         if old:
@@ -225,7 +224,7 @@ class SaveType(_RegisterAction):
         return context.register.save_type(tool_type_from(fields))
 
 
-class CountStock(_RegisterAction):
+class CountStock(RegisterAction):
     """Enter a count of the spare tools of a type."""
 
     tool_type: str
@@ -235,14 +234,14 @@ class CountStock(_RegisterAction):
         return context.register.count_stock(**fields)
 
 
-class ClearQueue(_RegisterAction):
+class ClearQueue(RegisterAction):
     """Empty the job queue."""
 
     def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
         return load_queue(context.register, None)
 
 
-class Undo(_RegisterAction):
+class Undo(RegisterAction):
     """Undo an entry. The register becomes what it would have been without it."""
 
     entry_id: Id

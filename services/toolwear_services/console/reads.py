@@ -239,7 +239,7 @@ def entries(context: CurrentContext, machine: str = "", limit: Limit = 200) -> l
 def tool_types(context: CurrentContext) -> list[dict[str, Any]]:
     """The tool types, with the fields that saving one takes. `stock` is what is left now."""
     with context.read() as connection:
-        return [tool_type.model_dump() for tool_type in read_types(connection).values()]
+        return [tool_type.model_dump() for tool_type in read_types(connection, retired_too=False).values()]
 
 
 def queue(context: CurrentContext) -> list[scheduling.Job]:

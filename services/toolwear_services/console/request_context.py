@@ -11,12 +11,16 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.responses import HTMLResponse
 
 from toolwear.core.errors import ToolwearError
+from toolwear.core.names import Names
 from toolwear.files.tables.times import typed_moment
 from toolwear.plant.file import Plant
+from toolwear.shop.named_plant import as_named_now
 from toolwear.shop.register.actions import Register
+from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.shop.simulated_machines import simulated_machines
 from toolwear.store.counts import PlannerStatus, count_open_alerts, read_planner_status
 from toolwear.store.database import Connection, Database
+from toolwear.store.names import read_names
 from toolwear.store.plant_time import read_plant_time
 from toolwear.store.stream import MachineStatus, latest_events
 from toolwear_services.console.access.accounts import Accounts, Person
@@ -83,17 +87,30 @@ class RequestContext:
             return count_open_alerts(connection)
 
     @cached_property
-    def statuses(self) -> dict[str, MachineStatus | None]:
-        """Of every machine that the plant file names or that has sent an event."""
+    def names(self) -> Names:
         with self.read() as connection:
-            return {machine.name: None for machine in self.plant.machines} | latest_events(connection)
+            return read_names(connection)
+
+    @cached_property
+    def all_statuses(self) -> dict[str, MachineStatus | None]:
+        """Of every machine that the plant file or the database knows."""
+        with self.read() as connection:
+            latest = latest_events(connection, retired_too=True)
+            return {name: latest.get(name) for name in EntryBuilder(connection, self.plant).known("machine")}
+
+    @cached_property
+    def statuses(self) -> dict[str, MachineStatus | None]:
+        """Of those that are not retired."""
+        retired = self.names.retired("machine")
+        return {name: status for name, status in self.all_statuses.items() if name not in retired}
 
     @cached_property
     def simulated(self) -> set[str]:
-        return simulated_machines(self.plant, self.statuses)
+        return simulated_machines(as_named_now(self.plant, self.names), self.statuses)
 
     def machine(self, name: str) -> str:
-        if name not in self.statuses:
+        """The current name, also for a former one."""
+        if (name := self.names.current("machine", name)) not in self.all_statuses:
             raise HTTPException(404, f"There is no machine {name[:100]!r}.")
         return name
 

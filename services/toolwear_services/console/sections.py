@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from fastapi import APIRouter
 
-from toolwear_services.console import actions, files, reads
+from toolwear_services.console import actions, files, names, reads
 from toolwear_services.console.actions import Action
 from toolwear_services.console.pages import alerts, changes, fleet, log, models, night, register
 from toolwear_services.console.receipts import Receipt
@@ -63,7 +63,7 @@ SECTIONS = (
         "Register",
         "/register",
         register.router,
-        reads={"/tool-types": reads.tool_types, "/queue": reads.queue},
+        reads={"/tool-types": reads.tool_types, "/queue": reads.queue, "/names": names.names},
         actions={
             "/mount": actions.Mount,
             "/describe": actions.Describe,
@@ -72,6 +72,9 @@ SECTIONS = (
             "/save-type": actions.SaveType,
             "/count-stock": actions.CountStock,
             "/clear-queue": actions.ClearQueue,
+            "/rename": names.Rename,
+            "/retire": names.Retire,
+            "/reinstate": names.Reinstate,
         },
         uploads={"/import-register": files.import_register, "/import-queue": files.import_queue},
     ),

@@ -17,6 +17,7 @@ from toolwear.messages.sink import Sink
 from toolwear.plant.file import Plant
 from toolwear.plant.machines import Machine
 from toolwear_services.gateway import metrics
+from toolwear_services.gateway.folders import take_over_folders
 from toolwear_services.gateway.inputs import Connections
 from toolwear_services.gateway.kinds import connections_of
 from toolwear_services.gateway.machine_gateway import MachineGateway
@@ -54,6 +55,7 @@ def run_gateway(
     given = connections or {}
     served = connected_machines(plant, machines or [*given, *(m.name for m in connected_machines(plant))])
     _check_one_reads_stdin(served)
+    left = take_over_folders(plant, served)
     inputs = [
         given.get(machine.name) or connections_of(machine, machine_folder(plant, machine.name))
         for machine in served
@@ -89,6 +91,9 @@ def run_gateway(
             for machine, its_inputs, spool in zip(served, inputs, spools, strict=True)
         ]
         send = partial(_send, spools, sink, sink_now_s or time.time)
+        for folder, name in left.items():
+            with suppress(ToolwearError):  # another gateway was first
+                spools.append(stack.enter_context(Spool(folder, name, cap_bytes)))
         delivery = start("gateway's delivery", partial(_deliver, spools, send, captured, give_up))
         wait_for(gateways)
         if not any(gateway.is_alive() for gateway in gateways):

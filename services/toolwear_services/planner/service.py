@@ -15,8 +15,10 @@ from toolwear.core.retrying import retry_until_available
 from toolwear.plant.file import Plant
 from toolwear.shop.alerts.delivery import read_addresses, run_delivery
 from toolwear.shop.live_models import LiveModels
-from toolwear.shop.register.types import adopt_plant_types
+from toolwear.shop.named_plant import as_named_now
+from toolwear.shop.register.plant_file import follow_plant_file, follow_reports
 from toolwear.store.database import Database
+from toolwear.store.names import read_names
 from toolwear.store.plant_time import read_plant_time
 from toolwear.store.register import last_change
 from toolwear.store.stream import expire
@@ -60,16 +62,18 @@ class Planner:
         """`sum_for_s` bounds the time spent on a backlog, whose rest then waits for the next cycle."""
         started = time.monotonic()
         if self._planned_at is None:
-            adopt_plant_types(self._plant, self._database)
+            follow_plant_file(self._plant, self._database)
         segments = self._sum(now, sum_for_s)
-        register = self._register_state()
         now = now or self._now()
+        follow_reports(self._plant, self._database, now)
+        register = self._register_state()
+        plant = self._named_plant()
         self._live_models.refresh()
         lives: set[int] = set()
-        while (updated := update_pending(self._plant, self._database, self._live_models, now)) is not None:
+        while (updated := update_pending(plant, self._database, self._live_models, now)) is not None:
             lives |= {one.life.id for one in updated}
             liveness.report_alive()
-        review(self._plant, self._database, now)
+        review(plant, self._database, now)
         age_s = (now - self._planned_at).total_seconds() if self._planned_at else float("inf")
         replan = replan or register != self._planned_register or not 0 <= age_s < self._plant.planner.replan_s
         if replan:
@@ -87,6 +91,10 @@ class Planner:
     def _now(self) -> datetime:
         with self._database.read() as connection:
             return read_plant_time(connection).now
+
+    def _named_plant(self) -> Plant:
+        with self._database.read() as connection:
+            return as_named_now(self._plant, read_names(connection))
 
     def _register_state(self) -> object:
         with self._database.read() as connection:

@@ -15,6 +15,7 @@ from toolwear.shop.register.reports import TOOL_COLUMNS, tool_rows
 from toolwear.store import listings
 from toolwear.store.checks import database_status
 from toolwear.store.database import Connection, Database
+from toolwear.store.names import read_names
 from toolwear.store.overview import list_tools
 
 
@@ -115,7 +116,8 @@ class PlantRecords:
         if typed is None:
             return None
         known = {machine.name for machine in self._plant.machines} | listings.machines(connection)
-        return known_name(typed, known, "machine")
+        names = read_names(connection)
+        return names.current("machine", known_name(typed, {*known, *names.renamed("machine")}, "machine"))
 
     def _time(self, given: datetime | str | None) -> datetime | None:
         try:

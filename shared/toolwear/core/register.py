@@ -10,8 +10,10 @@ from toolwear.core.vocabulary import ChipForm, WearClass
 
 ChangeKind = Literal["replace", "regrind", "index"]
 OverrideKind = Literal["pin", "postpone", "dismiss", "release"]
+NameKind = Literal["rename", "retire", "reinstate"]
 EntryKind = Literal[
     ChangeKind,
+    NameKind,
     OverrideKind,
     "discover",
     "mount",
@@ -30,6 +32,7 @@ Reason = Literal["worn", "broken", "chipped", "finish", "scheduled", "setup", "o
 
 CHANGE_KINDS: tuple[ChangeKind, ...] = get_args(ChangeKind)
 OVERRIDE_KINDS: tuple[OverrideKind, ...] = get_args(OverrideKind)
+NAME_KINDS: tuple[NameKind, ...] = get_args(NameKind)
 REASONS: tuple[Reason, ...] = get_args(Reason)
 END_OF_LIFE_REASONS: tuple[Reason, ...] = ("worn", "broken", "chipped", "finish")  # any other end is early
 
@@ -75,7 +78,7 @@ class RegisterEntry(msgspec.Struct, frozen=True, kw_only=True):
     chip: ChipForm | None = None
     until: datetime | None = None  # of a pin or a postponement
     stock: int | None = None
-    definition: dict[str, Any] | None = None  # of a tool type, or of the job queue
+    definition: dict[str, Any] | None = None  # of a tool type or the job queue, or a Naming
     note: str = ""
     undone_at: datetime | None = None
     undone_by: str | None = None

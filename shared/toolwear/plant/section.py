@@ -5,6 +5,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, ValidationInfo
 
+MAX_PLANT_NAME_LENGTH = 100
+
 
 class Section(BaseModel):
     """Refuses unknown keys, so that a mistyped setting does not fall back to its default unnoticed."""
@@ -18,4 +20,6 @@ def _beside_the_plant_file(path: Path, info: ValidationInfo) -> Path:
 
 
 PlantPath = Annotated[Path, AfterValidator(_beside_the_plant_file)]
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_PLANT_NAME_LENGTH)
+]

@@ -90,7 +90,7 @@ class Unmet(msgspec.Struct, frozen=True):
 
     machine: str
     tool: str
-    cause: Literal["stock", "technicians", "unattended", "override", "unknown_life", "queue"]
+    cause: Literal["stock", "technicians", "unattended", "override", "unknown_life", "queue", "name"]
     message: str
 
 

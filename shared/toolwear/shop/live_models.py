@@ -7,14 +7,17 @@ from functools import lru_cache
 from pathlib import Path
 
 from toolwear.core.errors import ToolwearError
+from toolwear.core.names import Names
 from toolwear.core.register import PLANT_FILE
 from toolwear.core.vocabulary import STREAMS, Stream
 from toolwear.models.bundle import Bundle, load_bundle
 from toolwear.plant.file import Plant
 from toolwear.plant.machines import Machine
+from toolwear.shop.named_plant import as_named_now
 from toolwear.store import models as store
 from toolwear.store.database import Connection, Database
 from toolwear.store.models import Assignment, ModelRole, ModelSlot, PinnedModels, StoredModel
+from toolwear.store.names import read_names
 
 _BUNDLES_IN_MEMORY = 64
 _log = logging.getLogger(__name__)
@@ -29,11 +32,13 @@ class LiveModels:
         self._models: dict[str, StoredModel] = {}
         self._assigned: dict[ModelSlot, str] = {}
         self._pins: dict[tuple[str, str], PinnedModels] = {}
+        self._names = Names()
 
     def refresh(self) -> None:
         with self._database.read() as connection:
             # Models last: they are never removed, so every version named before is among them.
             self._assigned = {entry.slot: entry.version for entry in store.assignments(connection)}
+            self._names = read_names(connection)
             self._pins = store.pins(connection)
             self._models = store.stored_models(connection)
 
@@ -47,7 +52,8 @@ class LiveModels:
             history = store.assignments(connection, ended_too=True)
             newest = {entry.slot: entry for entry in history}
             from_file = {entry.slot: entry for entry in history if entry.assigned_by == PLANT_FILE}
-            for slot, wanted in _named_in(plant.machines, files, from_file).items():
+            machines = as_named_now(plant, read_names(connection)).machines
+            for slot, wanted in _named_in(machines, files, from_file).items():
                 before = from_file.get(slot)
                 untouched = before and before is newest[slot] and before.ended_by in (None, PLANT_FILE)
                 if wanted is None:
@@ -64,6 +70,7 @@ class LiveModels:
 
     def serving(self, machine: str, tool: str, stream: Stream) -> list[str]:
         """The versions to run on a window: the one that the tool's life uses, the live one and a shadow."""
+        machine = self._names.current("machine", machine)
         pin = self._pins.get((machine, tool), PinnedModels())
         versions = [
             *(version for version in pin.versions if stream in self._models[version].streams),

@@ -4,11 +4,12 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 
 import msgspec
-from sqlalchemy import Connection, Text, and_, func, or_, select, true
+from sqlalchemy import Connection, Text, and_, func, or_, select
 
 from toolwear.store.alert_tables import alerts
 from toolwear.store.life_tables import conditions
 from toolwear.store.plan_tables import plan, schedule, unmet
+from toolwear.store.register import IN_SERVICE
 from toolwear.store.register_tables import lives
 from toolwear.store.rows import fetch
 
@@ -61,7 +62,7 @@ def count_tools(
     columns = (func.count().filter(holds).label(name) for name, holds in counted.items())
     source = lives.outerjoin(conditions).outerjoin(schedule, schedule.c.life_id == lives.c.id)
     query = select(lives.c.machine, func.count().label("tools"), *columns).select_from(source)
-    query = query.where(lives.c.mounted == true()).group_by(lives.c.machine)
+    query = query.where(IN_SERVICE).group_by(lives.c.machine)
     return {counts.machine: counts for counts in fetch(connection, ToolCounts, query)}
 
 

@@ -83,10 +83,11 @@ def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.I
     return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
 
 
-def take_lock(connection: Connection, lock: str) -> None:
+def take_lock(connection: Connection, lock: str, *, shared: bool = False) -> None:
     """Held until the transaction ends. SQLite needs none, as it has one writer at a time."""
     if connection.dialect.name == "postgresql":
-        connection.execute(text("SELECT pg_advisory_xact_lock(hashtext(:lock))"), {"lock": lock})
+        function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
+        connection.execute(text(f"SELECT {function}(hashtext(:lock))"), {"lock": lock})
 
 
 def allow_for_upload(connection: Connection, size_bytes: int) -> None:

@@ -7,12 +7,12 @@ from typing import Literal
 import msgspec
 from sqlalchemy import Connection, insert, select, update
 
+from toolwear.core.names import Scope
 from toolwear.core.vocabulary import Stream
 from toolwear.store.database import allow_for_upload, upsert
 from toolwear.store.model_tables import model_assignments, model_pins, models
 from toolwear.store.rows import fetch, record_from
 
-Scope = Literal["machine", "tool_type"]
 ModelRole = Literal["live", "shadow"]
 Ending = Literal["replaced", "removed", "promoted", "rolled back"]
 

@@ -13,11 +13,10 @@ from toolwear.scheduling.records import Forecast, Night, ScheduledChange, Unmet
 from toolwear.store.counts import read_planner_status
 from toolwear.store.life_tables import conditions
 from toolwear.store.plan_tables import forecasts, nights, plan, schedule, stock, unmet
+from toolwear.store.register import IN_SERVICE
 from toolwear.store.register_tables import lives
 from toolwear.store.rows import among, fetch, matching
 from toolwear.store.stream_tables import machine_status
-
-_MOUNTED = lives.c.mounted == true()
 
 
 class ToolView(msgspec.Struct, frozen=True):
@@ -68,8 +67,9 @@ class Saving(msgspec.Struct, frozen=True):
 
 
 def list_tools(connection: Connection, now: datetime, machine: str | None = None) -> list[ToolView]:
-    """The mounted tools, by machine and pocket."""
-    views = _views(connection, now, _MOUNTED, matching(lives.c.machine, machine))
+    """The mounted tools, by machine and pocket. A retired machine's come only when it is named."""
+    wanted = (IN_SERVICE,) if machine is None else (lives.c.mounted == true(), lives.c.machine == machine)
+    views = _views(connection, now, *wanted)
     return sorted(views, key=lambda view: (view.life.machine, view.life.pocket.zfill(20)))
 
 
@@ -78,13 +78,13 @@ def read_tool(connection: Connection, now: datetime, life_id: int) -> ToolView |
 
 
 def suspected_changes(connection: Connection, now: datetime) -> list[ToolView]:
-    return _views(connection, now, _MOUNTED, conditions.c.suspected_change_at.is_not(None))
+    return _views(connection, now, IN_SERVICE, conditions.c.suspected_change_at.is_not(None))
 
 
 def most_urgent_tools(connection: Connection, now: datetime) -> dict[str, ToolView]:
     urgency = schedule.c.start_time, forecasts.c.limit_at, conditions.c.remaining_min, lives.c.id
     rank = func.row_number().over(partition_by=lives.c.machine, order_by=[c.nulls_last() for c in urgency])
-    ranked = _joined(select(lives.c.id, rank.label("rank"))).where(_MOUNTED).subquery()
+    ranked = _joined(select(lives.c.id, rank.label("rank"))).where(IN_SERVICE).subquery()
     first = lives.c.id.in_(select(ranked.c.id).where(ranked.c.rank == 1))
     return {view.life.machine: view for view in _views(connection, now, first)}
 
@@ -106,7 +106,7 @@ def list_due(connection: Connection, machine: str | None = None, until: datetime
     """The schedule in brief. A tool that has been changed since the plan was made is left out."""
     columns = (schedule.c[name] for name in Due.__struct_fields__)
     query = select(*columns).join(lives, lives.c.id == schedule.c.life_id)
-    query = query.where(_MOUNTED, matching(lives.c.machine, machine))
+    query = query.where(IN_SERVICE, matching(lives.c.machine, machine))
     if until:
         query = query.where(schedule.c.start_time <= until)
     return [Due(*row) for row in connection.execute(query.order_by(schedule.c.position)).all()]

@@ -8,11 +8,13 @@ from sqlalchemy import Connection, and_, bindparam, func, or_, select, true
 
 from toolwear.core.register import EntryKind, Mounting, RegisterEntry, ToolLife
 from toolwear.plant.tools import ToolType
+from toolwear.store.name_tables import in_service
 from toolwear.store.register_tables import entries, lives, mountings, tool_types
 from toolwear.store.rows import among, fetch, fetch_first, insert_all, matching, save_all
 
 REGISTER_LOCK = "register"
 NOT_UNDONE = entries.c.undone_at.is_(None)
+IN_SERVICE = and_(lives.c.mounted == true(), in_service("machine", lives.c.machine))
 
 
 def add_entry(connection: Connection, entry: RegisterEntry) -> RegisterEntry:
@@ -98,8 +100,19 @@ def mounted_lives(connection: Connection) -> list[ToolLife]:
     return fetch(connection, ToolLife, select(lives).where(lives.c.mounted == true()))
 
 
+def lives_in_service(connection: Connection) -> list[ToolLife]:
+    """Those that are mounted in a machine that is not retired."""
+    return fetch(connection, ToolLife, select(lives).where(IN_SERVICE))
+
+
 def mounted_life_ids(connection: Connection) -> list[int]:
-    return list(connection.scalars(select(lives.c.id).where(lives.c.mounted == true())))
+    """Without those of retired machines."""
+    return list(connection.scalars(select(lives.c.id).where(IN_SERVICE)))
+
+
+def sister_groups(connection: Connection) -> set[str]:
+    query = select(lives.c.sister_group).where(lives.c.mounted == true(), lives.c.sister_group.is_not(None))
+    return set(connection.scalars(query.distinct()))
 
 
 def find_lives(
@@ -156,19 +169,24 @@ def save_mountings(connection: Connection, new: Iterable[Mounting], gone: Collec
     insert_all(connection, mountings, new)
 
 
-def read_types(connection: Connection, *, with_stock: bool = True) -> dict[str, ToolType]:
-    """`stock` is what is left: the last count, less the replacements since."""
+def read_types(
+    connection: Connection, *, with_stock: bool = True, retired_too: bool = True
+) -> dict[str, ToolType]:
+    """`stock` is what is left: the last count, less the replacements since. A retired type has none."""
     used = select(func.count()).where(
         lives.c.tool_type == tool_types.c.name,
         lives.c.started_at > tool_types.c.stock_counted_at,
         lives.c.origin == "replace",
     )
-    query = select(tool_types).order_by(tool_types.c.name)
+    in_use = in_service("tool_type", tool_types.c.name)
+    query = select(tool_types, in_use.label("in_use")).where(true() if retired_too else in_use)
+    query = query.order_by(tool_types.c.name)
     if with_stock:
         query = query.add_columns(used.scalar_subquery().label("used"))
     types = {}
     for row in connection.execute(query).mappings():
-        left = max(row["stock"] - row["used"], 0) if with_stock and row["stock"] is not None else None
+        is_kept = with_stock and row["in_use"] and row["stock"] is not None
+        left = max(row["stock"] - row["used"], 0) if is_kept else None
         types[row["name"]] = ToolType(**{name: row[name] for name in ToolType.model_fields} | {"stock": left})
     return types
 

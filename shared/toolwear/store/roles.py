@@ -7,6 +7,8 @@ from psycopg2.extensions import encrypt_password
 from sqlalchemy import Connection, inspect, text
 
 from toolwear.core.errors import ToolwearError
+from toolwear.core.names import SCOPE_IN_WORDS
+from toolwear.store.renaming import name_columns
 
 Service = Literal["agent", "planner", "console", "grafana"]
 SERVICES: tuple[Service, ...] = get_args(Service)
@@ -17,6 +19,7 @@ _REGISTRY = {"models", "model_assignments", "model_pins"}
 _LABELLED = {"entries", "mountings"}  # a full archive keeps the measured lives
 _LOGINS = {"users", "sessions", "api_tokens"}
 _ACTED_ON = {"entries", "lives", "mountings", "tool_types", "refolds", "model_assignments"}
+_NAMES = {"former_names", "renamed_rows"}
 _ALERTS = {"alerts", "alert_answers", "alert_deliveries"}
 _VERSION = {"alembic_version"}
 _WRITE = "INSERT, UPDATE, DELETE"
@@ -46,7 +49,8 @@ def _grants(service: Service, tables: set[str]) -> list[str]:
     match service:
         case "agent":
             return [
-                _on("SELECT", _REGISTRY | _VERSION | _LABELLED),
+                _on("SELECT", _REGISTRY | _VERSION | _LABELLED | _NAMES),
+                _on("INSERT", ["renamed_rows"]),
                 _on("SELECT, INSERT", _RAW | _SUMMARIES),
                 _on("UPDATE", _SUMMARIES),
             ]
@@ -57,18 +61,30 @@ def _grants(service: Service, tables: set[str]) -> list[str]:
                 _on("INSERT, UPDATE", ["machine_events", "machine_status"]),  # to move the future back
                 _on(_WRITE, tables - _LOGINS - _RAW - _SUMMARIES - _VERSION),
                 "EXECUTE ON FUNCTION drop_raw_chunks",
+                *_renaming(),
                 numbering,
             ]
         case "console":
             return [
                 _on("SELECT", tables),
-                _on(_WRITE, _LOGINS | _ACTED_ON | _ALERTS),
+                _on(_WRITE, _LOGINS | _ACTED_ON | _ALERTS | _NAMES),
                 _on("DELETE", ["folds"]),
+                *_renaming(),
                 numbering,
             ]
         case "grafana":
             everything = ("SELECT ON ALL TABLES IN", "EXECUTE ON ALL FUNCTIONS IN", "USAGE ON")
             return [f"{rights} SCHEMA dashboards" for rights in everything]
+
+
+def _renaming() -> list[str]:
+    """The right to change a machine's or a type's name, and nothing else in those rows.
+
+    The planner service is then asked to sum some segments again.
+    """
+    columns = (column for scope in SCOPE_IN_WORDS for column in name_columns(scope))
+    renaming = [_on(f"UPDATE ({column.name})", [column.table.name]) for column in columns]
+    return [*renaming, _on("INSERT, DELETE", ["arrivals"])]
 
 
 def _on(rights: str, tables: Iterable[str]) -> str:

@@ -12,6 +12,7 @@ from toolwear.core.vocabulary import Context, Execution
 from toolwear.life.records import WindowValues
 from toolwear.messages.records import GatewayHealth, MachineEvent, WindowHeader
 from toolwear.store import stream_tables as tables
+from toolwear.store.name_tables import in_service
 from toolwear.store.rows import fetch, record_from
 
 NO_SEGMENT = -1
@@ -93,8 +94,11 @@ def events_between(
     return [record_from(_with_context(row), MachineEvent) for row in rows]
 
 
-def latest_events(connection: Connection) -> dict[str, MachineStatus]:
-    statuses = fetch(connection, MachineStatus, select(tables.machine_status))
+def latest_events(connection: Connection, *, retired_too: bool = False) -> dict[str, MachineStatus]:
+    query = select(tables.machine_status)
+    if not retired_too:
+        query = query.where(in_service("machine", tables.machine_status.c.machine))
+    statuses = fetch(connection, MachineStatus, query)
     return {status.machine: status for status in statuses}
 
 

@@ -101,7 +101,7 @@ arrivals = Table(
 corrections = Table(
     "corrections",
     metadata,
-    Column("machine", Text, primary_key=True),
+    Column("machine", Text, primary_key=True, info={"as_sent": True}),  # so a renaming leaves it
     Column("capture_id", Text, primary_key=True),
     Column("minute", BigInteger, primary_key=True),
     Column("add_s", Double, nullable=False),

@@ -69,7 +69,9 @@ def test_messages_and_entries_in_any_order_give_the_state_from_scratch(
     assert len(incremental) >= 4
 
     entries = shop.read(list_entries, limit=None)
-    timeline = MountingTimeline(at(-99), [], [], lambda *place: log.type_in(shop.types().values(), *place))
+    timeline = MountingTimeline(
+        at(-99), [], [], lambda e: log.type_in(shop.types().values(), e.machine, e.pocket)
+    )
     for entry in as_happened(entry for entry in entries if entry.pocket):
         timeline.play(entry)
     assert timeline.mountings == set(shop.read(mountings_of_lives, incremental))

@@ -32,12 +32,13 @@ def list_(plant_file: Path, machine: str | None, closed_too: bool, last: int, as
     """List the unresolved alerts, newest first."""
     import msgspec
 
+    from toolwear.shop.register.entry_builder import EntryBuilder
     from toolwear.store.alerts import list_alerts
     from toolwear_services.cli.terminal import clock, plain_console, table
 
     plant, database = open_register(plant_file)
-    name = plant.machine(machine).name if machine and plant.machines else machine
     with database.read() as connection:
+        name = machine and EntryBuilder(connection, plant).machine(machine)
         alerts = list_alerts(
             connection, datetime.now(UTC), open_only=not closed_too, machine=name, limit=last
         )

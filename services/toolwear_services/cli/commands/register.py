@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from toolwear.core.names import Scope
 from toolwear.core.register import RegisterEntry
 from toolwear_services.cli.options import plant_argument
 from toolwear_services.cli.register_access import action, open_register, time_option
@@ -11,11 +12,15 @@ if TYPE_CHECKING:
     from toolwear.shop.register.actions import Register
 
 csv_file = click.Path(path_type=Path, dir_okay=False)
+_SCOPES: dict[str, Scope] = {"machine": "machine", "type": "tool_type"}
+scope_argument = click.argument(
+    "scope", type=click.Choice(list(_SCOPES)), callback=lambda _context, _argument, typed: _SCOPES[typed]
+)
 
 
 @click.group("register")
 def command() -> None:
-    """Import, export and correct the tool register; load the job queue."""
+    """Import, export and correct the register, rename or retire, and load the job queue."""
 
 
 @command.command("import")
@@ -70,6 +75,37 @@ def queue(register: "Register", file: Path | None, clear: bool) -> RegisterEntry
 def rebaseline(register: "Register", **given: Any) -> RegisterEntry:
     """Record that a machine's sensor was remounted."""
     return register.rebaseline(**given)
+
+
+@command.command()
+@action
+@scope_argument
+@click.argument("name")
+@click.argument("new_name")
+def rename(register: "Register", **given: Any) -> RegisterEntry:
+    """Rename a machine or a tool type, with its history.
+
+    If NEW_NAME is in use already, the two histories become one.
+    """
+    return register.rename(**given)
+
+
+@command.command()
+@action
+@scope_argument
+@click.argument("name")
+def retire(register: "Register", **given: Any) -> RegisterEntry:
+    """Take a machine or a tool type out of service. It keeps its history."""
+    return register.retire(**given)
+
+
+@command.command()
+@action
+@scope_argument
+@click.argument("name")
+def reinstate(register: "Register", **given: Any) -> RegisterEntry:
+    """Bring back a retired machine or tool type, or free a former name."""
+    return register.reinstate(**given)
 
 
 @command.command()

@@ -5,7 +5,7 @@ from datetime import timedelta
 from fastapi import APIRouter, Response
 
 from toolwear.store.register import read_types
-from toolwear_services.console import reads
+from toolwear_services.console import names, reads
 from toolwear_services.console.addresses import own_address
 from toolwear_services.console.chart import chart_of
 from toolwear_services.console.request_context import CurrentContext, RequestContext
@@ -17,17 +17,22 @@ router = APIRouter()
 @router.get("/")
 def fleet(context: CurrentContext) -> Response:
     return context.page(
-        "fleet.html", machines=reads.fleet(context), suspected=reads.suspected_changes(context)
+        "fleet.html",
+        machines=reads.fleet(context),
+        suspected=reads.suspected_changes(context),
+        questions=names.questions(context),
     )
 
 
 @router.get("/machines/{name:path}")
 def machine(context: CurrentContext, name: str) -> Response:
-    status = context.statuses[context.machine(name)]
+    name = context.machine(name)
+    status = context.all_statuses[name]
     return context.page(
         "machine.html",
         name=name,
         status=status,
+        retired=name not in context.statuses,
         stale=reads.is_stale(context, name),
         source_faults=reads.source_faults_of(status),
         tools=sorted(
@@ -59,4 +64,4 @@ def confirmation(context: CurrentContext, life_id: reads.Id, back: str = "/") ->
 
 def _type_names(context: RequestContext) -> list[str]:
     with context.read() as connection:
-        return list(read_types(connection, with_stock=False))
+        return list(read_types(connection, with_stock=False, retired_too=False))

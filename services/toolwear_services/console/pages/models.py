@@ -6,11 +6,12 @@ from weakref import WeakKeyDictionary
 from fastapi import APIRouter, Response
 from pydantic import Field
 
+from toolwear.core.names import Scope
 from toolwear.shop.learning import suggestions
 from toolwear.shop.learning.registry import Registry
 from toolwear.shop.learning.reports import use_in_words
 from toolwear.shop.learning.scoring import RECENT_LIVES, ModelScore, ScoredMeasurement, Scorer
-from toolwear.store.models import Assignment, Scope, Target, assignments
+from toolwear.store.models import Assignment, Target, assignments
 from toolwear_services.console.actions import Action
 from toolwear_services.console.chart import LEFT, RIGHT, TOP, Axis
 from toolwear_services.console.receipts import Receipt

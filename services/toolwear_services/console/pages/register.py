@@ -4,7 +4,7 @@ from fastapi import APIRouter, HTTPException, Response
 
 from toolwear.core.errors import ToolwearError, UnavailableError
 from toolwear.plant.tools import ToolType
-from toolwear_services.console import reads
+from toolwear_services.console import names, reads
 from toolwear_services.console.files import MAX_UPLOAD_BYTES
 from toolwear_services.console.pages.paging import Paged, PageNumber
 from toolwear_services.console.request_context import CurrentContext
@@ -23,6 +23,15 @@ def tool_type(context: CurrentContext, name: str = "") -> Response:
     if name and name not in known:
         raise HTTPException(404, "There is no such tool type.")
     return context.page("type.html", name=name, type=known.get(name) or ToolType(name="new").model_dump())
+
+
+@router.get("/names")
+def rename_or_retire(context: CurrentContext) -> Response:
+    in_service = {
+        "machine": sorted(context.statuses),
+        "tool_type": [t["name"] for t in reads.tool_types(context)],
+    }
+    return context.page("names.html", names=names.names(context), in_service=in_service)
 
 
 @router.get("/files")

@@ -3,15 +3,17 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import IntEnum
 
+from toolwear.core.names import Names
 from toolwear.core.register import Mounting
 from toolwear.plant.archive import ArchiveSettings
 from toolwear.shop.archive.files import ArchivedWindow, pocket_key
 from toolwear.store.database import Connection
 from toolwear.store.learning import label_times, notable_mountings
+from toolwear.store.names import read_names
 
 MEASURED_WITHIN = timedelta(days=3)  # a tool taken out on Friday is measured on Monday
 TRIMMED_SHARE = 0.9  # of the budget. The rest is what the agents write between two tidyings
@@ -33,11 +35,13 @@ class LivesToKeep:
 
     mountings: Sequence[Mounting]
     label_times: Mapping[int, Sequence[datetime]]
+    names: Names = field(default_factory=Names)  # a file keeps the name under which its window was sent
 
 
 def read_lives(connection: Connection, since: datetime, now: datetime) -> LivesToKeep:
     labelled = label_times(connection, since)
-    return LivesToKeep(notable_mountings(connection, labelled, now - MEASURED_WITHIN), labelled)
+    mountings = notable_mountings(connection, labelled, now - MEASURED_WITHIN)
+    return LivesToKeep(mountings, labelled, read_names(connection))
 
 
 def sound_expiry(settings: ArchiveSettings, now: datetime) -> datetime:
@@ -50,7 +54,7 @@ def unwanted(
     """`contents` are in time order. A segment keeps its first window, and a life `windows_per_life`."""
     firsts = {one.segment_key: one for one in reversed(contents)}
     ranked = []
-    for life_id, windows in _by_life(reversed(firsts.values()), lives.mountings):
+    for life_id, windows in _by_life(reversed(firsts.values()), lives):
         own = sorted(_ranked(windows, life_id, lives), reverse=True)
         ranked += own[: settings.windows_per_life]
     kept, room_bytes = set(), TRIMMED_SHARE * settings.budget_bytes
@@ -61,12 +65,13 @@ def unwanted(
 
 
 def _by_life(
-    contents: Iterable[ArchivedWindow], mountings: Iterable[Mounting]
+    contents: Iterable[ArchivedWindow], lives: LivesToKeep
 ) -> Iterator[tuple[int | None, list[ArchivedWindow]]]:
     """Each stream apart. Where no life is known, a pocket's day stands in for one."""
     by_pocket: defaultdict[str, list[Mounting]] = defaultdict(list)
-    for mounting in sorted(mountings, key=lambda mounting: mounting.since):
-        by_pocket[pocket_key(mounting.machine, mounting.pocket)].append(mounting)
+    for mounting in sorted(lives.mountings, key=lambda mounting: mounting.since):
+        for name in lives.names.ever("machine", mounting.machine):
+            by_pocket[pocket_key(name, mounting.pocket)].append(mounting)
     groups: defaultdict[tuple[int | None, object], list[ArchivedWindow]] = defaultdict(list)
     for one in contents:
         time, here = one.time + timedelta(seconds=1), by_pocket[one.pocket_key]  # names hold whole seconds

@@ -18,10 +18,12 @@ from toolwear.shop.archive.retention import sound_expiry
 from toolwear.shop.learning.labels import labels_of
 from toolwear.shop.learning.lives import LabelledLife, labelled_lives, remounts_during
 from toolwear.shop.learning.machines import declared_channels, known_target, received_channels
+from toolwear.shop.named_plant import as_named_now
 from toolwear.signals.channels import Channel, ChannelSpec
 from toolwear.store.database import Connection, Database
 from toolwear.store.learning import LifeSegment, segments_of_life
 from toolwear.store.models import Target
+from toolwear.store.names import read_names
 from toolwear.store.register import read_types
 
 MOST_ROWS = 40_000  # with a hundred values each, this is what a table may hold
@@ -45,6 +47,7 @@ def export_dataset(
     contents = [one for one in archive.contents() if one.stream != "sound" or one.time >= expiry]
     archived = {one.segment_key: one for one in reversed(contents)}
     with database.read() as connection:
+        plant = as_named_now(plant, read_names(connection))
         targets = [known_target(connection, plant, target) for target in targets]
         types, chosen = read_types(connection, with_stock=False), _chosen(connection, targets, notes)
         rows = [
@@ -105,9 +108,15 @@ def _rows(
     notes["Lives without signals after a sensor was remounted"] += remounted_at < segments[-1].time
     if life.age_problem:
         notes[f"Lives that give classes and chip forms but no wear ({life.age_problem})"] += 1
+    names = read_names(connection)
     for source, own in zip(segments, labels, strict=True):
-        keys = (segment_key(source.machine, source.capture_id, source.stretch, stream) for stream in STREAMS)
-        windows, segment = [archived[key] for key in keys if key in archived], source.summary
+        keys = {
+            segment_key(name, source.capture_id, source.stretch, stream): stream
+            for name in names.ever("machine", source.machine)
+            for stream in STREAMS
+        }
+        by_stream = {stream: archived[key] for key, stream in keys.items() if key in archived}
+        windows, segment = [by_stream[stream] for stream in STREAMS if stream in by_stream], source.summary
         row = DatasetRow(
             life.name,
             wear_class=own.wear_class,

@@ -9,13 +9,14 @@ from toolwear.life.segments import channel_of
 from toolwear.models.bundle import Bundle
 from toolwear.models.compatibility import channel_differences, missing_sensors, why_refused
 from toolwear.plant.file import Plant
-from toolwear.shop.register.checks import known_name
+from toolwear.shop.named_plant import as_named_now
 from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.shop.simulated_machines import simulated_machines
 from toolwear.signals.channels import ChannelSpec
 from toolwear.store.database import Connection
 from toolwear.store.learning import latest_segments, machines_using
 from toolwear.store.models import Target
+from toolwear.store.names import read_names
 from toolwear.store.register import read_types
 from toolwear.store.stream import latest_events
 
@@ -24,10 +25,7 @@ _SEGMENTS_LOOKED_AT = 30
 
 def known_target(connection: Connection, plant: Plant, target: Target) -> Target:
     """As the plant spells it."""
-    if target.scope == "machine":
-        return Target("machine", EntryBuilder(connection, plant).machine(target.name))
-    types = read_types(connection, with_stock=False)
-    return Target("tool_type", known_name(target.name, types, "tool type", "Add the type first."))
+    return Target(target.scope, EntryBuilder(connection, plant).named(target.scope, target.name))
 
 
 def declared_channels(plant: Plant, machines: Iterable[str]) -> dict[str, ChannelSpec]:
@@ -55,7 +53,7 @@ def served_streams(bundle: Bundle) -> tuple[Stream, ...]:
 
 def check_fit(connection: Connection, plant: Plant, bundle: Bundle, target: Target) -> list[str]:
     """Raises ToolwearError with the cause, or returns warnings for the user."""
-    machines = [target.name]
+    plant, machines = as_named_now(plant, read_names(connection)), [target.name]
     if target.scope == "tool_type":
         named = read_types(connection, with_stock=False)[target.name].machines
         machines = sorted({*machines_using(connection, target.name), *named})

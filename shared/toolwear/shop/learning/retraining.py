@@ -44,7 +44,9 @@ class Retrained(msgspec.Struct, frozen=True):
 
 def trainable_types(database: Database) -> list[Target]:
     with database.read() as connection:
-        targets = [Target("tool_type", name) for name in read_types(connection, with_stock=False)]
+        targets = [
+            Target("tool_type", name) for name in read_types(connection, with_stock=False, retired_too=False)
+        ]
         counts = {t: sum(life.has_usable_wear for life in labelled_lives(connection, [t])) for t in targets}
     if found := [target for target, count in counts.items() if count >= FEWEST_TO_TRAIN]:
         return found

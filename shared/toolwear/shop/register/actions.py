@@ -11,9 +11,11 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from toolwear.core.errors import ToolwearError
+from toolwear.core.names import Scope
 from toolwear.core.register import (
     CHANGE_KINDS,
     CONTROLLER,
+    NAME_KINDS,
     ChangeKind,
     OverrideKind,
     Reason,
@@ -23,7 +25,7 @@ from toolwear.core.register import (
 from toolwear.core.vocabulary import ChipForm, WearClass
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
-from toolwear.shop.register import log, types
+from toolwear.shop.register import log, names, types
 from toolwear.shop.register.checks import checked_author
 from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.store import register as store
@@ -97,6 +99,7 @@ class Register:
             entry = builder.about_tool(
                 "move", machine, pocket, time, to_machine=to.machine, to_pocket=to.pocket
             )
+            builder.in_service("machine", to.machine)
             return _record(builder, entry)
 
     def describe(
@@ -178,6 +181,7 @@ class Register:
     def save_type(self, tool_type: ToolType) -> RegisterEntry:
         """Adds or redefines a type. A stock that differs from what is left counts as a new count."""
         with self.transaction() as builder:
+            tool_type = tool_type.model_copy(update={"name": builder.type_name(tool_type.name)})
             entries = builder.redefining(builder.types.get(tool_type.name), tool_type)
             return types.record_types(builder.connection, entries or builder.redefining(None, tool_type)[:1])[
                 0
@@ -186,9 +190,22 @@ class Register:
     def count_stock(self, tool_type: str, count: int | None) -> RegisterEntry:
         """None stops keeping this type's stock."""
         with self.transaction() as builder:
-            return types.record_types(
-                builder.connection, [builder.entry("stock", tool_type=tool_type, stock=count)]
-            )[0]
+            entry = builder.entry("stock", tool_type=builder.type_name(tool_type), stock=count)
+            return types.record_types(builder.connection, [entry])[0]
+
+    def rename(self, scope: Scope, name: str, new_name: str) -> RegisterEntry:
+        """Its history goes with it, and joins any that the new name has already."""
+        with self.transaction() as builder:
+            return names.rename(builder, scope, name, new_name)
+
+    def retire(self, scope: Scope, name: str) -> RegisterEntry:
+        """It keeps its history, but is no longer planned for."""
+        with self.transaction() as builder:
+            return names.retire(builder, scope, name)
+
+    def reinstate(self, scope: Scope, name: str) -> RegisterEntry:
+        with self.transaction() as builder:
+            return names.reinstate(builder, scope, name)
 
     def undo(self, entry_id: int) -> RegisterEntry:
         """The register becomes what it would have been without that entry."""
@@ -206,7 +223,10 @@ class Register:
                     "Enter the tool's details, or mount another in its place."
                 )
             store.mark_undone(connection, entry, self.author, builder.now)
-            log.take_effect(connection, [entry])
+            if entry.kind in NAME_KINDS:
+                names.undo(connection, entry)
+            else:
+                log.take_effect(connection, [entry])
             if entry.kind in ("type", "stock") and entry.tool_type:
                 types.rebuild_type(connection, entry.tool_type)
             if entry.kind in CHANGE_KINDS and entry.life_id:

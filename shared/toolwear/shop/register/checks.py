@@ -1,7 +1,7 @@
 """Refusing entries that cannot be right, with the remedy."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import timedelta
 from typing import Any
 
@@ -9,6 +9,7 @@ import msgspec
 
 from toolwear.core.errors import ToolwearError
 from toolwear.core.limits import MAX_NAME_LENGTH, MAX_NOTE_CHARACTERS
+from toolwear.core.names import name_key
 from toolwear.core.register import CONTROLLER, PLANT_FILE, RegisterEntry
 from toolwear.life.tool_state import BEGINNING
 from toolwear.plant.tools import MAX_LIFE_MIN, MAX_WEAR_UM
@@ -54,11 +55,18 @@ def checked_author(author: str) -> str:
 
 def known_name(typed: str, known: Collection[str], what: str, remedy: str = "") -> str:
     """The known name that `typed` is, whatever its letter case."""
-    typed = typed.strip()
-    alike = [typed] if typed in known else [name for name in known if name.casefold() == typed.casefold()]
+    typed = typed if typed in known else typed.strip()
+    alike = [typed] if typed in known else [name for name in known if name_key(name) == name_key(typed)]
     if len(alike) != 1:
         listed = ", ".join(sorted(known)[:20]) or "none"
         raise ToolwearError(
             f"There is no {what} {typed[:MAX_NAME_LENGTH]!r}. Known: {listed}. {remedy}".strip()
         )
     return alike[0]
+
+
+def spelling_of(typed: str, known: Iterable[str]) -> str:
+    """As a known name spells it, if it differs from one only in letter case or spacing. Else as typed."""
+    typed = typed.strip()
+    alike = sorted(name for name in known if name_key(name) == name_key(typed))
+    return typed if typed in alike or not alike else alike[0]

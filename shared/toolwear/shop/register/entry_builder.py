@@ -7,16 +7,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from toolwear.core.errors import ToolwearError
+from toolwear.core.names import SCOPE_IN_WORDS, Names, Scope
 from toolwear.core.register import CHANGE_KINDS, EntryKind, RegisterEntry, ToolLife, label_of, plain_pocket
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
-from toolwear.shop.register.checks import checked_entry, known_name
+from toolwear.shop.register.checks import checked_entry, known_name, spelling_of
 from toolwear.shop.register.types import definition_of
 from toolwear.store import register as store
 from toolwear.store.database import Connection
+from toolwear.store.names import read_names, stored_machines
 from toolwear.store.plant_time import entry_time
 from toolwear.store.rows import is_possible_id
-from toolwear.store.stream import latest_events
 
 
 class EntryBuilder:
@@ -24,18 +25,49 @@ class EntryBuilder:
         self.connection = connection
         self.now = entry_time(connection)
         self.plant = plant
-        self._author = author
+        self.author = author
 
     @cached_property
     def types(self) -> dict[str, ToolType]:
         return store.read_types(self.connection)
 
     @cached_property
+    def names(self) -> Names:
+        return read_names(self.connection)
+
+    @cached_property
     def _machines(self) -> set[str]:
-        return {machine.name for machine in self.plant.machines} | latest_events(self.connection).keys()
+        stated = (machine.name for machine in self.plant.machines)
+        stored = (*stored_machines(self.connection), *self.names.retired("machine"))
+        return set(self.names.machines((*stated, *stored, *self.names.renamed("machine"))))
+
+    @cached_property
+    def _sister_groups(self) -> set[str]:
+        return store.sister_groups(self.connection)
+
+    def known(self, scope: Scope) -> set[str]:
+        """The current names, retired ones too."""
+        return self._machines if scope == "machine" else set(self.types)
+
+    def named(self, scope: Scope, typed: str) -> str:
+        """The current name, also for a former one."""
+        known, renamed = self.known(scope), self.names.renamed(scope)
+        remedy = "Add it to the plant file." if scope == "machine" else "Add the type first."
+        typed = renamed.get(spelling_of(typed, {*known, *renamed}), typed)
+        return known_name(typed, known, SCOPE_IN_WORDS[scope], remedy)
 
     def machine(self, typed: str) -> str:
-        return known_name(typed, self._machines, "machine", "Add it to the plant file.")
+        return self.named("machine", typed)
+
+    def type_name(self, typed: str) -> str:
+        """The name under which a definition is saved, which may be a new type's."""
+        name = spelling_of(typed, {*self.types, *self.names.renamed("tool_type")})
+        return self.in_service("tool_type", self.names.current("tool_type", name))
+
+    def in_service(self, scope: Scope, name: str) -> str:
+        if name in self.names.retired(scope):
+            raise ToolwearError(f"The {SCOPE_IN_WORDS[scope]} {name} is retired. Reinstate it first.")
+        return name
 
     def pocket(self, machine: str, typed: str) -> str:
         """As the machine's controller spells it, if the pocket is known."""
@@ -48,10 +80,12 @@ class EntryBuilder:
         return next(in_use, plain)
 
     def entry(self, kind: EntryKind, time: datetime | None = None, **fields: Any) -> RegisterEntry:
-        entry = self._unresolved(kind, time, **fields)
+        entry = self.unresolved(kind, time, **fields)
+        if entry.sister_group:
+            self._sister_groups.add(group := spelling_of(entry.sister_group, self._sister_groups))
+            entry = replace(entry, sister_group=group)
         if entry.tool_type:
-            name = known_name(entry.tool_type, self.types, "tool type", "Add the type first.")
-            return replace(entry, tool_type=name)
+            entry = replace(entry, tool_type=self.named("tool_type", entry.tool_type))
         return entry
 
     def at(
@@ -62,6 +96,8 @@ class EntryBuilder:
         machine = self.machine(entry.machine)
         pocket = self.pocket(machine, entry.pocket)
         life = store.life_at(self.connection, machine, pocket, entry.time)
+        if entry.tool_type and not (life and life.tool_type == entry.tool_type):
+            self.in_service("tool_type", entry.tool_type)
         return replace(entry, machine=machine, pocket=pocket, life_id=life.id if life else None)
 
     def about_tool(
@@ -81,7 +117,7 @@ class EntryBuilder:
 
     def as_mount(self, entry: RegisterEntry) -> RegisterEntry:
         """A tool that is known by name and not worn out goes on with its life, wherever it was."""
-        entry = replace(entry, kind="mount")
+        entry = replace(entry, kind="mount", machine=self.in_service("machine", entry.machine))
         earlier = self.life_of(entry.tool, entry.time)
         if earlier is None:
             return entry
@@ -94,15 +130,16 @@ class EntryBuilder:
     def redefining(self, old: ToolType | None, new: ToolType) -> list[RegisterEntry]:
         """The entries that turn one into the other."""
         entries = []
-        if old is None or definition_of(old) != definition_of(new):
-            entries.append(self._unresolved("type", tool_type=new.name, definition=definition_of(new)))
+        if old is None or definition_of(old, self.names) != definition_of(new, self.names):
+            definition = definition_of(new, self.names)
+            entries.append(self.unresolved("type", tool_type=new.name, definition=definition))
         if new.stock != (old.stock if old else None):
-            entries.append(self._unresolved("stock", tool_type=new.name, stock=new.stock))
+            entries.append(self.unresolved("stock", tool_type=new.name, stock=new.stock))
         return entries
 
-    def _unresolved(self, kind: EntryKind, time: datetime | None = None, **fields: Any) -> RegisterEntry:
+    def unresolved(self, kind: EntryKind, time: datetime | None = None, **fields: Any) -> RegisterEntry:
         return checked_entry(
-            kind=kind, time=time or self.now, author=self._author, recorded_at=self.now, **fields
+            kind=kind, time=time or self.now, author=self.author, recorded_at=self.now, **fields
         )
 
     def life_of(self, tool: str | None, time: datetime) -> ToolLife | None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from toolwear.core.errors import ToolwearError
+from toolwear.core.names import name_key
 from toolwear.core.register import Description, RegisterEntry, label_of
 from toolwear.files.tables import Table, TableRow, read_table, write_table
 from toolwear.plant.file import Plant
@@ -36,7 +37,7 @@ class ImportReport:
 
 def export_types(database: Database) -> bytes:
     with database.read() as connection:
-        known = read_types(connection).values()
+        known = read_types(connection, retired_too=False).values()
     lists = ("pockets", "machines")
     rows = [
         t.model_dump() | {"tool_type": t.name} | {n: ", ".join(getattr(t, n)) for n in lists} for t in known
@@ -78,14 +79,13 @@ def import_register(register: Register, source: Path | bytes, name: str = "") ->
 
 
 def _import_types(builder: EntryBuilder, table: Table) -> ImportReport:
-    stored = {name.casefold(): tool_type for name, tool_type in builder.types.items()}
     entries: list[RegisterEntry] = []
     lines: dict[str, int] = {}
     for row in table.rows:
-        name = row.text("tool_type")
-        if (first := lines.setdefault(name.casefold(), row.line)) != row.line:
+        name = builder.type_name(row.text("tool_type"))
+        if (first := lines.setdefault(name_key(name), row.line)) != row.line:
             raise row.problem("tool_type", f"is on line {first} too")
-        old = stored.get(name.casefold())
+        old = builder.types.get(name)
         fields = {column: _type_field(row, column) for column in TYPE_COLUMNS[1:] if column in table}
         with _on_line(table, row):
             new = types.tool_type_from((old.model_dump() if old else {"name": name}) | fields)

@@ -52,7 +52,7 @@ def take_effect(connection: Connection, entries: Sequence[RegisterEntry]) -> Non
         return
     others = store.read_entries(connection, [entry.same_as for entry in entries if entry.same_as])
     since = min(entry.time for entry in (*entries, *others))
-    machines = _replay(connection, {entry.machine for entry in entries}, since)
+    machines = replay(connection, {entry.machine for entry in entries}, since)
     for entry in entries:
         if entry.kind == "rebaseline":
             mounted = store.mountings_since(connection, [entry.machine], entry.time)
@@ -129,7 +129,7 @@ def _other_report(connection: Connection, entry: RegisterEntry) -> RegisterEntry
     return min(reports, key=lambda other: abs(other.time - entry.time), default=None)
 
 
-def _replay(connection: Connection, machines: set[str], since: datetime) -> set[str]:
+def replay(connection: Connection, machines: set[str], since: datetime) -> set[str]:
     """Plays all entries from `since` again, and stores what differs. Returns the machines involved."""
     transfers = store.list_entries(connection, kinds=("move", "mount"), since=since, limit=None)
     transfers = [entry for entry in transfers if entry.resumes or entry.to_machine]
@@ -144,13 +144,18 @@ def _replay(connection: Connection, machines: set[str], since: datetime) -> set[
     life_ids = {m.life_id for m in old_mountings} | {e.resumes for e in transfers if e.resumes}
     old_lives = store.read_lives(connection, life_ids | entries.keys() | {other.id for other in others})
 
-    types = cache(lambda: store.read_types(connection, with_stock=False).values())
+    types = cache(lambda: store.read_types(connection, with_stock=False, retired_too=False).values())
+    typed = {n: life.descriptions[0][1].tool_type for n, life in old_lives.items() if life.descriptions}
+
+    def type_for(entry: RegisterEntry) -> str | None:
+        """A tool keeps the type that its pocket gave it, also when the pocket has another by now."""
+        earlier = None if entry.kind in CHANGE_KINDS else typed.get(entry.id)
+        return earlier or type_in(types(), entry.machine, entry.pocket)
+
     happened = [entry for entry in as_happened([*entries.values(), *others]) if entry.time >= since]
     # Of lives that were out of every machine by then, only those that come back are replayed.
     old_lives = {n: life for n, life in old_lives.items() if n in life_ids or life.started_at >= since}
-    timeline = MountingTimeline(
-        since, old_lives.values(), old_mountings, lambda *place: type_in(types(), *place)
-    )
+    timeline = MountingTimeline(since, old_lives.values(), old_mountings, type_for)
     for entry in happened:
         timeline.play(entry)
         if entry.same_as:

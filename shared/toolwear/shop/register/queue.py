@@ -11,7 +11,9 @@ from toolwear.plant.file import Plant
 from toolwear.scheduling.queue import read_queue
 from toolwear.scheduling.records import Job
 from toolwear.shop.register.actions import Register
+from toolwear.shop.register.checks import spelling_of
 from toolwear.store.database import Connection
+from toolwear.store.names import read_names
 from toolwear.store.register import add_entry, latest_entry
 
 
@@ -32,6 +34,12 @@ def load_queue(register: Register, source: Path | bytes | None) -> RegisterEntry
 
 def current_queue(connection: Connection, plant: Plant) -> tuple[tuple[Job, ...], datetime | None]:
     """The jobs, and when they were the ones still to do. Raises ToolwearError if the file is bad."""
+    (jobs, queued_at), renamed = _as_loaded(connection, plant), read_names(connection).renamed("machine")
+    now_called = {name: renamed.get(spelling_of(name, renamed), name) for name in {j.machine for j in jobs}}
+    return tuple(msgspec.structs.replace(job, machine=now_called[job.machine]) for job in jobs), queued_at
+
+
+def _as_loaded(connection: Connection, plant: Plant) -> tuple[tuple[Job, ...], datetime | None]:
     if path := plant.schedule.queue:
         return read_queue(path, plant.timezone), datetime.fromtimestamp(path.stat().st_mtime, UTC)
     entry = latest_entry(connection, "queue")

@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 from datetime import datetime, tzinfo
 
-from toolwear.core.register import EntryKind, RegisterEntry, label_of
+import msgspec
+
+from toolwear.core.names import SCOPE_IN_WORDS, Naming
+from toolwear.core.register import NAME_KINDS, EntryKind, RegisterEntry, label_of
 from toolwear.life.condition import ToolCondition
 from toolwear.store.overview import Plan, ToolView
 
@@ -99,18 +102,25 @@ _KIND_IN_WORDS: dict[EntryKind, str] = {
     "type": "type defined",
     "stock": "stock counted",
     "queue": "job queue loaded",
+    "rename": "renamed",
+    "retire": "retired",
+    "reinstate": "reinstated",
 }
 
 
 def entry_in_words(entry: RegisterEntry, zone: tzinfo) -> str:
     subject = " ".join(filter(None, (entry.machine, label_of(entry.pocket), _KIND_IN_WORDS[entry.kind])))
+    naming = msgspec.convert(entry.definition, Naming) if entry.kind in NAME_KINDS else None
+    if naming:
+        subject = f"{SCOPE_IN_WORDS[naming.scope]} {naming.name} {_KIND_IN_WORDS[entry.kind]}"
+        subject += f" to {naming.new_name}" if naming.new_name else ""
     details = (
         entry.to_pocket and f"to {entry.to_machine} {label_of(entry.to_pocket)}",
         entry.until and f"to {entry.until.astimezone(zone):%d %b %H:%M}",
         entry.reason,
         entry.wear_um is not None and f"{entry.wear_um:g} um",
         entry.tool and f"tool {entry.tool}",
-        entry.tool_type,
+        (naming.joins and "both names have one history now") if naming else entry.tool_type,
         entry.sister_group is not None and f"sister group {entry.sister_group or 'none'}",
         entry.age_min is not None and f"age {entry.age_min:g} min",
         entry.stock is not None and f"{entry.stock} in stock",

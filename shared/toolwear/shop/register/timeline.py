@@ -18,11 +18,11 @@ class MountingTimeline:
         since: datetime,
         lives: Iterable[ToolLife],
         mountings: Iterable[Mounting],
-        type_in: Callable[[str, str], str | None],
+        type_for: Callable[[RegisterEntry], str | None],
     ) -> None:
         self.lives = {life.id: _wound_back(life, since) for life in lives if life.started_at < since}
         self.life_of_entry: dict[int, int | None] = {}
-        self._type_in = type_in
+        self._type_for = type_for
         self._open: dict[Place, Mounting] = {}
         self._closed: list[Mounting] = []
         for mounting in sorted((m for m in mountings if m.since < since), key=lambda m: m.since):
@@ -79,7 +79,7 @@ class MountingTimeline:
             id=entry.id, origin=entry.kind, started_at=entry.time, machine=place[0], pocket=place[1]
         )
         self._put(entry.id, place, entry.time)
-        tool, tool_type = description.tool or f"#{entry.id}", description.tool_type or self._type_in(*place)
+        tool, tool_type = description.tool or f"#{entry.id}", description.tool_type or self._type_for(entry)
         self._describe(entry.id, entry.time, replace(description, tool=tool, tool_type=tool_type))
 
     def _describe(self, life_id: int, time: datetime, description: Description) -> None:
