@@ -275,6 +275,8 @@ def bombs(word):
                     ("valid_2GiB", start, filler, 2048),
                 ):
                     writers[f"{name}.{suffix}.{packing}"] = lambda path, c=content: write_bomb(path, *c)
+            if suffix not in ("wav", "csv"):
+                writers[f"within_limit.{suffix}.bz2"] = lambda path, s=start: write_bomb(path, s, b"\0", 368)
         writers |= {
             "inner.mat": write_mat_bomb,
             "inner.parquet": write_parquet_bomb,

@@ -28,7 +28,7 @@ _LAST_LINES = 5  # the very last may be closing text
 
 @contextmanager
 def open_source(path: Path) -> Iterator[OpenRecording]:
-    with closing(pieces_of(path, limits.MAX_UNPACKED_BYTES)) as pieces:
+    with closing(pieces_of(path, limits.MAX_UNPACKED_BYTES, limits.MAX_REPEATED_BYTES)) as pieces:
         texts = _whole_lines(pieces)
         first = next(texts, "")
         head = first[:_HEAD_CHARACTERS]

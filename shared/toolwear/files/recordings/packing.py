@@ -64,22 +64,18 @@ def _only_member(file: IO[bytes]) -> str:
     return members[0].filename
 
 
-def pieces_of(path: Path, limit_bytes: int, stated_bytes: int = 0) -> Generator[bytes, None, None]:
-    """The unpacked bytes. Only a compressed file is limited: any other is no larger than it is on disk.
-
-    `stated_bytes` is the length that the file's own header gives.
-    """
+def pieces_of(path: Path, limit_bytes: int, repeated_limit: int) -> Generator[bytes, None, None]:
+    """The unpacked bytes. Only a compressed file is limited: any other is no larger than it is on disk."""
     if not is_packed(path):
         with path.open("rb") as file:
             yield from iter(lambda: file.read(limits.BLOCK_BYTES), b"")
         return
-    repeated_limit = min(limit_bytes, stated_bytes + limits.MAX_REPEATED_BYTES)
     with _PackedFile(path) as packed, _unpacking(cast(IO[bytes], packed), path.name) as file:
         total = 0
         packed.start_counting()
         while piece := file.read(limits.BLOCK_BYTES):
             total += len(piece)
-            _check_size(max(total, stated_bytes), limit_bytes)
+            _check_size(total, limit_bytes)
             _check_size(packed.repeated_bytes(len(piece)), repeated_limit)
             yield piece
 
@@ -146,7 +142,7 @@ def open_seekable(path: Path, signatures: tuple[bytes, ...]) -> IO[bytes]:
     _check_signature(path, signatures)
     with ExitStack() as on_failure:
         unpacked = on_failure.enter_context(SpooledTemporaryFile(_SPOOLED_BYTES))
-        for piece in pieces_of(path, limits.MAX_HELD_BYTES):
+        for piece in pieces_of(path, limits.MAX_HELD_BYTES, limits.MAX_REPEATED_SEEKABLE_BYTES):
             unpacked.write(piece)
         on_failure.pop_all()
     unpacked.seek(0)
@@ -157,6 +153,7 @@ def open_seekable(path: Path, signatures: tuple[bytes, ...]) -> IO[bytes]:
 def open_with_size(path: Path, signatures: tuple[bytes, ...], stated_bytes: int) -> Iterator[IO[bytes]]:
     """For compressed files that are read in order but asked for their length. Damage raises at once."""
     _check_signature(path, signatures)
+    _check_size(stated_bytes, limits.MAX_UNPACKED_BYTES)
     status = path.stat()
     size, tail = _size_and_tail(path, stated_bytes, (status.st_ino, status.st_size, status.st_mtime_ns))
     with open_unpacked(path) as file:
@@ -178,7 +175,8 @@ def _check_signature(path: Path, signatures: tuple[bytes, ...]) -> None:
 def _size_and_tail(path: Path, stated_bytes: int, _version: object) -> tuple[int, bytes]:
     """Cached, because a file is often described and then read. A WAV's last chunks lie in the tail."""
     size, tail = 0, b""
-    for piece in pieces_of(path, limits.MAX_UNPACKED_BYTES, stated_bytes):
+    repeated_limit = min(limits.MAX_UNPACKED_BYTES, stated_bytes + limits.MAX_REPEATED_BYTES)
+    for piece in pieces_of(path, limits.MAX_UNPACKED_BYTES, repeated_limit):
         size, tail = size + len(piece), (tail + piece[-_TAIL_BYTES:])[-_TAIL_BYTES:]
     return size, tail
 

@@ -19,11 +19,11 @@ SILENCE = np.zeros((MIB, 1), np.int16)
 def small_limits(monkeypatch):
     monkeypatch.setattr(limits, "BLOCK_BYTES", MIB // 4)
     monkeypatch.setattr(limits, "MAX_REPEATED_BYTES", MIB)
+    monkeypatch.setattr(limits, "MAX_REPEATED_SEEKABLE_BYTES", MIB)
 
 
 @pytest.mark.parametrize("packing", ["gz", "bz2", "xz", "zip"])
-def test_a_bomb_is_refused_long_before_it_is_unpacked(tmp_path, monkeypatch, packing):
-    monkeypatch.setattr(limits, "MAX_REPEATED_BYTES", 16 * MIB)
+def test_a_bomb_is_refused_long_before_it_is_unpacked(tmp_path, packing):
     path = write_recording(
         tmp_path / f"cut.wav.{packing}", np.tile(SILENCE, 16 if packing == "zip" else 1), 1000
     )
@@ -31,7 +31,7 @@ def test_a_bomb_is_refused_long_before_it_is_unpacked(tmp_path, monkeypatch, pac
         path.write_bytes(path.read_bytes() * 200)
     unpacked = []
     with pytest.raises(ToolwearError, match="unpacks to over 16 MiB"):
-        unpacked.extend(map(len, pieces_of(path, limits.MAX_UNPACKED_BYTES)))
+        unpacked.extend(map(len, pieces_of(path, limits.MAX_UNPACKED_BYTES, 16 * MIB)))
     assert sum(unpacked) <= MIB
 
 
