@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 from tests.support.messages import START
+from toolwear.core.names import FormerName, Names
 from toolwear.core.register import Mounting
 from toolwear.plant.archive import ArchiveSettings
 from toolwear.shop.archive.files import ArchivedWindow, pocket_key, segment_key
@@ -29,6 +30,12 @@ def test_a_long_life_keeps_a_bounded_sample_from_end_to_end_with_its_labelled_wi
     sample = kept(listing(range(1000)), lives)
     assert len(sample) == 64 and {0, 333, 999} <= set(sample)
     assert {minute // 125 for minute in sample} == set(range(8))
+
+
+def test_a_window_that_was_sent_under_a_former_name_keeps_its_label():
+    names = Names([FormerName("machine", "mill", "haas", 9, "ann", START)])
+    lives = LivesToKeep([Mounting("haas", "7", START, 1)], {1: [at(10.5)]}, names)
+    assert kept(listing(range(60)), lives, budget_gb=2e-6) == [10]
 
 
 def test_tidying_on_the_way_keeps_the_same_sample_as_tidying_once():

@@ -55,6 +55,15 @@ def test_a_change_entered_late_splits_the_life(shop):
     assert [(len(rows), rows[-1].cutting_min) for rows in lives] == [(4, 12), (5, 15)]
 
 
+def test_a_renamed_machine_keeps_its_archived_windows(shop):
+    shop.send(shop.feed.event("replacement"))
+    cut_and_archive(shop, [100, 110])
+    shop.register.measure("mill", "1", 80, shop.feed.time)
+    shop.register.rename("machine", "mill", "haas")
+    shop.cycle()
+    assert [row.has_recording for row in exported(shop).dataset.rows] == [True, True]
+
+
 def test_a_row_has_the_archived_samples_and_the_whole_segment_s_values(shop):
     shop.send(shop.feed.event("replacement"))
     cut_and_archive(shop, [100, 110])
