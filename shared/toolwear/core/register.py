@@ -122,14 +122,19 @@ class Mounting(msgspec.Struct, frozen=True):
 
 
 def plain_pocket(typed: str) -> str:
-    """People and spreadsheets write T12, 012 or 12.0 for the controller's 12."""
-    number = re.fullmatch(r"[Tt]?0{0,9}([0-9]+)(?:[.,]0+)?", typed)
-    return number[1] if number else typed
+    """People and spreadsheets write T12, 012 or 12.0 for the controller's 12, and T16A or 16 a for 16 A."""
+    parts = re.fullmatch(r"[Tt]?0{0,9}([0-9]+)(?:[.,]0+|[ ._-]*([A-Za-z])| +([0-9]+))?", typed)
+    return with_suffix(parts[1], (parts[2] or parts[3] or "").upper()) if parts else typed
 
 
 def with_suffix(number: str, suffix: str) -> str:
     """The pocket of one of several tools that share a number, as on a Mazak: 16 A."""
     return f"{number} {suffix}" if number and suffix else number
+
+
+def without_suffix(pocket: str) -> str:
+    parts = re.fullmatch(r"([0-9]+) \w+", pocket)
+    return parts[1] if parts else pocket
 
 
 def label_of(pocket: str) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from toolwear.core.limits import MAX_CHANNELS
+from toolwear.core.register import plain_pocket, without_suffix
 from toolwear.core.vocabulary import Conditions
 from toolwear.plant.controllers import ControllerSettings
 from toolwear.plant.section import Name, PlantPath, Section
@@ -67,7 +68,8 @@ class Machine(Section):
         return self.simulated or any(isinstance(each, SimulatedSettings) for each in inputs)
 
     def conditions_of(self, tool: str) -> Conditions:
-        own = self.tool_conditions.get(tool, self.conditions)
+        by_pocket = {plain_pocket(name): each for name, each in self.tool_conditions.items()}
+        own = by_pocket.get(plain_pocket(tool)) or by_pocket.get(without_suffix(tool), self.conditions)
         return Conditions(**self.conditions.model_dump() | own.model_dump(exclude_none=True))
 
     @property

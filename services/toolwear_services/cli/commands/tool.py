@@ -63,7 +63,8 @@ def show(plant_file: Path, machine: str, pocket: str, back: int, as_json: bool) 
     with database.read() as connection:
         builder = EntryBuilder(connection, plant)
         machine = builder.machine(machine)
-        found = lives_in_pocket(connection, machine, builder.pocket(machine, pocket), back + 1)[back:]
+        meant = builder.pocket_of_tool(machine, pocket, builder.now)
+        found = lives_in_pocket(connection, machine, meant, back + 1)[back:]
         view = read_tool(connection, datetime.now(UTC), found[0]) if found else None
         if view is None:
             raise click.ClickException(f"No such tool is known in {pocket} of {machine}.")

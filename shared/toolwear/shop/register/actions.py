@@ -95,7 +95,7 @@ class Register:
         self, machine: str, pocket: str, to_machine: str, to_pocket: str, time: datetime | None = None
     ) -> RegisterEntry:
         with self.transaction() as builder:
-            to = builder.at("move", to_machine, to_pocket, time)
+            to = builder.at("mount", to_machine, to_pocket, time)
             entry = builder.about_tool(
                 "move", machine, pocket, time, to_machine=to.machine, to_pocket=to.pocket
             )

@@ -8,7 +8,15 @@ from msgspec.structs import replace
 
 from toolwear.core.errors import ToolwearError
 from toolwear.core.names import SCOPE_IN_WORDS, Names, Scope
-from toolwear.core.register import CHANGE_KINDS, EntryKind, RegisterEntry, ToolLife, label_of, plain_pocket
+from toolwear.core.register import (
+    CHANGE_KINDS,
+    EntryKind,
+    RegisterEntry,
+    ToolLife,
+    label_of,
+    plain_pocket,
+    without_suffix,
+)
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
 from toolwear.shop.register.checks import checked_entry, known_name, spelling_of
@@ -75,9 +83,21 @@ class EntryBuilder:
         if not typed:
             raise ToolwearError("Name the pocket: the tool's number or identifier in the controller.")
         plain = plain_pocket(typed)
-        spellings = typed, typed.upper(), plain, label_of(plain)
+        spellings = [typed, typed.upper(), plain, label_of(plain)]
+        spellings += [plain.lower(), plain.replace(" ", "")] if without_suffix(plain) != plain else []
         in_use = (name for name in spellings if store.lives_in_pocket(self.connection, machine, name, 1))
         return next(in_use, plain)
+
+    def pocket_of_tool(self, machine: str, typed: str, time: datetime) -> str:
+        """A number that holds no tool itself means the one tool that has it with a suffix."""
+        pocket = self.pocket(machine, typed)
+        if store.life_at(self.connection, machine, pocket, time):
+            return pocket
+        held = {m.pocket for m in store.mountings_since(self.connection, [machine], time) if m.since <= time}
+        meant = sorted(each for each in held - {pocket} if without_suffix(each) == pocket)
+        if len(meant) > 1:
+            raise ToolwearError(f"{machine} has the tools {', '.join(meant)}. Name one with its suffix.")
+        return meant[0] if meant else pocket
 
     def entry(self, kind: EntryKind, time: datetime | None = None, **fields: Any) -> RegisterEntry:
         entry = self.unresolved(kind, time, **fields)
@@ -94,7 +114,10 @@ class EntryBuilder:
         """An entry about a pocket, with the life that was there at the time."""
         entry = self.entry(kind, time, machine=machine, pocket=pocket, **fields)
         machine = self.machine(entry.machine)
-        pocket = self.pocket(machine, entry.pocket)
+        if kind == "mount":  # it may bring a tool that has the number alone
+            pocket = self.pocket(machine, entry.pocket)
+        else:
+            pocket = self.pocket_of_tool(machine, entry.pocket, entry.time)
         life = store.life_at(self.connection, machine, pocket, entry.time)
         if entry.tool_type and not (life and life.tool_type == entry.tool_type):
             self.in_service("tool_type", entry.tool_type)

@@ -16,8 +16,10 @@ from toolwear.core.register import (
     PLANNER,
     RegisterEntry,
     plain_pocket,
+    without_suffix,
 )
 from toolwear.plant.tools import ToolType
+from toolwear.shop.register.suffixes import move_into, type_before_suffix
 from toolwear.shop.register.timeline import MountingTimeline, as_happened
 from toolwear.store import register as store
 from toolwear.store.database import Connection
@@ -62,12 +64,24 @@ def take_effect(connection: Connection, entries: Sequence[RegisterEntry]) -> Non
 
 def discover(connection: Connection, machines: Collection[str], since: datetime) -> None:
     """Cutting in a pocket that is not known to hold a tool makes a tool, of unknown age."""
+    places = unattributed(connection, machines, since)
+    moves = (move_into(connection, *place) for place in sorted(places, key=lambda place: place[2]))
+    if move := next(filter(None, moves), None):
+        record(connection, [move])
+        discover(connection, machines, since)
+        return
     now = datetime.now(UTC)
     found = [
         RegisterEntry(
-            kind="discover", time=time, author=PLANNER, recorded_at=now, machine=machine, pocket=pocket
+            kind="discover",
+            time=time,
+            author=PLANNER,
+            recorded_at=now,
+            machine=machine,
+            pocket=pocket,
+            tool_type=_earlier_type(connection, machine, pocket),
         )
-        for machine, pocket, time in unattributed(connection, machines, since)
+        for machine, pocket, time in places
     ]
     record(connection, found)
 
@@ -80,20 +94,34 @@ def record_replacements(
         return
     known = store.entries_since(connection, [machine], min(reported)[0])
     new = set(reported) - {(entry.time, entry.pocket) for entry in known if entry.author == CONTROLLER}
+    for time, pocket in sorted(new):
+        if move := move_into(connection, machine, pocket, time):
+            record(connection, [move])
     now = datetime.now(UTC)
     report = RegisterEntry(kind="replace", time=now, author=CONTROLLER, recorded_at=now, machine=machine)
     record(connection, [replace(report, time=time, pocket=pocket) for time, pocket in sorted(new)])
 
 
 def type_in(types: Iterable[ToolType], machine: str, pocket: str) -> str | None:
-    """The type that claims the pocket. Naming the pocket counts for more than naming the machine."""
+    """The type that claims the pocket. Naming it counts most, then its number alone, then the machine."""
+    names = plain_pocket(pocket), without_suffix(pocket), "*"
     claims = [
-        (not named, not claim.machines, claim.name)
+        (names.index(name), not claim.machines, claim.name)
         for claim in types
         if machine in claim.machines or not claim.machines
-        if (named := plain_pocket(pocket) in map(plain_pocket, claim.pockets)) or "*" in claim.pockets
+        for name in map(plain_pocket, claim.pockets)
+        if name in names
     ]
     return min(claims)[2] if claims else None
+
+
+def _earlier_type(connection: Connection, machine: str, pocket: str) -> str | None:
+    """The type that the pocket had under its number alone, unless a type claims it with its suffix."""
+    if earlier := type_before_suffix(connection, machine, pocket):
+        types = store.read_types(connection, with_stock=False, retired_too=False).values()
+        if type_in(types, machine, pocket) == type_in(types, machine, without_suffix(pocket)):
+            return earlier
+    return None
 
 
 def _puts_in_a_new_edge(entry: RegisterEntry) -> bool:
