@@ -311,7 +311,7 @@ def unfamiliar_counts(dataset: Dataset, milling: Path) -> list[list[str]]:
     table = [counted("Concrete, recordings held out", bundle, own)]
     windows = defaultdict(list)
     for file, samples, rate_hz in recordings_in(milling):
-        for part in split_into_windows([Channel("microphone", "sound", rate_hz, samples)]):
+        for part in split_into_windows([[Channel("microphone", "sound", rate_hz, samples)]]):
             windows[file.parent.name].append(sound_features(part.channels, Conditions()))
     return table + [counted(f"Milling, {name}", bundle, some) for name, some in windows.items()]
 

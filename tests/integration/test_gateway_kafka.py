@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import threading
+import time
 
 import pytest
 from kafka import KafkaConsumer, TopicPartition
@@ -21,6 +22,9 @@ PLANT = """
 [kafka]
 topic_prefix = "{prefix}"
 partitions = 4
+
+[gateway]
+segment_s = 5
 
 [[machines]]
 name = "mill"
@@ -57,11 +61,18 @@ def gateway(kafka, spawn, tmp_path):
     return start
 
 
-def cut_until_two_windows_are_spooled(process, tmp_path):
-    process.stdin.write(noise([(6, 300)]).samples.tobytes())
-    wait_until(
-        lambda: sum(path.stat().st_size for path in tmp_path.rglob("*.spool")) > 11_000, explain=process.log
-    )
+def cut_until(condition, process):
+    """Feeds samples as a DAQ would."""
+    began_s, written = time.monotonic(), 0
+
+    def feed():
+        nonlocal written
+        while written < time.monotonic() - began_s:
+            process.stdin.write(noise([(1, 300)]).samples.tobytes())
+            written += 1
+        return condition(written)
+
+    wait_until(feed, explain=process.log)
 
 
 def test_a_machines_messages_keep_their_order_on_one_partition_of_each_topic(kafka):
@@ -90,7 +101,7 @@ def test_a_message_that_is_refused_is_never_taken_for_delivered(kafka):
 
 def test_what_was_captured_without_a_broker_survives_a_kill(kafka, gateway, tmp_path):
     first = gateway(brokers=[f"127.0.0.1:{free_port()}"])
-    cut_until_two_windows_are_spooled(first, tmp_path)
+    cut_until(lambda _: sum(path.stat().st_size for path in tmp_path.rglob("*.spool")) > 11_000, first)
     first.kill()
     first.wait()
     second = gateway()
@@ -103,8 +114,7 @@ def test_what_was_captured_without_a_broker_survives_a_kill(kafka, gateway, tmp_
 
 def test_a_gateway_that_is_stopped_in_mid_cut_closes_its_segment(kafka, gateway, tmp_path):
     process = gateway()
-    process.stdin.write(noise([(4, 300)]).samples.tobytes())
-    wait_until(lambda: "stdin: ok" in process.log() and list(tmp_path.rglob("*.spool")), explain=process.log)
+    cut_until(lambda seconds: seconds > 4 and "stdin: ok" in process.log(), process)
     process.send_signal(signal.SIGTERM)
     assert process.wait() == 0
     messages = [decode(each.value) for each in records(kafka)]

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from toolwear.core.errors import ToolwearError, UnavailableError, UnstorableError
 from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import MODEL_REFUSED
-from toolwear.features.extract import extract_at
+from toolwear.features.extract import extract_at, features_at
 from toolwear.features.records import Features
 from toolwear.messages.broker_clock import CLOCK_PROBE, BrokerClock
 from toolwear.messages.codec import decode, encode
-from toolwear.messages.records import Envelope, MachineEvent, Message, Window
+from toolwear.messages.records import Envelope, MachineEvent, Message, Window, WindowHeader
 from toolwear.models.compatibility import why_refused
 from toolwear.shop.archive.archiver import Archiver
 from toolwear.shop.live_models import LiveModels
@@ -26,6 +26,10 @@ from toolwear_services.agents.metrics import count_stored, report_expired
 _log = logging.getLogger(__name__)
 _REGISTRY_REFRESH_S = 2.0
 _TRANSIENT = (UnavailableError, MemoryError)  # not caused by the message
+_OTHER_RATES = (
+    "its gateway sends features at other sample rates than the model's, so only the windows that keep their "
+    "samples are used. Name the model in the machine's `models` on the gateway, or set `send` to waveforms."
+)
 _Input = tuple[InferredWindow, Features]  # a window, and its features at one model's sample rates
 
 
@@ -99,12 +103,14 @@ class Processor:
                 continue
             header = message.header
             versions = self._models.serving(header.machine, header.context.tool, header.stream)
-            if features := _features_at(
-                message, [self._trained_rates_hz(v) for v in versions] or [{}], batch
-            ):
-                # The first version is the one whose tracker will be given the stored values.
-                batch.windows.append(window := InferredWindow(header, features[0]))
-                for version, its_features in zip(versions, features, strict=False):
+            features = _features_at(message, [self._trained_rates_hz(v) for v in versions] or [{}], batch)
+            # The first version is the one whose tracker will be given the stored values.
+            if window := InferredWindow(header, features[0]) if features and features[0] else None:
+                batch.windows.append(window)
+            for version, its_features in zip(versions, features, strict=False):
+                if its_features is None:
+                    _report_refusal(version, header, _OTHER_RATES, batch)
+                elif window:
                     by_version[version].append((window, its_features))
         for version, inputs in by_version.items():
             self._infer(version, inputs, batch)
@@ -142,16 +148,20 @@ class Processor:
             window.inferences[version] = inference
 
 
-def _features_at(window: Window, rates_hz: list[dict[str, float]], batch: Batch) -> list[Features]:
-    """For each model's sample rates, computed once where they agree. Empty if the window is set aside."""
-    header, computed = window.header, list[Features]()
+def _features_at(window: Window, rates_hz: list[dict[str, float]], batch: Batch) -> list[Features | None]:
+    """For each model's sample rates, computed once where they agree. Empty if the window is set aside.
+
+    None where a gateway sent no samples, and no features at those rates.
+    """
+    header, computed = window.header, list[Features | None]()
     try:
         for place, rates in enumerate(rates_hz):
-            earlier = rates_hz.index(rates)
-            known = computed[earlier] if earlier < place else window.features
-            computed.append(
-                known or extract_at(rates, header.stream, window.channels, header.context.conditions)
-            )
+            if (earlier := rates_hz.index(rates)) < place:
+                computed.append(computed[earlier])
+            elif (sent := window.features and features_at(rates, window.features)) or not window.channels:
+                computed.append(sent)
+            else:
+                computed.append(extract_at(rates, header.stream, window.channels, header.context.conditions))
     except _TRANSIENT:
         raise
     except Exception as error:
@@ -161,7 +171,12 @@ def _features_at(window: Window, rates_hz: list[dict[str, float]], batch: Batch)
 
 
 def _refuse(version: str, window: InferredWindow, cause: str, batch: Batch) -> None:
-    """The window's features are kept. The cause is recorded once, not for each window."""
+    """The window's features are kept."""
     window.inferences[version] = Inference(flags=(MODEL_REFUSED,))
+    _report_refusal(version, window.header, cause, batch)
+
+
+def _report_refusal(version: str, header: WindowHeader, cause: str, batch: Batch) -> None:
+    """The cause is recorded once, not for each window."""
     reason = f"Model {version} is not used on this machine's windows: {cause}"
-    batch.refusals.append((Envelope(window.header.stream, window.header.machine, reason.encode()), reason))
+    batch.refusals.append((Envelope(header.stream, header.machine, reason.encode()), reason))

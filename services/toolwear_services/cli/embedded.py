@@ -32,6 +32,8 @@ def run_embedded(plant: Plant, stop: threading.Event) -> None:
     from toolwear_services.planner.redating import redate_the_future
     from toolwear_services.planner.service import run_planner
 
+    # No network is spared here, and samples can be resampled for any model in the registry.
+    plant = plant.model_copy(update={"gateway": plant.gateway.model_copy(update={"send": "waveforms"})})
     database = open_database(plant)
     redate_the_future(database)  # before the gateway adds anything that is dated rightly
     # Any port and its own connection pool: a taken port or a busy console must not stop the monitoring.

@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from threading import Event
 from typing import Any
@@ -18,7 +18,7 @@ from toolwear.plant.sources import FolderSettings
 from toolwear_services.gateway import clocks
 from toolwear_services.gateway.capture import Capture, MachineProfile
 from toolwear_services.gateway.clocks import Skew
-from toolwear_services.gateway.history import CaptureHistory
+from toolwear_services.gateway.history import MachineHistory
 from toolwear_services.gateway.input_thread import CONNECTING, ENDED, OK, InputThread
 from toolwear_services.gateway.inputs import Connections, ControllerReport, Values
 from toolwear_services.gateway.metrics import show_health
@@ -50,7 +50,7 @@ class MachineGateway:
         self, plant: Plant, machine: Machine, connections: Connections, spool: Spool, stop: Event
     ) -> None:
         self._plant, self._machine, self._spool, self._stop = plant, machine, spool, stop
-        self._packer = Packer(plant.gateway)
+        self._packer = Packer.of(plant, machine)
         self._profile_file = machine_folder(plant, machine.name) / "learnt.json"
         self._profile = load_state(self._profile_file, MachineProfile)
         self._uncounted = UncountedRunning(machine.cutting, machine_folder(plant, machine.name))
@@ -63,10 +63,13 @@ class MachineGateway:
         }
         controller = connections.controller
         self._controller = controller and InputThread(f"{machine.name}, controller", controller.reports, stop)
+        folders = {
+            name: each for name, each in machine.named_sources.items() if isinstance(each, FolderSettings)
+        }
+        self._history = MachineHistory(self._profile_file.with_name("history.jsonl") if folders else None)
         self._recordings = {
             name: Recordings(plant, machine, settings, spool, self._history)
-            for name, settings in machine.named_sources.items()
-            if isinstance(settings, FolderSettings)
+            for name, settings in folders.items()
         }
         self._folders = {
             name: InputThread(f"{machine.name}, {name}", recordings.watch, stop)
@@ -111,9 +114,6 @@ class MachineGateway:
         self._channels: defaultdict[str, set[str]] = defaultdict(set)
         self._skews: defaultdict[str, Skew] = defaultdict(Skew)
         self._capture.report(ControllerReport(self._controller_values.copy()))
-
-    def _history(self) -> CaptureHistory:
-        return self._capture.history
 
     def _take_inputs(self) -> None:
         capture = self._capture
@@ -174,5 +174,6 @@ class MachineGateway:
         spool = self._spool
         return GatewayHealth(statuses, spool.waiting_bytes, spool.cap_bytes, spool.dropped_messages)
 
-    def _send(self, messages: Iterable[Message]) -> None:
+    def _send(self, messages: Sequence[Message]) -> None:
         self._spool.append(list(self._packer.pack(messages)))
+        self._history.note(self._capture.history, messages)

@@ -1,23 +1,33 @@
 """From messages to envelopes, with features in place of samples where the plant file asks for that."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from typing import Self
 
 from toolwear.core.vocabulary import Stream
-from toolwear.features.extract import extract
+from toolwear.features.extract import extract_for
 from toolwear.messages.codec import encode
 from toolwear.messages.limits import MAX_MESSAGE_BYTES
 from toolwear.messages.records import Envelope, Message, Window
-from toolwear.plant.machines import GatewaySettings
+from toolwear.plant.file import Plant
+from toolwear.plant.machines import GatewaySettings, Machine
+from toolwear_services.gateway.model_rates import ModelRates, model_rates_hz
 
 _BATCH_BYTES = 4 * 2**20
 _BATCH_MESSAGES = 256
 
 
 class Packer:
-    def __init__(self, settings: GatewaySettings) -> None:
-        self._settings = settings
+    def __init__(
+        self, settings: GatewaySettings, model_rates: Callable[[], ModelRates | None] = list
+    ) -> None:
+        self._settings, self._model_rates = settings, cache(model_rates)
         self._windows: Counter[Stream] = Counter()
+
+    @classmethod
+    def of(cls, plant: Plant, machine: Machine) -> Self:
+        return cls(plant.gateway, partial(model_rates_hz, plant, machine))
 
     def pack(self, messages: Iterable[Message]) -> Iterator[Envelope]:
         for message in messages:
@@ -33,7 +43,12 @@ class Packer:
         fits = sample_bytes < 0.95 * MAX_MESSAGE_BYTES
         if fits and (keeps_samples or self._settings.send == "waveforms"):
             return encode(window)
-        features = extract(header.stream, window.channels, header.context.conditions)
+        rates_hz = (
+            self._model_rates() if header.stream == "sensors" else []
+        )  # sound has one rate for all models
+        if fits and rates_hz is None:
+            return encode(window)
+        features = extract_for(rates_hz or [], header.stream, window.channels, header.context.conditions)
         envelope = encode(Window(header, features=features))
         # The features of a slow sensor can be larger than its samples.
         return envelope if len(envelope.payload) < sample_bytes else encode(window)

@@ -4,36 +4,43 @@ import copy
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from threading import Event
 
 import msgspec
 
 from toolwear.core.errors import ToolwearError
+from toolwear.core.vocabulary import Context
 from toolwear.files.recordings import stream_channels
 from toolwear.messages.builder import MessageBuilder, TimeMapping
 from toolwear.messages.limits import EARLIEST_TIME
-from toolwear.messages.records import Message, Window
+from toolwear.messages.records import MachineEvent, Message, Window
 from toolwear.plant.file import Plant
 from toolwear.plant.machines import Machine
 from toolwear.plant.sources import FolderSettings
 from toolwear.signals.channels import Channel, ChannelSpec
+from toolwear_services.gateway import clocks
 from toolwear_services.gateway.capture import Capture, MachineProfile
 from toolwear_services.gateway.cutting import TICKS_PER_S, CuttingDetector, LevelHistory, adopt_floors
-from toolwear_services.gateway.history import CaptureHistory, decided_s, windows_within
-from toolwear_services.gateway.inputs import Block, ControllerReport
+from toolwear_services.gateway.history import MachineHistory, TickRange
+from toolwear_services.gateway.inputs import Block, ControllerReport, Values
 from toolwear_services.gateway.packing import Packer
-from toolwear_services.gateway.sources.folder import FolderFile, ProcessedFile, WatchedFolder
+from toolwear_services.gateway.processed_files import ProcessedFiles, ProcessedPart, list_file_of
+from toolwear_services.gateway.recording_windows import cutting_windows
+from toolwear_services.gateway.sources.folder import FolderFile, WatchedFolder
 from toolwear_services.gateway.spool import Spool
-from toolwear_services.gateway.state import digest, load_state, machine_folder, save_state
+from toolwear_services.gateway.state import digest, load_state, save_state
+from toolwear_services.gateway.windowing import ticks_of
 
 log = logging.getLogger(__name__)
 
-_KEPT_BYTES = 64 * 2**20  # a larger recording is read twice instead
+_KEPT_BYTES = 64 * 2**20  # a larger recording is read again instead
 _DIGEST_SAMPLES = 256
 _SHORTEST_SPAN_S = 0.02
 _ATTEMPTS = 3
+_FEWEST_OWN_TICKS = TICKS_PER_S  # a file's time is not exact enough to place fewer among live ones
 
 
 @dataclass(slots=True)
@@ -47,34 +54,29 @@ class _Scan:
 class Recordings:
     """A recording ends when its file was last written.
 
-    Where the machine's live inputs cover that time, its windows join their segments. Elsewhere it is a
-    capture of its own, which counts its own cutting.
+    Where the machine's live inputs counted that time, in this run or an earlier one, its windows join their
+    segments. For the rest it is a capture of its own, which counts its own cutting.
     """
 
     def __init__(
-        self,
-        plant: Plant,
-        machine: Machine,
-        settings: FolderSettings,
-        spool: Spool,
-        live: Callable[[], CaptureHistory],
+        self, plant: Plant, machine: Machine, settings: FolderSettings, spool: Spool, history: MachineHistory
     ) -> None:
         self._plant, self._machine, self._settings = plant, machine, settings
-        self._spool, self._live = spool, live
-        self._packer = Packer(plant.gateway)
+        self._spool, self._history = spool, history
+        self._packer = Packer.of(plant, machine)
         self._specs = [
-            ChannelSpec(each.name, each.modality, each.kind, each.column) for each in settings.channels
+            ChannelSpec(each.name, each.modality, each.kind, each.column, each.unit)
+            for each in settings.channels
         ]
-        # Named after its first channel, so that no file is read again if the folder or the plant file moves.
-        state = machine_folder(plant, machine.name) / f"folder-{digest(settings.channels[0].name)}"
-        self._list_file, self._profile_file = state.with_suffix(".jsonl"), state.with_suffix(".json")
+        self._processed = ProcessedFiles.of(plant, machine, settings)
+        self._profile_file = list_file_of(plant, machine, settings).with_suffix(".json")
         self._profile = load_state(self._profile_file, MachineProfile)
         self._failures: Counter[FolderFile] = Counter()
         self.problem: str | None = None
 
     def watch(self, stop: Event) -> Iterator[None]:
         """Yields after each listing of the folder."""
-        folder = WatchedFolder(self._settings, self._list_file)
+        folder = WatchedFolder(self._settings, self._processed)
         while not stop.is_set():
             began_s = time.monotonic()
             files = folder.complete_files()
@@ -92,22 +94,45 @@ class Recordings:
         except ToolwearError as error:
             return self._retry_or_skip(file, folder, error)
         self.problem = None
-        entry = _entry_for(file, scan, folder)
-        folder.record(entry)
+        self._note_new_part(file, scan)
+        for part in self._processed.parts_of(file.name):
+            if not part.done:
+                self._send(file, scan, part, stop)
+        return True
+
+    def _note_new_part(self, file: FolderFile, scan: _Scan) -> None:
+        """Files that were copied in together get consecutive times, compressed where they would overlap."""
+        from_s = 0.0
+        for last in self._processed.parts_of(file.name)[-1:]:
+            if last.start_digest == scan.start_digest and last.to_s <= scan.duration_s:
+                if last.to_s == scan.duration_s:
+                    again = msgspec.structs.replace(last, size=file.size, modified_s=file.modified_s)
+                    self._processed.record(again)
+                    return
+                from_s = last.to_s
+        now_s, modified_s = clocks.now_s(), clocks.from_wall_s(file.modified_s)
+        length_s = scan.duration_s - from_s
+        ended_s = modified_s if EARLIEST_TIME.timestamp() + length_s < modified_s < now_s else now_s
+        began_s = max(ended_s - length_s, min(self._processed.latest_end_s, now_s + 60))
+        ended_s = max(ended_s, began_s + _SHORTEST_SPAN_S)
+        times_s = from_s, scan.duration_s, began_s, ended_s
+        self._processed.record(
+            ProcessedPart(file.name, file.size, file.modified_s, False, scan.start_digest, *times_s)
+        )
+
+    def _send(self, file: FolderFile, scan: _Scan, part: ProcessedPart, stop: Event) -> None:
         windows = 0
-        if entry.to_s > entry.from_s:
-            for envelope in self._packer.pack(self._messages(file, scan, entry, stop)):
-                # The file keeps the samples safe, so wait for room instead of dropping them.
-                if not self._wait_for_room(stop):
-                    break
-                self._spool.append([envelope])
-                windows += envelope.topic != "events"
+        for envelope in self._packer.pack(self._messages(file, scan, part, stop)):
+            # The file keeps the samples safe, so wait for room instead of dropping them.
+            if not self._wait_for_room(stop):
+                break
+            self._spool.append([envelope])
+            windows += envelope.topic != "events"
         # On a full disk the last messages are only in memory, where a kill would lose them.
         if self._wait_for_room(stop):
             log.info("%s: %s gave %d windows of cutting.", self._machine.name, file.name, windows)
-            folder.record(msgspec.structs.replace(entry, done=True))
+            self._processed.record(msgspec.structs.replace(part, done=True))
             save_state(self._profile_file, self._profile)
-        return True
 
     def _wait_for_room(self, stop: Event) -> bool:
         """False once the gateway is stopping."""
@@ -143,77 +168,104 @@ class Recordings:
             scan.blocks = [*scan.blocks, block] if scan.blocks is not None and size < _KEPT_BYTES else None
         return scan
 
-    def _messages(
-        self, file: FolderFile, scan: _Scan, entry: ProcessedFile, stop: Event
-    ) -> Iterator[Message]:
-        blocks = _timed(self._read(file) if scan.blocks is None else scan.blocks)
-        origin_s = min(file.modified_s, time.time()) - scan.duration_s
-        while not (live := self._live()).reaches(origin_s + entry.to_s):
+    def _blocks(self, file: FolderFile, scan: _Scan) -> Iterator[Block]:
+        time_s = 0.0
+        for channels in self._read(file) if scan.blocks is None else scan.blocks:
+            yield Block(tuple(channels), time_s)
+            time_s += max(channel.duration_s for channel in channels)
+
+    def _messages(self, file: FolderFile, scan: _Scan, part: ProcessedPart, stop: Event) -> Iterator[Message]:
+        if part.to_s <= part.from_s:
+            return
+        history, machine, span = self._history, self._machine, ticks_of(part.from_s, part.to_s)
+        # The times of a part are compressed where files overlap, but the live inputs saw them as they were.
+        origin_s = min(clocks.from_wall_s(part.modified_s), part.ended_s) - part.to_s
+        while not history.reaches(origin_s + part.to_s):
             if stop.wait(0.2):
                 return
-        ranges = live.between(origin_s + entry.from_s, origin_s + entry.to_s)
-        if 2 * decided_s(ranges) > entry.to_s - entry.from_s:
-            builder = MessageBuilder(self._machine.name, self._machine.is_simulated, live.capture_id)
-            yield from windows_within(ranges, blocks, origin_s, builder)
-            return
-        adopt_floors(self._profile.levels, scan.levels)
-        reports = [
-            ControllerReport(
-                {"tool": ticks.context.tool, "program": ticks.context.program},
-                ticks.first / TICKS_PER_S - origin_s,
-            )
-            for ticks in ranges
-        ]
-        # Events other than a segment's end are left to the machine's live capture.
-        for message in self._captured(blocks, reports, entry):
-            if isinstance(message, Window) or message.kind == "stretch":
-                yield message
+        origin = round(origin_s * TICKS_PER_S)
+        ticks = [None] * span.start + history.ticks(origin + span.start, origin + span.stop)
+        joined = dict.fromkeys(each.segment for each in ticks if each and each.cutting)
+        # Sent again, since a database that was restored from a backup may lack them.
+        ends = [end for each in joined if not history.is_live(each) and (end := history.end_of(each))]
+        pace = (part.ended_s - part.began_s) / (part.to_s - part.from_s)
+        own_times = TimeMapping(part.began_s - pace * part.from_s, pace)
+        reports = _reports(ticks[span], span.start, "" if machine.controller else machine.tool or "")
+        if any(report.values["execution"] != "stopped" for report in reports):
+            adopt_floors(self._profile.levels, scan.levels)
+            builder = MessageBuilder(machine.name, machine.is_simulated, part.capture_id, own_times)
+            own_ends, own_ticks = self._counted(self._blocks(file, scan), reports, part, builder)
+            ends += own_ends
+            for each in own_ticks:
+                if each.cutting:
+                    ticks[each.first : each.end] = [each] * (each.end - each.first)
 
-    def _captured(
-        self, blocks: Iterable[Block], reports: Iterable[ControllerReport], entry: ProcessedFile
-    ) -> Iterator[Message]:
-        machine = self._machine
-        pace = (entry.ended_s - entry.began_s) / (entry.to_s - entry.from_s)
-        # A second attempt gives the same keys, so that a kill in mid-file counts nothing twice.
-        capture_id = digest(f"{self._list_file.name} {entry.name} {entry.began_s}")
-        time_mapping = TimeMapping(entry.began_s - pace * entry.from_s, pace)
-        builder = MessageBuilder(machine.name, machine.is_simulated, capture_id, time_mapping)
+        def context_of(each: TickRange) -> Context:
+            end = history.end_of(each.segment)
+            return end.context if end else each.context
+
+        blocks, span_s = self._blocks(file, scan), (part.from_s, part.to_s)
+        for window, counted, share in cutting_windows(blocks, span_s, ticks, context_of):
+            capture_id, number = counted.segment
+            times = own_times if capture_id == part.capture_id else TimeMapping(origin_s)
+            builder = MessageBuilder(machine.name, machine.is_simulated, capture_id, times)
+            builder.segment_number, builder.context = number, context_of(counted)
+            first_sample = round(window.start_s * max(each.rate_hz for each in window.channels))
+            header = builder.header(
+                window.stream, window.start_s, window.duration_s, first_sample, cutting_share=share
+            )
+            yield Window(header, window.channels)
+        yield from ends
+
+    def _counted(
+        self,
+        blocks: Iterator[Block],
+        reports: Sequence[ControllerReport],
+        part: ProcessedPart,
+        builder: MessageBuilder,
+    ) -> tuple[list[MachineEvent], list[TickRange]]:
+        """The ends of the recording's own segments, and their ticks. Other events are the live capture's."""
         profile = copy.deepcopy(self._profile)
-        capture = Capture(machine, self._plant.gateway, entry.from_s, profile, builder, assume_cutting=True)
+        capture = Capture(
+            self._machine, self._plant.gateway, part.from_s, profile, builder, assume_cutting=True
+        )
         for report in reports:
             capture.report(report)
-        for block in blocks:
-            capture.add(block)
-            yield from capture.advance(block.time_s or 0.0)
-        yield from capture.close(entry.to_s)
+
+        def messages() -> Iterator[Message]:
+            for block in blocks:
+                capture.add(block)
+                yield from capture.advance(min(block.time_s or 0.0, part.to_s))
+            yield from capture.close(part.to_s)
+
+        ends = [each for each in messages() if isinstance(each, MachineEvent) and each.kind == "stretch"]
+        ranges = capture.history.between(part.from_s, part.to_s)
+        return ends, [replace(each, cutting=each.cutting is not False) for each in ranges]
 
 
-def _timed(blocks: Iterable[list[Channel]]) -> Iterator[Block]:
-    time_s = 0.0
-    for channels in blocks:
-        yield Block(tuple(channels), time_s)
-        time_s += max(channel.duration_s for channel in channels)
+def _reports(ticks: Sequence[TickRange | None], first: int, only_tool: str) -> list[ControllerReport]:
+    """What the live inputs knew, for a recording's own capture. Time that they counted is a standstill."""
 
+    def state(each: TickRange | None) -> tuple[bool, str, str]:
+        return (
+            (each.cutting is not None, each.context.tool, each.context.program) if each else (False, "", "")
+        )
 
-def _entry_for(file: FolderFile, scan: _Scan, folder: WatchedFolder) -> ProcessedFile:
-    """Files that were copied in together get consecutive times, compressed where they would overlap."""
-    from_s = 0.0
-    if (before := folder.processed.get(file.name)) and before.start_digest == scan.start_digest:
-        if not before.done and before.size == file.size:
-            return msgspec.structs.replace(before, modified_s=file.modified_s)
-        from_s = before.to_s if before.done else before.from_s
-    now_s, length_s = time.time(), scan.duration_s - from_s
-    ended_s = file.modified_s if EARLIEST_TIME.timestamp() + length_s < file.modified_s < now_s else now_s
-    began_s = max(ended_s - length_s, min(folder.latest_end_s, now_s + 60))
-    ended_s = max(ended_s, began_s + _SHORTEST_SPAN_S)
-    return ProcessedFile(
-        file.name,
-        file.size,
-        file.modified_s,
-        False,
-        scan.start_digest,
-        from_s,
-        scan.duration_s,
-        began_s,
-        ended_s,
-    )
+    runs = [(*key, len(list(run))) for key, run in groupby(ticks, state)]
+    any_counted = any(counted for counted, *_ in runs)
+    uncounted = sum(count for counted, *_, count in runs if not counted)
+    reports = []
+    for index, (counted, tool, program, count) in enumerate(runs):
+        if not tool:  # a tool that was there before and after has stayed
+            before, after = (
+                next((run[1:3] for run in side if run[1]), None)
+                for side in (runs[:index][::-1], runs[index:])
+            )
+            tool, program = before if before and before == after else (tool, program)
+        is_stopped = counted or (any_counted and uncounted < _FEWEST_OWN_TICKS)
+        values = Values(
+            tool=tool or only_tool, program=program, execution="stopped" if is_stopped else "unknown"
+        )
+        reports.append(ControllerReport(values, first / TICKS_PER_S))
+        first += count
+    return reports

@@ -80,7 +80,7 @@ def replay(
             on_row()
         yield replayer.finish()
 
-    for batch in batches(Packer(plant.gateway).pack(messages())):
+    for batch in batches(Packer.of(plant, plant.machine(machine)).pack(messages())):
         retry_until_available(partial(sink.deliver, batch), stop)
     return replayer.counts
 

@@ -3,6 +3,8 @@
 import hashlib
 import logging
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -42,3 +44,15 @@ def save_state(path: Path, state: msgspec.Struct) -> None:
         replace_file(path, msgspec.json.encode(state), durable=False)
     except OSError as error:
         log.warning("Cannot write %s: %s", path, error.strerror)
+
+
+def read_lines(path: Path, kind: type[State]) -> Iterator[State]:
+    with suppress(FileNotFoundError), path.open("rb") as lines:
+        for line in lines:
+            with suppress(msgspec.DecodeError):  # a line left incomplete by a power cut
+                yield msgspec.json.decode(line, type=kind)
+
+
+def append_line(path: Path, line: msgspec.Struct) -> None:
+    with path.open("ab") as lines:
+        lines.write(b"\n" + msgspec.json.encode(line))

@@ -1,83 +1,115 @@
-"""Dividing a stream's tracks into windows while the tool cuts."""
+"""Giving a stream's tracks to the library's splitter while the tool cuts, and sending its windows."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 import msgspec
 
-from toolwear.core.vocabulary import STREAMS, Context, Stream, stream_of
+from toolwear.core.vocabulary import GAP, STREAMS, Context, Stream, stream_of
 from toolwear.messages.builder import MessageBuilder
 from toolwear.messages.records import Window
-from toolwear.signals.windows import window_s
+from toolwear.signals.trimming import LONGEST_RETRACT_S
+from toolwear.signals.windows import Splitter
 from toolwear_services.gateway.cutting import TICKS_PER_S
 from toolwear_services.gateway.inputs import Block
-from toolwear_services.gateway.tracks import Track, track_for
+from toolwear_services.gateway.tracks import Track, TrackSlice, track_for
 
-BRIDGED_TICKS = TICKS_PER_S  # a retract of up to a second stays inside its window
+_RETRACT_TICKS = round(LONGEST_RETRACT_S * TICKS_PER_S)
+
+
+def ticks_of(start_s: float, end_s: float) -> slice:
+    """At least one."""
+    first = math.floor(start_s * TICKS_PER_S + 1e-3)
+    return slice(first, max(round(end_s * TICKS_PER_S), first + 1))
+
+
+def holds_cutting(cutting_ticks: int, ticks: int) -> bool:
+    """Whether so many ticks hold enough cutting for an inference."""
+    return cutting_ticks >= min(TICKS_PER_S, ticks / 2)
 
 
 @dataclass(slots=True)
-class WindowSpan:
-    """The ticks of one window, with sums over those in which the tool cut."""
+class _Cut:
+    """Cutting within one segment, with its retracts. Its splitter counts seconds from the tick `first`."""
 
     first: int
-    end: int = 0
-    cutting_ticks: int = 0
-    spindle_rpm_sum: float = 0.0
-    feed_mm_min_sum: float = 0.0
+    splitter: Splitter
+    seen_from_s: float  # the idling before a cut shows the splitter where the entry ends
+    end_s: float = 0.0
+    # For each tick: the spindle speed and the feed, or None in a retract.
+    speeds: list[tuple[float, float] | None] = field(default_factory=list)
 
 
 class _Windower:
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
         self.tracks: dict[str, Track] = {}
-        self.open: WindowSpan | None = None
-        self._length_ticks = 1
+        self._cut: _Cut | None = None
+        self._idle_since = -math.inf
 
-    def step(
-        self, tick: int, cutting: bool, spindle_rpm: float | None, feed_mm_min: float | None
-    ) -> WindowSpan | None:
-        """The span that this tick completes, if any."""
+    def step(self, tick: int, cutting: bool, spindle_rpm: float | None, feed_mm_min: float | None) -> None:
         if cutting and self.tracks:
-            if self.open is None:
-                fastest_hz = max(track.template.rate_hz for track in self.tracks.values())
-                self.open, self._length_ticks = (
-                    WindowSpan(tick),
-                    round(window_s(self.stream, fastest_hz) * TICKS_PER_S),
-                )
-            self.open.end = tick + 1
-            self.open.cutting_ticks += 1
-            self.open.spindle_rpm_sum += spindle_rpm or float("nan")
-            self.open.feed_mm_min_sum += feed_mm_min or float("nan")
-        span = self.open
-        if span and (tick + 1 - span.first >= self._length_ticks or tick + 1 - span.end > BRIDGED_TICKS):
-            return self.close()
-        return None
+            self._cut = self._cut or self._begin_cut(tick)
+            self._cut.end_s, self._idle_since = (tick + 1 - self._cut.first) / TICKS_PER_S, tick + 1
+        if self._cut:
+            self._cut.speeds.append((spindle_rpm or math.nan, feed_mm_min or math.nan) if cutting else None)
 
-    def close(self) -> WindowSpan | None:
-        """The open span, unless it holds too little cutting for an inference."""
-        span, self.open = self.open, None
-        return span if span and span.cutting_ticks >= min(TICKS_PER_S, self._length_ticks / 2) else None
+    def windows(
+        self, builder: MessageBuilder, context: Callable[[], Context], ends: bool = False
+    ) -> Iterator[Window]:
+        """Those that have become certain. `ends` ends the cut, as a pause does."""
+        if (cut := self._cut) is None:
+            return
+        splitter, ticks = cut.splitter, len(cut.speeds)
+        if ends := ends or cut.first + ticks - self._idle_since > _RETRACT_TICKS:
+            self._cut = None
+            if not holds_cutting(ticks - cut.speeds.count(None), round(splitter.length_s * TICKS_PER_S)):
+                return
+        elif not splitter.is_due(cut.end_s):
+            return
+        seen_s = cut.seen_from_s, ticks / TICKS_PER_S
+        seen = [part.channel for part in self._slices(cut.first, *seen_s) if part.channel is not None]
+        for start_s, end_s in splitter.split(seen, seen_s, cut.end_s, ends):
+            yield from self._window(cut, start_s, end_s, builder, context())
+        cut.seen_from_s = splitter.next_s
 
-    def windows(self, span: WindowSpan, builder: MessageBuilder, context: Context) -> Sequence[Window]:
-        """One window, or none where no channel has samples for the span."""
-        start_s, ticks = span.first / TICKS_PER_S, span.end - span.first
-        slices = [track.between(start_s, span.end / TICKS_PER_S) for track in self.tracks.values()]
+    def drop_before(self, tick: int) -> None:
+        cut = self._cut
+        needed_s = cut.first / TICKS_PER_S + cut.seen_from_s if cut else (tick - _RETRACT_TICKS) / TICKS_PER_S
+        for track in self.tracks.values():
+            track.drop_before(needed_s)
+
+    def _begin_cut(self, tick: int) -> _Cut:
+        idle_s = min(tick - self._idle_since, _RETRACT_TICKS) / TICKS_PER_S
+        is_recorded = not any(GAP in part.flags for part in self._slices(tick, -idle_s, 0.0))
+        fastest_hz = max(track.template.rate_hz for track in self.tracks.values())
+        return _Cut(tick, Splitter(self.stream, fastest_hz), -idle_s if is_recorded else 0.0)
+
+    def _slices(self, tick: int, start_s: float, end_s: float) -> list[TrackSlice]:
+        origin_s = tick / TICKS_PER_S
+        return [track.between(origin_s + start_s, origin_s + end_s) for track in self.tracks.values()]
+
+    def _window(
+        self, cut: _Cut, start_s: float, end_s: float, builder: MessageBuilder, context: Context
+    ) -> Iterator[Window]:
+        """None where no channel has samples for the span, or where it is mostly a retract."""
+        slices = self._slices(cut.first, start_s, end_s)
         present = [(part.channel, part.first_sample) for part in slices if part.channel is not None]
-        if not present:
-            return ()
-        header = builder.header(
-            self.stream,
-            start_s,
-            ticks / TICKS_PER_S,
-            first_sample=max(present, key=lambda each: each[0].rate_hz)[1],
-            context=at_speed(
-                context, span.spindle_rpm_sum / span.cutting_ticks, span.feed_mm_min_sum / span.cutting_ticks
-            ),
-            cutting_share=span.cutting_ticks / ticks,
-            flags=tuple(sorted({flag for part in slices for flag in part.flags})),
-        )
-        return (Window(header, tuple(channel for channel, _ in present)),)
+        ticks = cut.speeds[ticks_of(start_s, end_s)]
+        speeds = [each for each in ticks if each]
+        if present and speeds and holds_cutting(len(speeds), len(ticks)):
+            spindle_rpm, feed_mm_min = (sum(each) / len(speeds) for each in zip(*speeds, strict=True))
+            header = builder.header(
+                self.stream,
+                cut.first / TICKS_PER_S + start_s,
+                round(end_s - start_s, 6),
+                first_sample=max(present, key=lambda each: each[0].rate_hz)[1],
+                context=at_speed(context, spindle_rpm, feed_mm_min),
+                cutting_share=len(speeds) / len(ticks),
+                flags=tuple(sorted({flag for part in slices for flag in part.flags})),
+            )
+            yield Window(header, tuple(channel for channel, _ in present))
 
 
 class Windowers:
@@ -119,19 +151,17 @@ class Windowers:
     ) -> Iterator[Window]:
         """The windows that this tick completes."""
         for windower in self._streams.values():
-            if span := windower.step(tick, cutting, spindle_rpm, feed_mm_min):
-                yield from windower.windows(span, builder, context())
+            windower.step(tick, cutting, spindle_rpm, feed_mm_min)
+            yield from windower.windows(builder, context)
 
     def close(self, builder: MessageBuilder, context: Context) -> Iterator[Window]:
         for windower in self._streams.values():
-            if span := windower.close():
-                yield from windower.windows(span, builder, context)
+            yield from windower.windows(builder, lambda: context, ends=True)
 
     def drop_before(self, tick: int) -> None:
         """Drops the samples that no window from this tick on can need."""
         for windower in self._streams.values():
-            for track in windower.tracks.values():
-                track.drop_before((windower.open.first if windower.open else tick) / TICKS_PER_S)
+            windower.drop_before(tick)
 
 
 def at_speed(context: Context, spindle_rpm: float | None, feed_mm_min: float | None) -> Context:

@@ -23,7 +23,7 @@ from toolwear.evaluation.scores import rmse
 from toolwear.features.extract import extract
 from toolwear.features.sound import LEVEL
 from toolwear.signals.channels import Channel
-from toolwear.signals.trimming import cutting_span_s
+from toolwear.signals.trimming import steady_spans_s
 
 _CLIP_S = 1.0  # both sides get clips of one length
 _LEAST_ROWS, _MOST_ROWS = 10, 400
@@ -103,7 +103,7 @@ def _run_in_pair(dataset: Dataset, row: DatasetRow) -> _Pair | None:
         channels = [one for one in read_row_channels(dataset, row) if stream_of(one.modality) == "sensors"]
     except ToolwearError:
         return None
-    first_s, last_s = cutting_span_s(channels) if channels else (0.0, 0.0)
+    first_s, last_s = steady_spans_s(channels, max((one.duration_s for one in channels), default=0.0))[0]
     pause_s, middle_s = first_s / 3, (first_s + last_s) / 2  # well clear of the entry
     cutting = [one.between(middle_s, min(middle_s + pause_s, last_s)) for one in channels]
     return _Pair(row, list(_clips(cutting)), list(_clips([one.between(0, pause_s) for one in channels])))

@@ -1,7 +1,7 @@
 """The one way from samples to features, for training, gateways and agents."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -33,9 +33,39 @@ def extract_at(
     )
 
 
+def extract_for(
+    models_rates_hz: Iterable[Mapping[str, float]],
+    stream: Stream,
+    channels: Sequence[Channel],
+    conditions: Conditions,
+) -> Features:
+    """At the channels' own rates and at each model's, for a receiver that has no samples to resample."""
+    own_hz = {one.name: one.rate_hz for one in channels}
+    features = replace(extract(stream, channels, conditions), rates_hz=own_hz)
+    for rates_hz in models_rates_hz:
+        if features_at(rates_hz, features) is None:
+            taken_hz = {name: rates_hz.get(name, rate_hz) for name, rate_hz in own_hz.items()}
+            other = replace(extract_at(rates_hz, stream, channels, conditions), rates_hz=taken_hz)
+            features = replace(features, resampled=(*features.resampled, other))
+    return features
+
+
+def features_at(rates_hz: Mapping[str, float], sent: Features) -> Features | None:
+    """Those of `extract_for`'s features that `extract_at` would have made, if it made them."""
+    wanted_hz = {name: rates_hz.get(name, own_hz) for name, own_hz in sent.rates_hz.items()}
+    for features in (sent, *sent.resampled):
+        if all(_is_same_rate(features.rates_hz.get(name, 0.0), hz) for name, hz in wanted_hz.items()):
+            return features
+    return None
+
+
+def _is_same_rate(one_hz: float, other_hz: float) -> bool:
+    return math.isclose(one_hz, other_hz, rel_tol=0.02)
+
+
 def _at_rate(channel: Channel, rate_hz: float) -> Channel:
     """A faulty channel stays as it is: resampling would hide its fault."""
-    if math.isclose(channel.rate_hz, rate_hz, rel_tol=0.02) or fault_of(channel):
+    if _is_same_rate(channel.rate_hz, rate_hz) or fault_of(channel):
         return channel
     import soxr
 

@@ -16,7 +16,7 @@ FRAME_STATISTICS = ("mean", "rms", "kurtosis", "skewness", "variance", "peak", "
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Features:
-    """All that a model gets of a window. Depends on the window alone, never on a model."""
+    """All that a model gets of a window. Depends on the window and the sample rates alone."""
 
     stream: Stream
     duration_s: float
@@ -27,3 +27,7 @@ class Features:
     """Channels that were left out, and why. Stored."""
     frames: dict[str, NDArray[Any]] = field(default_factory=dict)
     """The networks' inputs. Not stored."""
+    rates_hz: dict[str, float] = field(default_factory=dict)
+    """From a gateway: the rate at which each channel was taken. Those of release 0.1.0 name none."""
+    resampled: tuple["Features", ...] = ()
+    """From a gateway: the same window at the rates of the machine's models."""

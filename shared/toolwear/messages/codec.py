@@ -3,6 +3,7 @@
 Samples travel as little-endian bytes in their native width, and are decoded without a copy.
 """
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -18,6 +19,7 @@ from toolwear.messages.records import Envelope, MachineEvent, Message, Window, W
 from toolwear.signals.channels import Channel
 
 MESSAGE_VERSION = 1
+MAX_MODEL_RATES = 4  # sets of sample rates at which one window's features travel, besides its own
 _MAGIC = b"TW"
 _WINDOW = _MAGIC + bytes([MESSAGE_VERSION]) + b"w"
 _EVENT = _MAGIC + bytes([MESSAGE_VERSION]) + b"e"
@@ -38,17 +40,19 @@ class _Channel(msgspec.Struct):
     scale: float
 
 
-class _Features(msgspec.Struct):
+class _Features(msgspec.Struct, omit_defaults=True):
     version: int
     values: dict[str, float]
     faults: dict[str, ChannelFault]
     frames: Annotated[dict[str, _Array], msgspec.Meta(max_length=4 * MAX_CHANNELS)]
+    rates_hz: Annotated[dict[str, float], msgspec.Meta(max_length=MAX_CHANNELS)] = {}
 
 
 class _Window(msgspec.Struct, omit_defaults=True):
     header: WindowHeader
     channels: Annotated[tuple[_Channel, ...], msgspec.Meta(max_length=MAX_CHANNELS)] = ()
     features: _Features | None = None
+    resampled: Annotated[tuple[_Features, ...], msgspec.Meta(max_length=MAX_MODEL_RATES)] = ()
 
 
 _encoder = msgspec.msgpack.Encoder()
@@ -67,6 +71,7 @@ def encode(message: Message) -> Envelope:
             for c in message.channels
         ),
         None if features is None else _pack_features(features),
+        () if features is None else tuple(map(_pack_features, features.resampled)),
     )
     return Envelope(header.stream, header.machine, _WINDOW + _encoder.encode(body))
 
@@ -99,7 +104,7 @@ def _unpack(array: _Array) -> NDArray[Any]:
 
 def _pack_features(features: Features) -> _Features:
     frames = {name: _pack(array) for name, array in features.frames.items()}
-    return _Features(FEATURE_VERSION, features.values, features.faults, frames)
+    return _Features(FEATURE_VERSION, features.values, features.faults, frames, features.rates_hz)
 
 
 def _unpack_window(body: _Window) -> Window:
@@ -107,8 +112,13 @@ def _unpack_window(body: _Window) -> Window:
     channels = tuple(
         Channel(c.name, c.modality, c.rate_hz, _unpack(c.samples), c.kind, c.scale) for c in body.channels
     )
-    if (sent := body.features) is None:
+    if body.features is None:
         return Window(header, channels)
+    resampled = tuple(_unpack_features(each, header) for each in body.resampled)
+    return Window(header, channels, replace(_unpack_features(body.features, header), resampled=resampled))
+
+
+def _unpack_features(sent: _Features, header: WindowHeader) -> Features:
     if sent.version != FEATURE_VERSION:
         raise ToolwearError(
             f"The gateway sent features of version {sent.version}, but this agent needs {FEATURE_VERSION}. "
@@ -116,5 +126,6 @@ def _unpack_window(body: _Window) -> Window:
         )
     frames = {name: _unpack(array) for name, array in sent.frames.items()}
     conditions = header.context.conditions
-    features = Features(header.stream, header.duration_s, conditions, sent.values, sent.faults, frames)
-    return Window(header, channels, features)
+    return Features(
+        header.stream, header.duration_s, conditions, sent.values, sent.faults, frames, sent.rates_hz
+    )

@@ -41,7 +41,7 @@ def check_window(window: Window) -> Window:
         # A slow channel's one sample may outlast the window.
         if (len(channel.samples) - 1) / channel.rate_hz > 2 * header.duration_s:
             raise ToolwearError(f"{channel.name} has more samples than its rate gives in this window.")
-    if (features := window.features) is not None:
+    for features in (window.features, *window.features.resampled) if window.features else ():
         _check_range("the number of features", len(features.values) + len(features.faults), 0, MAX_VALUES)
         _check_names([*features.values, *features.faults])
         if not all(map(math.isfinite, features.values.values())):

@@ -1,5 +1,6 @@
 """Whether a model fits a machine or a data set. The agents, the registry, `doctor` and `predict` ask here."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -9,7 +10,7 @@ from toolwear.files.recordings.units import differ
 from toolwear.models.bundle import Bundle
 from toolwear.signals.channels import ChannelSpec
 
-_RATE_TOLERANCE = 0.02
+_LOWEST_RATE_SHARE = 0.98
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,9 +62,7 @@ def channel_differences(bundle: Bundle, channels: Sequence[ChannelSpec]) -> Iter
         elif differ(here.unit, trained.unit):
             text = f"{here.name} was in {trained.unit} in training and is in {here.unit} here"
             yield ChannelDifference("unit", stream, text)
-        elif here.kind == "waveform" and here.rate_hz and trained_hz:
-            ratio = here.rate_hz / trained_hz
-            # Sound is always resampled, so a higher rate does it no harm.
-            if ratio < 1 - _RATE_TOLERANCE or (ratio > 1 + _RATE_TOLERANCE and stream != "sound"):
-                text = f"{here.name} had {trained_hz:,g} Hz in training and {here.rate_hz:,g} Hz here"
-                yield ChannelDifference("rate", stream, text)
+        # Channels are resampled, which cannot bring back what a lower rate has lost.
+        elif here.kind == "waveform" and (here.rate_hz or math.inf) < _LOWEST_RATE_SHARE * (trained_hz or 0):
+            text = f"{here.name} had {trained_hz:,g} Hz in training and {here.rate_hz:,g} Hz here"
+            yield ChannelDifference("rate", stream, text)

@@ -1,6 +1,7 @@
-"""Finding the steady cut between the idling, entry and exit of a finished recording."""
+"""Finding the steady cuts between the idling, entries and exits in a run of samples."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,33 +11,40 @@ from toolwear.signals.channels import Channel
 SHORTEST_BLOCK_S = 0.1
 FEWEST_BLOCKS, MOST_BLOCKS = 10, 200
 SAMPLES_PER_BLOCK = 500  # enough to judge a block's load, however long the recording
-IDLE_SHARE, STEADY_SHARE = 0.55, 0.88  # of the load while cutting
+PAUSE_SHARE, IDLE_SHARE, STEADY_SHARE = 0.45, 0.55, 0.88  # of the load while cutting
+LONGEST_RETRACT_S = 1.0  # a longer pause ends a cut
 
 
-def cutting_span_s(channels: Sequence[Channel]) -> tuple[float, float]:
-    """Start and end of the cut. An end at which most channels do not show idling is left as it is."""
-    total_s = max(channel.duration_s for channel in channels)
+def steady_spans_s(
+    channels: Sequence[Channel], total_s: float, trims_start: bool = True, trims_end: bool = True
+) -> list[tuple[float, float]]:
+    """Start and end of each cut. An end at which most channels do not show idling is left as it is."""
     blocks = min(int(total_s / SHORTEST_BLOCK_S), MOST_BLOCKS)
-    if blocks < FEWEST_BLOCKS:
-        return 0.0, total_s
+    share = _share_of_cutting_load(channels, total_s, blocks)
+    steady = np.flatnonzero(share >= STEADY_SHARE).tolist()
+    if not steady:
+        return [(0.0, total_s)]
+    edges = [steady[0] if trims_start and (share[: steady[0]] < IDLE_SHARE).any() else 0]
+    for before, after in pairwise(steady):
+        if (share[before:after] < PAUSE_SHARE).sum() * total_s / blocks > LONGEST_RETRACT_S:
+            edges += [before + 1, after]
+    edges.append(steady[-1] + 1 if trims_end and (share[steady[-1] :] < IDLE_SHARE).any() else blocks)
+    edges_s = [total_s if edge == blocks else total_s * edge / blocks for edge in edges]
+    return list(zip(edges_s[::2], edges_s[1::2], strict=True))
+
+
+def _share_of_cutting_load(channels: Sequence[Channel], total_s: float, blocks: int) -> NDArray[np.float64]:
+    """For each block, the median over the channels. Empty where no channel can show it."""
     loads = [
         _load(channel, blocks)
         for channel in channels
-        if channel.modality != "temperature"  # heat lags the cut
+        if blocks >= FEWEST_BLOCKS
+        and channel.modality != "temperature"  # heat lags the cut
         and channel.duration_s > 0.99 * total_s
         and len(channel.samples) >= blocks * (1 if channel.kind == "level" else 8)
     ]
     shares = [load / cutting for load in loads if (cutting := np.quantile(load, 0.8)) > 0]
-    if not shares:
-        return 0.0, total_s
-    share = np.median(shares, axis=0)
-    steady = np.flatnonzero(share >= STEADY_SHARE)
-    if len(steady) == 0:
-        return 0.0, total_s
-    first, last = int(steady[0]), int(steady[-1]) + 1
-    start_s = total_s * first / blocks if (share[:first] < IDLE_SHARE).any() else 0.0
-    end_s = total_s * last / blocks if (share[last:] < IDLE_SHARE).any() else total_s
-    return start_s, end_s
+    return np.median(shares, axis=0) if shares else np.empty(0)
 
 
 def _load(channel: Channel, blocks: int) -> NDArray[np.float64]:

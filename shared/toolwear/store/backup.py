@@ -7,8 +7,11 @@ from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
+from sqlalchemy import func, select
+
 from toolwear.core.errors import ToolwearError
 from toolwear.store.database import Database
+from toolwear.store.stream_tables import machine_events, machine_status
 
 _NOT_EMBEDDED = (
     "This works only with the embedded database. For PostgreSQL, use pg_dump and pg_restore: "
@@ -56,6 +59,17 @@ def restore(url: str, backup: Path) -> Path | None:
     except OSError as error:
         raise ToolwearError(f"Cannot restore {backup}: {error}") from error
     return aside
+
+
+def last_heard(url: str) -> dict[str, datetime]:
+    """The time of each machine's last heartbeat, or of its last event where the heartbeats have expired."""
+    events, status = machine_events.c, machine_status.c
+    heartbeat = select(func.max(events.time)).where(
+        events.machine == status.machine, events.kind == "heartbeat"
+    )
+    query = select(status.machine, func.coalesce(heartbeat.scalar_subquery(), status.time))
+    with closing(Database(url)) as database, database.read() as connection:
+        return dict(connection.execute(query).all())
 
 
 def _is_whole(path: Path) -> bool:

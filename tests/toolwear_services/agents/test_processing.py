@@ -10,12 +10,13 @@ from tests.support.messages import count, event, rows, window
 from tests.support.plants import write_plant
 from toolwear.features.extract import extract
 from toolwear.features.records import Features
-from toolwear.messages.codec import encode
+from toolwear.messages.codec import decode, encode
 from toolwear.messages.records import Window
 from toolwear.plant.file import load_plant
 from toolwear.shop.live_models import LiveModels
 from toolwear_services.agents.processing import Processor
 from toolwear_services.cli.embedded import make_processor, open_database
+from toolwear_services.gateway.packing import Packer
 
 INFERENCES = "SELECT wear_um, chip_probabilities, flags FROM readings ORDER BY time"
 
@@ -89,3 +90,26 @@ def test_a_sensor_at_another_rate_is_resampled_to_the_model_s_rate(store):
         return json.loads(rows(database, "SELECT features FROM windows")[0][0])["force_x.band_1"]
 
     assert tone_at(40_000) == pytest.approx(tone_at(5000), rel=0.05)
+
+
+@pytest.mark.parametrize("gateway_model", ["named", "named before", "lost", "never named"])
+def test_features_of_a_sensor_at_another_rate_give_what_its_samples_give(store, tmp_path, gateway_model):
+    samples = np.random.default_rng(0).normal(2000, 500, 40_000)
+    headers = [window(number).header for number in range(3)]
+    sent = [Window(h, (replace(window().channels[0], rate_hz=40_000, samples=samples),)) for h in headers]
+
+    def packed(*models):
+        plant = load_plant(write_plant(tmp_path, models=models, gateway={"send": "features"}))
+        return [decode(each.payload) for each in Packer.of(plant, plant.machines[0]).pack(sent)]
+
+    if gateway_model == "named before":
+        packed(sensor_bundle())
+    models = {"named": [sensor_bundle()], "lost": ["gone.toolwear"]}.get(gateway_model, [])
+    messages = packed(*models)
+    assert [bool(each.channels) for each in messages] == [True] + [gateway_model == "lost"] * 2
+    database = store(messages)
+    is_refused = gateway_model == "never named"
+    expected = store(sent[:1] if is_refused else sent)
+    for query in (INFERENCES, "SELECT features FROM windows ORDER BY time"):
+        assert rows(database, query) == rows(expected, query)
+    assert count(database, "set_aside WHERE reason LIKE '%other sample rates%'") == is_refused

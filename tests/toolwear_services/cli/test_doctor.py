@@ -113,11 +113,8 @@ def test_a_missing_driver_names_its_extra(tmp_path, monkeypatch):
         ({"x": "force"}, {}, "problem: x was force"),
         ({"x": "sound"}, {}, "problem: The machine has no sound channel"),
         ({"x": "vibration", "y": "force"}, {}, "warning: It was trained with y too"),
-        (
-            {"x": "vibration"},
-            {"trained_rates_hz": {"x": 250}},
-            "warning: x had 250 Hz in training and 8,000 Hz",
-        ),
+        ({"x": "vibration"}, {"trained_rates_hz": {"x": 250}}, "ok: It fits"),
+        ({"x": "vibration"}, {"trained_rates_hz": {"x": 50_000}}, "warning: x had 50,000 Hz in training"),
     ],
 )
 def test_a_model_is_checked_against_the_sensors(tmp_path, channels, card, expected):

@@ -1,9 +1,13 @@
 import errno
+import json
 import os
 import time
+from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 import soundfile
+from click.testing import CliRunner
 
 from tests.support.gateway import (
     CUTTING,
@@ -15,21 +19,32 @@ from tests.support.gateway import (
     running,
     windows,
 )
+from tests.support.messages import rows
+from tests.support.plants import write_plant
 from tests.support.waiting import wait_until
 from toolwear.core.errors import UnavailableError
+from toolwear.plant.file import load_plant
+from toolwear_services.cli import main
+from toolwear_services.cli.embedded import make_processor, open_database
 from toolwear_services.gateway.inputs import Connections, ControllerReport
-from toolwear_services.gateway.sources.folder import ProcessedFile, WatchedFolder
+from toolwear_services.gateway.processed_files import ProcessedFiles, ProcessedPart
+from toolwear_services.gateway.sources.folder import WatchedFolder
 from toolwear_services.gateway.spool import Spool
+from toolwear_services.gateway.state import digest, machine_folder
+from toolwear_services.planner.service import Planner
 
 ONE_CUT = [(2, 100), (3, 900), (2, 100)]
+
+
+def folder_source(channel="microphone"):
+    channels = [{"name": channel, "modality": "sound"}]
+    return {"kind": "folder", "path": "in", "settle_s": 0.1, "channels": channels}
 
 
 @pytest.fixture
 def plant(tmp_path):
     (tmp_path / "in").mkdir()
-    channels = [{"name": "microphone", "modality": "sound"}]
-    source = {"kind": "folder", "path": "in", "settle_s": 0.1, "channels": channels}
-    return plant_of(tmp_path, {"name": "mill", "tool": "T1", "sources": [source]})
+    return plant_of(tmp_path, {"name": "mill", "tool": "T1", "sources": [folder_source()]})
 
 
 def record(path, levels, age_s=0.0):
@@ -50,8 +65,8 @@ def test_a_file_is_processed_once_and_only_its_cutting_counts(plant, tmp_path):
     with running(plant, sink):
         wait_until(lambda: segments(sink) == [3])
     [window] = windows(sink.messages)
-    assert (window.header.context.tool, window.header.duration_s) == ("T1", 3)
-    assert time.time() - window.header.time.timestamp() == pytest.approx(605, abs=100)
+    assert (window.header.context.tool, window.header.duration_s) == ("T1", 7)
+    assert time.time() - window.header.time.timestamp() == pytest.approx(607, abs=100)
     os.utime(tmp_path / "in/a.wav", (time.time() - 500,) * 2)
     record(tmp_path / "in/b.wav", [(4, 100)], age_s=400)
     record(tmp_path / "in/c.wav", [(4, 900)], age_s=300)
@@ -61,7 +76,7 @@ def test_a_file_is_processed_once_and_only_its_cutting_counts(plant, tmp_path):
 
 
 def test_a_file_that_is_still_growing_is_not_complete(plant, tmp_path):
-    folder = WatchedFolder(plant.machines[0].sources[0], tmp_path / "processed.jsonl")
+    folder = WatchedFolder(plant.machines[0].sources[0], ProcessedFiles(tmp_path / "processed.jsonl"))
     with (tmp_path / "in/a.csv").open("wb", buffering=0) as file:
         for _ in range(3):
             file.write(b"1\n")
@@ -71,18 +86,14 @@ def test_a_file_that_is_still_growing_is_not_complete(plant, tmp_path):
 
 
 def test_the_list_of_processed_files_drops_only_files_that_are_long_gone(plant, tmp_path, monkeypatch):
-    monkeypatch.setattr("toolwear_services.gateway.sources.folder._KEPT_ABSENT_FILES", 2)
-    settings = plant.machines[0].sources[0]
-    folder = WatchedFolder(settings, tmp_path / "processed.jsonl")
+    monkeypatch.setattr("toolwear_services.gateway.processed_files._KEPT_ABSENT_FILES", 2)
+    processed = ProcessedFiles(tmp_path / "processed.jsonl")
     for number in range(9):
-        folder.record(ProcessedFile(f"{number}.wav", 1, 0.0, True, ended_s=number))
+        processed.record(ProcessedPart(f"{number}.wav", 1, 0.0, True, ended_s=number))
     (tmp_path / "in/0.wav").write_bytes(b"x")
-    folder.complete_files()
-    assert list(WatchedFolder(settings, tmp_path / "processed.jsonl").processed) == [
-        "0.wav",
-        "7.wav",
-        "8.wav",
-    ]
+    WatchedFolder(plant.machines[0].sources[0], processed).complete_files()
+    kept = ProcessedFiles(tmp_path / "processed.jsonl")
+    assert [number for number in range(9) if kept.parts_of(f"{number}.wav")] == [0, 7, 8]
 
 
 def test_of_a_file_that_grows_after_a_pause_only_the_new_part_is_processed(plant, tmp_path):
@@ -171,3 +182,94 @@ def test_a_file_whose_last_messages_met_a_full_disk_is_processed_again(plant, tm
             wait_until(lambda: refused)
     with running(plant, sink := CollectingSink()):
         wait_until(lambda: segments(sink) == [3], 30)
+
+
+def test_renaming_the_first_channel_takes_no_file_again(plant, tmp_path):
+    record(old := tmp_path / "in/old.wav", ONE_CUT, age_s=900)
+    released = {"name": old.name, "size": old.stat().st_size, "modified_s": old.stat().st_mtime, "done": True}
+    (state := machine_folder(plant, "mill")).mkdir(parents=True)
+    (state / f"folder-{digest('microphone')}.jsonl").write_text(json.dumps(released | {"version": 1}))
+    sink = CollectingSink()
+    for seconds, channel in ((1, "mic"), (2, "sound"), (4, "microphone")):
+        record(tmp_path / f"in/{seconds}.wav", [(seconds, 900)], age_s=600 - 10 * seconds)
+        with running(plant_of(tmp_path, {"name": "mill", "sources": [folder_source(channel)]}), sink):
+            wait_until(lambda seconds=seconds: seconds in segments(sink))
+    assert counted_once_s(sink) == pytest.approx(7)
+
+
+def counted_once_s(sink):
+    """As the database does, it keeps one of the events that have the same key."""
+    return cutting_s({(e.capture_id, e.stretch): e for e in events(sink.messages, "stretch")}.values())
+
+
+def test_a_file_that_grew_after_a_kill_in_mid_file_counts_once(plant, tmp_path):
+    sink = CollectingSink()
+    record(tmp_path / "in/a.wav", ONE_CUT, age_s=600)
+    with running(plant, sink):
+        wait_until(lambda: segments(sink))
+    [list_file] = tmp_path.rglob("folder-*.jsonl")
+    list_file.write_bytes(list_file.read_bytes()[:-20])
+    record(tmp_path / "in/a.wav", [*ONE_CUT, (1, 100), (2, 900), (1, 100)], age_s=500)
+    with running(plant, sink):
+        wait_until(lambda: counted_once_s(sink) > 4)
+    assert counted_once_s(sink) == pytest.approx(5)
+
+
+class Cutting:
+    def reports(self, stop):
+        yield ControllerReport(CUTTING)
+        stop.wait()
+
+
+def test_a_file_that_was_being_written_during_a_restart_counts_once(plant, tmp_path):
+    sink = CollectingSink()
+    with running(plant, sink, connections={"mill": Connections({}, Cutting())}):
+        wait_until(lambda: any(each.cutting_clock_s for each in events(sink.messages, "heartbeat")))
+    [before] = events(sink.messages, "stretch")
+    # It began 20 s before the gateway did, so most of it was seen by no controller.
+    length_s = 20 + cutting_s([before])
+    record(tmp_path / "in/a.wav", [(length_s, 900)], age_s=time.time() - before.time.timestamp())
+    with running(plant, sink):
+        wait_until(lambda: counted_once_s(sink) > 10)
+    assert counted_once_s(sink) == pytest.approx(length_s, abs=0.3)
+
+
+@pytest.mark.parametrize("has_controller", [False, True])
+def test_files_since_a_backup_count_once_after_a_restore(tmp_path, has_controller):
+    (tmp_path / "in").mkdir()
+    machine = {"name": "mill", "tool": "5", "sources": [folder_source()]}
+    plant_file = write_plant(tmp_path, machine=machine, gateway={"heartbeat_s": 0.2})
+    plant = load_plant(plant_file)
+
+    def run_until(query, **options):
+        """The seconds of cutting that the planner then knows."""
+        with closing(open_database(plant)) as database:
+            with running(plant, make_processor(plant, database), **options):
+                wait_until(lambda: rows(database, query), 30)
+            Planner(plant, database).cycle(datetime.now(UTC))
+            return 60 * rows(database, "SELECT sum(cutting_min + unseen_min) FROM segments")[0][0]
+
+    def toolwear(command):
+        arguments = [command, str(plant_file), str(tmp_path / "backup.db")]
+        assert CliRunner().invoke(main, arguments, catch_exceptions=False).exit_code == 0
+
+    segment_ends = "SELECT 1 FROM machine_events WHERE kind = 'stretch' LIMIT 1 OFFSET {}".format
+    record(tmp_path / "in/a.wav", [(2, 900)], age_s=600)
+    assert run_until(segment_ends(0)) == pytest.approx(2)
+    toolwear("backup")
+    if has_controller:
+        cut = "SELECT 1 FROM machine_events WHERE kind = 'heartbeat' AND cutting_clock_s > 0"
+        total_s = run_until(cut, connections={"mill": Connections({}, Cutting())})
+        record(tmp_path / "in/b.wav", [(1.0, 900)], age_s=time.time() - last_cut_s(plant))
+        assert run_until("SELECT 1 FROM windows LIMIT 1 OFFSET 1") == pytest.approx(total_s)
+    else:
+        record(tmp_path / "in/b.wav", [(3, 900)], age_s=900)  # copied in with its old time
+        assert (total_s := run_until(segment_ends(1))) == pytest.approx(5)
+    toolwear("restore")
+    assert run_until(segment_ends(1)) == pytest.approx(total_s)
+
+
+def last_cut_s(plant):
+    with closing(open_database(plant)) as database:
+        [(text,)] = rows(database, "SELECT max(end_time) FROM segments")
+    return datetime.fromisoformat(text).replace(tzinfo=UTC).timestamp()

@@ -21,6 +21,11 @@ from toolwear_services.gateway.service import run_gateway
 MILL = {"name": "mill"}
 
 
+@pytest.fixture(autouse=True)
+def windows_at_once(monkeypatch):
+    monkeypatch.setattr("toolwear.signals.windows.LOOKAHEAD_S", 0.0)
+
+
 class Sensor:
     def __init__(self, name, working=True, skew_s=0.0):
         self.name, self.working, self.skew_s = name, working, skew_s

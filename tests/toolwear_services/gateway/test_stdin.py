@@ -4,8 +4,12 @@ import threading
 import numpy as np
 import pytest
 
+from tests.support.gateway import CUTTING, START_S, windows
 from toolwear.core.errors import ToolwearError
+from toolwear.plant.machines import GatewaySettings, Machine
 from toolwear.plant.sources import StdinSettings
+from toolwear_services.gateway.capture import Capture
+from toolwear_services.gateway.inputs import ControllerReport
 from toolwear_services.gateway.sources.stdin import StdinSource
 
 CHANNELS = [{"name": "x", "modality": "force", "scale": 0.5}, {"name": "y", "modality": "force"}]
@@ -53,3 +57,46 @@ def test_a_garbled_line_is_a_gap():
 def test_input_that_does_not_fit_the_channels_is_refused_with_the_cause(data):
     with pytest.raises(ToolwearError, match="2 numbers"):
         blocks(data)
+
+
+class Pipe(io.BytesIO):
+    """Samples that each hold the second in which they were taken. It is also the clock and the stop event."""
+
+    def __init__(self, seconds, waiting_s):
+        super().__init__(np.repeat(np.arange(100 * seconds) / 100 - waiting_s, 2).tobytes())
+        self.now_s = 0.0
+
+    def read(self, size):
+        data = super().read(size)
+        self.now_s = max([self.now_s + 0.001, *np.frombuffer(data)[-1:].tolist()])
+        return data
+
+    def wait(self, seconds):
+        self.now_s += max(seconds, 0)
+
+    def is_set(self):
+        return False
+
+    def blocks(self):
+        settings = StdinSettings(kind="stdin", rate_hz=100, format="float64", channels=CHANNELS)
+        return StdinSource(settings, self, lambda: self.now_s).blocks(self)
+
+
+@pytest.mark.parametrize("waiting_s", [0, 12, 100])
+def test_a_daq_that_started_first_gives_each_tool_its_own_samples(waiting_s):
+    pipe, capture = Pipe(waiting_s + 40, waiting_s), Capture(Machine(name="mill"), GatewaySettings(), START_S)
+    capture.report(ControllerReport(CUTTING, START_S))
+    capture.report(ControllerReport({"tool": "6"}, START_S + 20))
+    for block in pipe.blocks():
+        capture.add(block, START_S + pipe.now_s)
+    taken_s = {"5": [], "6": []}
+    for window in windows(capture.close(START_S + 40)):
+        taken_s[window.header.context.tool] += window.channels[0].samples.tolist()
+    assert (max(taken_s["5"]), min(taken_s["6"])) == pytest.approx((20, 20), abs=0.1)
+
+
+@pytest.mark.parametrize("seconds", [30, 1000])
+def test_a_file_that_is_piped_in_plays_in_real_time(seconds):
+    pipe = Pipe(seconds, waiting_s=seconds)
+    times_s = [pipe.now_s for _ in pipe.blocks()]
+    assert times_s[-1] - times_s[0] == pytest.approx(seconds, abs=3)

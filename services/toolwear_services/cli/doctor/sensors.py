@@ -15,6 +15,7 @@ from toolwear.plant.sources import FolderSettings
 from toolwear.signals.channels import Channel, ChannelSpec
 from toolwear_services.cli.doctor.findings import Finding
 from toolwear_services.cli.doctor.sampling import Trace
+from toolwear_services.gateway.processed_files import ProcessedFiles
 from toolwear_services.gateway.sources.folder import WatchedFolder
 from toolwear_services.gateway.tracks import is_held
 
@@ -97,8 +98,11 @@ def newest_recording(settings: FolderSettings) -> tuple[str, list[Channel]] | No
     from toolwear.files.recordings import stream_channels
 
     # With no list of files already read and no settling time, every recording counts as waiting.
-    files = WatchedFolder(settings.model_copy(update={"settle_s": 0}), Path(os.devnull)).complete_files()
-    specs = [ChannelSpec(each.name, each.modality, each.kind, each.column) for each in settings.channels]
+    at_once = settings.model_copy(update={"settle_s": 0})
+    files = WatchedFolder(at_once, ProcessedFiles(Path(os.devnull))).complete_files()
+    specs = [
+        ChannelSpec(each.name, each.modality, each.kind, each.column, each.unit) for each in settings.channels
+    ]
     failure = None
     for file in files[:-3:-1]:  # the very newest may still be being written
         try:

@@ -4,9 +4,12 @@ import io
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import suppress
-from threading import Event
+from itertools import chain
+from threading import Event, Thread
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -22,11 +25,22 @@ _LONGEST_LINE = 4096
 _LEAD_S = 2.0
 _PACE = 1.0005  # leaves room for a fast crystal
 _HEADER_LINES = 100
+_CATCHING_UP_S = 1.0
+_LIVE_PACE = 1.25  # samples that come no faster than this, against real time, are being taken now
+_MOST_BACKLOG_S, _MOST_BACKLOG_BYTES = 300.0, 128 * 2**20
+
+_Frames = tuple[NDArray[Any], bool]  # a row for each moment, and whether a gap came before them
+_Read = Future[_Frames | None]  # None at the end of the input
 
 
 class StdinSource:
-    def __init__(self, settings: StdinSettings, stream: BinaryIO | None = None) -> None:
-        self._settings = settings
+    def __init__(
+        self,
+        settings: StdinSettings,
+        stream: BinaryIO | None = None,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._settings, self._clock = settings, clock
         # Its own reader: a thread that is blocked in sys.stdin's would crash Python's shutdown.
         self._stream = stream or io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False), 2**16)
         self._frames = max(round(settings.rate_hz * _BLOCK_S), 1)
@@ -38,13 +52,13 @@ class StdinSource:
     def blocks(self, stop: Event) -> Iterator[Block]:
         """A file that is piped in is played in real time."""
         settings = self._settings
-        began_s, given_s, is_file = 0.0, 0.0, False
-        for frames, gap in self._text() if settings.format == "text" else self._binary():
-            began_s = began_s or time.monotonic()
+        coming = self._text() if settings.format == "text" else self._binary()
+        backlog, is_file = self._read_backlog(coming, stop)
+        began_s, given_s = self._clock(), 0.0
+        read_ahead = filter(None, (backlog.popleft().result() for _ in range(len(backlog))))
+        for frames, gap in chain(read_ahead, coming):
             given_s += len(frames) / settings.rate_hz
-            elapsed_s = time.monotonic() - began_s
-            early_s = given_s - _LEAD_S - elapsed_s * _PACE
-            is_file |= early_s > 0 and elapsed_s < _LEAD_S
+            early_s = given_s - _LEAD_S - (self._clock() - began_s) * _PACE
             if stop.wait(early_s if is_file else 0):
                 return
             channels = (
@@ -53,13 +67,36 @@ class StdinSource:
             )
             yield Block(tuple(channels), gap=gap)
 
-    def _binary(self) -> Iterator[tuple[NDArray[Any], bool]]:
+    def _read_backlog(self, coming: Iterator[_Frames], stop: Event) -> tuple[deque[_Read], bool]:
+        """What was waiting in the pipe, and whether it is a file.
+
+        A DAQ that started before the gateway looks like a file, until its backlog has been read. Given all
+        at once, that backlog is dated back from now.
+        """
+        backlog: deque[_Read] = deque()
+        size, read_s, since = 0, 0.0, None
+        while read_s < _MOST_BACKLOG_S and size < _MOST_BACKLOG_BYTES and not stop.is_set():
+            backlog.append(read := _start_reading(coming))
+            if not wait([read], _CATCHING_UP_S if since else None).done:
+                return backlog, False
+            if read.exception() or not (result := read.result()):
+                break
+            size, read_s = size + result[0].nbytes, read_s + len(result[0]) / self._settings.rate_hz
+            now_s = self._clock()
+            since_s, read_before_s = since = since or (now_s, read_s)
+            if now_s - since_s >= _CATCHING_UP_S:
+                if read_s - read_before_s <= _LIVE_PACE * (now_s - since_s):
+                    return backlog, False
+                since = now_s, read_s
+        return backlog, True
+
+    def _binary(self) -> Iterator[_Frames]:
         dtype, width = np.dtype(self._settings.format).newbyteorder("<"), len(self._settings.channels)
         frame_bytes = dtype.itemsize * width
         while count := len(data := self._stream.read(self._frames * frame_bytes)) // frame_bytes:
             yield np.frombuffer(data, dtype, count * width).reshape(count, width), False
 
-    def _text(self) -> Iterator[tuple[NDArray[Any], bool]]:
+    def _text(self) -> Iterator[_Frames]:
         rows: list[list[float]] = []
         unusable, gap, text = 0, False, ""
         while line := self._lines_in.readline(_LONGEST_LINE):
@@ -101,3 +138,17 @@ class StdinSource:
             f"Standard input has no lines of {len(self._settings.channels)} numbers, one for each channel "
             f"(line {self._lines}: {text[:60]!r}). Check the source's channels and format."
         )
+
+
+def _start_reading(coming: Iterator[_Frames]) -> _Read:
+    """In a daemon thread, since a pipe may stay silent for ever."""
+    read = _Read()
+
+    def run() -> None:
+        try:
+            read.set_result(next(coming, None))
+        except Exception as error:
+            read.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return read

@@ -75,7 +75,7 @@ def test_streamed_windows_are_those_of_the_whole_recording(tmp_path, modality, s
     def listed(windows):
         return [(one.start_s, one.duration_s, one.channels[0].samples.tobytes()) for one in windows]
 
-    assert listed(stream_windows(path, specs)) == listed(split_into_windows(read_channels(path, specs)))
+    assert listed(stream_windows(path, specs)) == listed(split_into_windows([read_channels(path, specs)]))
 
 
 @pytest.mark.parametrize("modality", ["sound", "vibration"])

@@ -1,0 +1,110 @@
+"""The lists of what has been taken from a machine's watched folders."""
+
+import time
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from toolwear.core.disk import replace_file
+from toolwear.plant.file import Plant
+from toolwear.plant.machines import Machine
+from toolwear.plant.sources import FolderSettings
+from toolwear_services.gateway.state import append_line, digest, machine_folder, read_lines
+
+_LISTS = "folder-*.jsonl"
+_KEPT_ABSENT_FILES = 5000  # files that were processed and then moved away
+
+
+class ProcessedPart(msgspec.Struct, frozen=True):
+    """A line of a list: a file, or what was added to it. The last line for a part counts."""
+
+    name: str
+    size: int
+    modified_s: float
+    done: bool
+    # A digest of its first samples, which tells a file that grew from a new one.
+    start_digest: str = msgspec.field(default="", name="opening")
+    from_s: float = 0.0  # the part of the recording that was processed
+    to_s: float = 0.0
+    began_s: float = 0.0  # and the times that it was given
+    ended_s: float = 0.0
+    # A second attempt gives the same keys, so that it counts nothing twice.
+    capture_id: str = ""
+    noted_s: float = 0.0  # when this line was written
+    version: int = 1
+
+
+def list_file_of(plant: Plant, machine: Machine, settings: FolderSettings) -> Path:
+    """Named after the first channel, so that no file is read again if the folder or the plant file moves."""
+    return machine_folder(plant, machine.name) / f"folder-{digest(settings.channels[0].name)}.jsonl"
+
+
+class ProcessedFiles:
+    def __init__(self, path: Path, former: Iterable[Path] = ()) -> None:
+        """The `former` lists count too, but are not written to."""
+        self._path = path
+        self._parts: dict[str, list[ProcessedPart]] = {}
+        self.latest_end_s = 0.0
+        for parts in sorted(map(_read, [*former, path]), key=lambda parts: parts[-1].noted_s if parts else 0):
+            for part in parts:
+                self._add(part)
+
+    @classmethod
+    def of(cls, plant: Plant, machine: Machine, settings: FolderSettings) -> Self:
+        """A list that no folder goes by may be this one's, from before its channel was renamed."""
+        path = list_file_of(plant, machine, settings)
+        folders = [each for each in machine.sources if isinstance(each, FolderSettings)]
+        return cls(path, set(path.parent.glob(_LISTS)) - {list_file_of(plant, machine, f) for f in folders})
+
+    def parts_of(self, name: str) -> list[ProcessedPart]:
+        return self._parts.get(name, [])
+
+    def holds(self, name: str, size: int, modified_s: float) -> bool:
+        parts = self.parts_of(name)
+        is_same = bool(parts) and (parts[-1].size, parts[-1].modified_s) == (size, modified_s)
+        return is_same and all(part.done for part in parts)
+
+    def record(self, part: ProcessedPart) -> None:
+        part = self._add(_completed(msgspec.structs.replace(part, noted_s=time.time()), self._path))
+        append_line(self._path, part)
+
+    def drop_oldest_absent(self, present: Collection[str]) -> None:
+        if present and len(self._parts) > len(present) + 2 * _KEPT_ABSENT_FILES:
+            absent = sorted(self._parts.keys() - present, key=lambda name: self._parts[name][-1].ended_s)
+            for name in absent[:-_KEPT_ABSENT_FILES]:
+                del self._parts[name]
+            _write(self._path, (part for parts in self._parts.values() for part in parts))
+
+    def _add(self, part: ProcessedPart) -> ProcessedPart:
+        """A part that begins at 0 with other times is a new recording under an old name."""
+        parts = self.parts_of(part.name)
+        is_retry = any((each.from_s, each.began_s) == (part.from_s, part.began_s) for each in parts)
+        others = [
+            each for each in parts if each.from_s < part.from_s or (is_retry and each.from_s > part.from_s)
+        ]
+        self._parts[part.name] = sorted([*others, part], key=lambda each: each.from_s)
+        self.latest_end_s = max(self.latest_end_s, part.ended_s)
+        return part
+
+
+def take_again(plant: Plant, machine: str, since_s: float) -> None:
+    """Has the machine's next gateway take again what was taken since then, under the same keys."""
+    for path in machine_folder(plant, machine).glob(_LISTS):
+        parts = _read(path)
+        _write(path, (msgspec.structs.replace(p, done=p.done and p.noted_s < since_s) for p in parts))
+
+
+def _read(path: Path) -> list[ProcessedPart]:
+    return [_completed(part, path) for part in read_lines(path, ProcessedPart)]
+
+
+def _completed(part: ProcessedPart, path: Path) -> ProcessedPart:
+    """New parts have no capture yet, and the lines of release 0.1.0 name neither that nor their time."""
+    capture_id = part.capture_id or digest(f"{path.name} {part.name} {part.began_s}")
+    return msgspec.structs.replace(part, capture_id=capture_id, noted_s=part.noted_s or part.ended_s)
+
+
+def _write(path: Path, parts: Iterable[ProcessedPart]) -> None:
+    replace_file(path, b"\n".join(map(msgspec.json.encode, parts)), durable=True)
