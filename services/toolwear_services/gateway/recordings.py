@@ -13,14 +13,13 @@ import msgspec
 
 from toolwear.core.errors import ToolwearError
 from toolwear.core.vocabulary import Context
-from toolwear.files.recordings import stream_channels
 from toolwear.messages.builder import MessageBuilder, TimeMapping
 from toolwear.messages.limits import EARLIEST_TIME
 from toolwear.messages.records import MachineEvent, Message, Window
 from toolwear.plant.file import Plant
 from toolwear.plant.machines import Machine
 from toolwear.plant.sources import FolderSettings
-from toolwear.signals.channels import Channel, ChannelSpec
+from toolwear.signals.channels import Channel
 from toolwear_services.gateway import clocks
 from toolwear_services.gateway.capture import Capture, MachineProfile
 from toolwear_services.gateway.cutting import TICKS_PER_S, CuttingDetector, LevelHistory, adopt_floors
@@ -30,6 +29,7 @@ from toolwear_services.gateway.packing import Packer
 from toolwear_services.gateway.processed_files import ProcessedFiles, ProcessedPart, list_file_of
 from toolwear_services.gateway.recording_windows import cutting_windows
 from toolwear_services.gateway.sources.folder import FolderFile, WatchedFolder
+from toolwear_services.gateway.sources.folder_reader import FolderReader
 from toolwear_services.gateway.spool import Spool
 from toolwear_services.gateway.state import digest, load_state, save_state
 from toolwear_services.gateway.windowing import ticks_of
@@ -64,10 +64,7 @@ class Recordings:
         self._plant, self._machine, self._settings = plant, machine, settings
         self._spool, self._history = spool, history
         self._packer = Packer.of(plant, machine)
-        self._specs = [
-            ChannelSpec(each.name, each.modality, each.kind, each.column, each.unit)
-            for each in settings.channels
-        ]
+        self._reader = FolderReader(plant, machine, settings)
         self._processed = ProcessedFiles.of(plant, machine, settings)
         self._profile_file = list_file_of(plant, machine, settings).with_suffix(".json")
         self._profile = load_state(self._profile_file, MachineProfile)
@@ -151,16 +148,10 @@ class Recordings:
         del self._failures[file]
         return True
 
-    def _read(self, file: FolderFile) -> Iterator[list[Channel]]:
-        settings = self._settings
-        for block in stream_channels(settings.path / file.name, self._specs, settings.rate_hz):
-            pairs = zip(block, settings.channels, strict=True)
-            yield [replace(channel, scale=channel.scale * each.scale) for channel, each in pairs]
-
     def _scan(self, file: FolderFile) -> _Scan:
         scan, size = _Scan(), 0
         detector = CuttingDetector(self._machine.cutting, scan.levels)
-        for block in self._read(file):
+        for block in self._reader.blocks(file.name):
             scan.start_digest = scan.start_digest or digest(block[0].samples[:_DIGEST_SAMPLES].tobytes())
             scan.duration_s += max(channel.duration_s for channel in block)
             detector.add_recording(block)
@@ -170,7 +161,7 @@ class Recordings:
 
     def _blocks(self, file: FolderFile, scan: _Scan) -> Iterator[Block]:
         time_s = 0.0
-        for channels in self._read(file) if scan.blocks is None else scan.blocks:
+        for channels in self._reader.blocks(file.name) if scan.blocks is None else scan.blocks:
             yield Block(tuple(channels), time_s)
             time_s += max(channel.duration_s for channel in channels)
 
