@@ -7,10 +7,12 @@ from typing import Self
 
 import msgspec
 
+from toolwear.core.clock import LONGEST_LEAD
 from toolwear.core.disk import replace_file
 from toolwear.plant.file import Plant
 from toolwear.plant.machines import Machine
 from toolwear.plant.sources import FolderSettings
+from toolwear_services.gateway import clocks
 from toolwear_services.gateway.state import append_line, digest, machine_folder, read_lines
 
 _LISTS = "folder-*.jsonl"
@@ -85,7 +87,8 @@ class ProcessedFiles:
             each for each in parts if each.from_s < part.from_s or (is_retry and each.from_s > part.from_s)
         ]
         self._parts[part.name] = sorted([*others, part], key=lambda each: each.from_s)
-        self.latest_end_s = max(self.latest_end_s, part.ended_s)
+        if part.ended_s <= clocks.now_s() + LONGEST_LEAD.total_seconds():  # else a fast clock dated it
+            self.latest_end_s = max(self.latest_end_s, part.ended_s)
         return part
 
 

@@ -273,3 +273,10 @@ def last_cut_s(plant):
     with closing(open_database(plant)) as database:
         [(text,)] = rows(database, "SELECT max(end_time) FROM segments")
     return datetime.fromisoformat(text).replace(tzinfo=UTC).timestamp()
+
+
+def test_a_file_that_a_fast_clock_dated_delays_no_later_one(tmp_path):
+    ended_s = time.time() + 86400
+    part = ProcessedPart("a.wav", 1, ended_s, True, "", 0, 7, ended_s - 7, ended_s)
+    ProcessedFiles(tmp_path / "list").record(part)
+    assert ProcessedFiles(tmp_path / "list").latest_end_s < time.time()
