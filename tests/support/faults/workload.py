@@ -13,8 +13,10 @@ import tomli_w
 
 from tests.support.messages import count
 from tests.support.waiting import wait_until
+from toolwear.files.recordings.windows import stream_windows
 from toolwear.messages.records import Window
 from toolwear.plant.file import load_plant
+from toolwear.signals.channels import ChannelSpec
 from toolwear.simulation.machine import simulated_fleet
 from toolwear.simulation.sensors import STANDARD_SENSORS
 from toolwear.simulation.stream import Sampling, machine_messages
@@ -26,6 +28,7 @@ from toolwear_services.planner.service import Planner
 CELLS = ("cell-1", "cell-2")
 RECORDING_S = 2
 _FORCES = tuple(sensor for sensor in STANDARD_SENSORS if sensor.modality == "force")
+_SPECS = [ChannelSpec(each.name, "force", column=column) for column, each in enumerate(_FORCES, 1)]
 _HISTORY = timedelta(days=2)
 
 
@@ -34,7 +37,7 @@ class Workload:
 
     def __init__(self, folder, seed, mills):
         self._folder = folder
-        self.recordings = 0
+        self.recordings = self._recorded_windows = 0
         self.messages = []  # of the mills, so far
         self.shortfall = {}
         start = datetime.now(UTC).replace(microsecond=0) - _HISTORY
@@ -87,6 +90,7 @@ class Workload:
             os.utime(partial_file, (time.time() - 1,) * 2)
             partial_file.replace(partial_file.with_suffix(".wav"))
             self.recordings += 1
+            self._recorded_windows += len(list(stream_windows(partial_file.with_suffix(".wav"), _SPECS)))
 
     def next_messages(self, of_each_mill):
         messages = [m for history in self._histories for m in itertools.islice(history, of_each_mill)]
@@ -97,7 +101,7 @@ class Workload:
         windows = sum(isinstance(message, Window) for message in self.messages)
         expected = {
             "machine_events WHERE machine LIKE 'cell%' AND kind = 'stretch'": self.recordings,
-            "windows WHERE machine LIKE 'cell%'": self.recordings * RECORDING_S,
+            "windows WHERE machine LIKE 'cell%'": self._recorded_windows,
             "machine_events WHERE machine LIKE 'mill%'": len(self.messages) - windows,
             "windows WHERE machine LIKE 'mill%'": windows,
         }
