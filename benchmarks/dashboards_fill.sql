@@ -62,8 +62,8 @@ SELECT machine, now(), '1', 'O1', 'rough', 'active', 7,
        '{"sources": {"force": "ok", "controller": "ok"}, "spool_bytes": 9, "spool_cap_bytes": 1000}', false, now()
 FROM fleet;
 INSERT INTO arrivals SELECT machine, 'capture', 1, now(), now(), 1 FROM fleet;
-INSERT INTO captures
-SELECT machine, day, began + make_interval(days => day), began + make_interval(days => day, mins => -9)
+INSERT INTO outages
+SELECT machine, began + make_interval(days => day), began + make_interval(days => day, mins => -9), false, '{}'
 FROM fleet, generate_series(1, 90) day;
 INSERT INTO partitions
 SELECT topic, n, now(), 'agent', 1e6, 3, 0 FROM unnest(ARRAY['sound', 'sensors', 'events']) topic, generate_series(0, 11) n;

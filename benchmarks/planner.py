@@ -58,7 +58,7 @@ def copy_rows(database, table, copies, changes, where="true"):
 
 def add_machines(database, count):
     changes = {name: f"{name} + n * {IDS_A_COPY}" for name in ("id", "life_id")} | {"machine": "'mill-' || n"}
-    for table in (*TABLES, "programs", "captures", "machine_status"):
+    for table in (*TABLES, "programs", "watches", "machine_status"):
         copy_rows(database, table, count - 1, changes, "kind = 'replace'" if table == "entries" else "true")
 
 

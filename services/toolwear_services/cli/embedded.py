@@ -35,7 +35,7 @@ def run_embedded(plant: Plant, stop: threading.Event) -> None:
     # No network is spared here, and samples can be resampled for any model in the registry.
     plant = plant.model_copy(update={"gateway": plant.gateway.model_copy(update={"send": "waveforms"})})
     database = open_database(plant)
-    redate_the_future(database)  # before the gateway adds anything that is dated rightly
+    redate_the_future(plant, database)  # before the gateway adds anything that is dated rightly
     # Any port and its own connection pool: a taken port or a busy console must not stop the monitoring.
     console = Console(plant, Database(plant.database_url), stop, any_port=True)
     click.echo(f"Console: {console.address}")

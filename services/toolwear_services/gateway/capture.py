@@ -8,8 +8,9 @@ import msgspec
 
 from toolwear.core.vocabulary import Context
 from toolwear.messages.builder import MessageBuilder
-from toolwear.messages.records import Message
+from toolwear.messages.records import Message, Sight
 from toolwear.plant.machines import GatewaySettings, Machine
+from toolwear.plant.sources import FolderSettings
 from toolwear_services.gateway.cutting import (
     LOOKAHEAD_TICKS,
     TICKS_PER_S,
@@ -25,6 +26,7 @@ from toolwear_services.gateway.tracks import HeldTrack
 from toolwear_services.gateway.windowing import Windowers, at_speed
 
 _LONGEST_PAUSE_TICKS = 10 * TICKS_PER_S  # inside a segment
+_LONGEST_DROPOUT_S = 2.0  # of a signal, before the capture counts as blind
 _REPORTED_CONDITIONS = ("depth_mm", "teeth", "diameter_mm", "material", "coolant")
 
 
@@ -70,6 +72,8 @@ class Capture:
         self._reported = self._context_reported()
         self._sent_state: tuple[object, ...] = ()
         self._messages: list[Message] = []
+        folders = [isinstance(source, FolderSettings) for source in machine.sources]
+        self._has_only_folders = bool(folders) and all(folders) and not machine.controller
 
     def report(self, report: ControllerReport) -> None:
         self._timeline.add(self._time_s if report.time_s is None else report.time_s, report)
@@ -117,19 +121,42 @@ class Capture:
 
     def _run_to(self, end_tick: int) -> None:
         while self._tick < end_tick:
-            if self._timeline.next_change_s <= self._time_s + 0.5 / TICKS_PER_S or not self._sent_state:
-                self._follow_controller()
+            reported, replaced, until_s = self._reported, [], self._time_s + 0.5 / TICKS_PER_S
+            if has_news := self._timeline.next_change_s <= until_s:
+                replaced, reported = self._timeline.move_to(until_s), self._context_reported()
+            cutting = self._is_cutting(reported.tool)
+            self._follow_sight(self._sight(reported.tool, cutting))
+            if has_news or not self._sent_state:
+                self._follow_controller(reported, replaced)
             if self._tick >= self._heartbeat_tick:
                 self._messages.append(self.builder.event("heartbeat", self._time_s, self._context_now()))
                 self._heartbeat_tick = self._tick + round(self._settings.heartbeat_s * TICKS_PER_S)
-            self._step(self._is_cutting())
+            self._step(cutting)
             self._tick += 1
         self._windowers.drop_before(self._tick)
 
-    def _follow_controller(self) -> None:
-        builder, timeline = self.builder, self._timeline
-        replaced = timeline.move_to(self._time_s + 0.5 / TICKS_PER_S)
-        self._reported = reported = self._context_reported()
+    def _sight(self, tool: str, cutting: bool) -> Sight:
+        if self._has_only_folders or self._assume_cutting:
+            return "folder"
+        if self.undecided_s > (_LONGEST_DROPOUT_S if self._tracks else 0.0):
+            return "blind"
+        values, has_named = self._timeline.values, self._timeline.has_named_a_tool
+        if values.get("tool") is None and has_named:
+            execution = values.get("execution")  # while that is known, the tool may only be blanked
+            return "tool" if execution == "stopped" or (tool and execution == "active") else "cutting"
+        is_spindle_empty = values.get("tool") is not None and not (cutting or self._segment)
+        return "tool" if tool or is_spindle_empty else "cutting"
+
+    def _follow_sight(self, sight: Sight) -> None:
+        """A watch ends with the state that was last known, and the next begins with the new one."""
+        builder = self.builder
+        if builder.sight not in (None, sight):
+            self._messages.append(builder.event("heartbeat", self._time_s, self._context_now()))
+            builder.watch, self._sent_state = builder.watch + 1, ()
+        builder.sight = sight
+
+    def _follow_controller(self, reported: Context, replaced: list[str]) -> None:
+        builder, timeline, self._reported = self.builder, self._timeline, reported
         if self._segment and (self._segment.reported != reported or reported.tool in replaced):
             self._end_segment()
         builder.execution = timeline.values.get("execution") or "unknown"
@@ -143,11 +170,11 @@ class Capture:
             self._sent_state = state
             self._messages.append(builder.event("state", self._time_s, self._context_now()))
 
-    def _is_cutting(self) -> bool:
+    def _is_cutting(self, tool: str) -> bool:
         while self._levels_tick <= self._tick + LOOKAHEAD_TICKS:
             self._add_levels(self._levels_tick / TICKS_PER_S)
             self._levels_tick += 1
-        cutting = self._detector.is_cutting(self._timeline.values, self._reported.tool)
+        cutting = self._detector.is_cutting(self._timeline.values, tool)
         self.undecided_s = self.undecided_s + 1 / TICKS_PER_S if cutting is None else 0.0
         return self._assume_cutting if cutting is None else cutting
 
@@ -203,7 +230,9 @@ class Capture:
         return at_speed(msgspec.structs.replace(context, operation=operation), rpm, feed)
 
     def _context_reported(self) -> Context:
-        values, tool = self._timeline.values, self._timeline.tool or self._machine.tool or ""
+        values, tool = self._timeline.values, self._timeline.tool
+        if not self._timeline.has_named_a_tool:
+            tool = self._machine.tool or ""
         known = {name: value for name in _REPORTED_CONDITIONS if (value := values.get(name))}
         conditions = msgspec.structs.replace(self._machine.conditions_of(tool), **known)
         return Context(tool, values.get("program") or "", values.get("operation") or "", conditions)

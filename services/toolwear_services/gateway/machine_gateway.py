@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from threading import Event
-from typing import Any
+from typing import Any, cast
 
 from toolwear.core import liveness
 from toolwear.core.alerts import UNCOUNTED
@@ -33,6 +33,8 @@ log = logging.getLogger(__name__)
 _CYCLE_S = 0.25
 _REPORT_DELAY_S = 1.5  # how long a controller's report or a slow value is waited for
 _SAMPLE_DELAY_S = 5.0  # how long late samples are waited for
+_FIRST_REPORT_S = 10.0  # how long a controller is waited for at the start
+_HISTORY_AT_ONCE_S = 600
 _CLOCK_STEP_S = 2.0
 _SAVE_EVERY_S = 300.0
 _LONG_UNDECIDED_S = 30.0
@@ -56,6 +58,10 @@ class MachineGateway:
         self._uncounted = UncountedRunning(machine.cutting, machine_folder(plant, machine.name))
         self._statuses: dict[str, str] = {}
         self._controller_values = Values()  # kept for a capture that begins in mid-run
+        self._lost: ControllerReport | None = None  # the controller's last values, and when it was lost
+        self._awaits_controller_until_s = (
+            time.monotonic() + _FIRST_REPORT_S if connections.controller else 0.0
+        )
         self._begin_capture()
         self._sources = {
             name: InputThread(f"{machine.name}, {name}", source.blocks, stop)
@@ -129,20 +135,46 @@ class MachineGateway:
                 capture.add(block, arrived_s)
                 self._channels[name].update(each.name for each in block.channels if len(each.samples))
         for arrived_s, report in self._controller.take() if self._controller else ():
-            if report is None:
-                capture.lose_controller(arrived_s)
-                self._controller_values = Values()
-                continue
-            time_s = arrived_s if report.time_s is None else report.time_s
-            time_s += self._skews["controller"].correction_s(time_s, arrived_s)
-            capture.report(replace(report, time_s=time_s))
-            self._controller_values.update(report.values)
+            self._take_report(report, arrived_s)
         for folder in self._folders.values():
             folder.take()
         capture.builder.health = health = self._health()
         show_health(self._machine.name, health, list(self._inputs))
 
+    def _take_report(self, report: ControllerReport | None, arrived_s: float) -> None:
+        is_first, self._awaits_controller_until_s = time.monotonic() < self._awaits_controller_until_s, 0.0
+        if report is None:
+            self._capture.lose_controller(arrived_s)
+            self._lost = self._lost or ControllerReport(self._controller_values, arrived_s)
+            self._controller_values = Values()
+            return
+        if is_first:  # what the sensors have sent so far was cut by this tool too
+            names = {name: report.values.get(name) for name in ("tool", "program", "operation")}
+            self._capture.report(ControllerReport(cast(Values, names)))
+        if self._lost and report.missed is not None:
+            self._count_missed(self._lost, report.missed, arrived_s)
+        self._lost = None
+        time_s = arrived_s if report.time_s is None else report.time_s
+        time_s += self._skews["controller"].correction_s(time_s, arrived_s)
+        self._capture.report(replace(report, time_s=time_s))
+        self._controller_values.update(report.values)
+
+    def _count_missed(
+        self, lost: ControllerReport, missed: Sequence[ControllerReport], until_s: float
+    ) -> None:
+        """In a capture of its own. The planner service joins it with what the sensors saw meanwhile."""
+        since_s = lost.time_s or until_s
+        capture = Capture(self._machine, self._plant.gateway, since_s, self._profile)
+        for report in (ControllerReport(lost.values), *missed):
+            capture.report(report)
+        for time_s in range(math.ceil(since_s), math.floor(until_s), _HISTORY_AT_ONCE_S):
+            self._spool.append(list(self._packer.pack(capture.advance(time_s))))
+            liveness.report_alive()
+        self._spool.append(list(self._packer.pack(capture.close(until_s))))
+
     def _complete_until_s(self, now_s: float) -> float:
+        if time.monotonic() < self._awaits_controller_until_s:
+            return 0.0
         sampled_s = [
             self._capture.sampled_until_s(self._channels[name])
             for name, source in self._sources.items()

@@ -28,6 +28,7 @@ class ControllerTimeline:
     def __init__(self) -> None:
         self.values = Values()
         self.tool = ""
+        self.has_named_a_tool = False
         self._waiting: deque[tuple[float, ControllerReport | None]] = deque()
         self._tool_expires_s = math.inf
 
@@ -53,6 +54,7 @@ class ControllerTimeline:
                     replaced.append(tool)
             if tool := tool_identifier(self.values.get("tool")):
                 self.tool, self._tool_expires_s = tool, math.inf
+                self.has_named_a_tool = True
             elif self.tool:
                 self._tool_expires_s = min(self._tool_expires_s, when_s + BLANK_TOOL_S)
         if self._tool_expires_s <= time_s:

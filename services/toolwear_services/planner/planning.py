@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from toolwear.core.errors import ToolwearError, UnavailableError
 from toolwear.life.counter import Array
-from toolwear.life.usage import learn_usage
+from toolwear.life.usage import SEGMENTS_TO_LEARN_FROM, learn_usage
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
 from toolwear.scheduling.plan import plan
@@ -26,7 +26,6 @@ from toolwear.store.programs import ProgramUsage
 from toolwear.store.register import REGISTER_LOCK, read_types
 from toolwear_services.planner.updating import type_life_of
 
-SEGMENTS_TO_LEARN_FROM = 600
 _WELL_KNOWN_SEGMENTS = 100  # a program with so many is learnt again only now and then
 _RELEARN_AFTER = timedelta(minutes=30)
 

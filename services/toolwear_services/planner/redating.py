@@ -4,6 +4,7 @@ import logging
 from datetime import timedelta
 
 from toolwear.core.clock import LONGEST_LEAD
+from toolwear.plant.file import Plant
 from toolwear.shop.register import log
 from toolwear.store import redating as store
 from toolwear.store.alerts import lock_alerts
@@ -17,7 +18,7 @@ _log = logging.getLogger(__name__)
 _MARGIN = timedelta(seconds=5)  # so that what is still on its way comes after what was moved
 
 
-def redate_the_future(database: Database) -> None:
+def redate_the_future(plant: Plant, database: Database) -> None:
     """The order of cutting and entries is kept, and with it every tool's age."""
     with database.read() as connection:
         time = read_plant_time(connection)
@@ -27,7 +28,7 @@ def redate_the_future(database: Database) -> None:
     if not (machines and time.is_own_clock):
         return
     for machine in machines:
-        while sum_arrivals(database, machine, NEVER)[1]:
+        while sum_arrivals(plant, database, machine, NEVER)[1]:
             continue
     with database.write(lock=REGISTER_LOCK) as connection:
         if store.has_arrivals_after(connection, machines, now + LONGEST_LEAD):

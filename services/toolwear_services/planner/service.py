@@ -102,10 +102,10 @@ class Planner:
 
     def _sum(self, now: datetime | None, budget_s: float) -> int:
         now, started, total = now or self._now(), time.monotonic(), 0
-        waiting = deque(machines_with_arrivals(self._database, now))
+        plant, waiting = self._named_plant(), deque(machines_with_arrivals(self._database, now))
         while waiting and time.monotonic() - started < budget_s:
             machine = waiting.popleft()
-            count, more = sum_arrivals(self._database, machine, now)
+            count, more = sum_arrivals(plant, self._database, machine, now)
             total += count
             waiting += [machine] * more
             liveness.report_alive()
@@ -132,7 +132,7 @@ def _loop(planner: Planner, plant: Plant, database: Database, stop: threading.Ev
     expire_at = 0.0
     while not stop.is_set():
         next_at = time.monotonic() + plant.planner.cycle_s
-        retry_until_available(partial(redate_the_future, database), stop)
+        retry_until_available(partial(redate_the_future, plant, database), stop)
         retry_until_available(partial(planner.cycle, sum_for_s=_CATCH_UP_S), stop)
         if time.monotonic() >= expire_at:
             retry_until_available(partial(_expire, plant, database), stop)

@@ -8,18 +8,26 @@ from msgspec.structs import replace
 
 from toolwear.core.register import SPINDLE
 from toolwear.core.vocabulary import STREAMS
+from toolwear.life.overlaps import joined
 from toolwear.life.segments import channel_of, summarise
 from toolwear.messages.records import MachineEvent, WindowHeader
+from toolwear.plant.file import Plant
 from toolwear.shop.register import log
 from toolwear.store import segments as store
 from toolwear.store import stream
 from toolwear.store.database import Connection, Database
-from toolwear.store.programs import note_cutting
+from toolwear.store.life_tables import NO_POCKET
+from toolwear.store.programs import forget_blank_program, note_cutting
 from toolwear.store.register import REGISTER_LOCK, mountings_since
 from toolwear.store.segments import StoredSegment
 from toolwear.store.stream import NO_SEGMENT, Arrival, StoredWindow
 from toolwear.store.tool_states import request_updates
-from toolwear_services.planner.clocks import Changes, note_capture, reconcile_clocks
+from toolwear.store.watches import names_tools_since
+from toolwear_services.planner.clocks import add_final_cutting, reconcile_clocks
+from toolwear_services.planner.counting import count_lost_cutting, count_once
+from toolwear_services.planner.outages import recent_watches, review_outages
+from toolwear_services.planner.replacements import enter_replacements
+from toolwear_services.planner.spindle import withdraw_spindle
 
 ARRIVALS_AT_ONCE = 60  # of one machine, in one transaction, which others have to wait for
 LEFT_OPEN = timedelta(minutes=2)  # after which a segment is summed from its windows alone
@@ -33,10 +41,12 @@ def machines_with_arrivals(database: Database, now: datetime) -> list[str]:
         return store.machines_with_arrivals(connection, now - LEFT_OPEN)
 
 
-def sum_arrivals(database: Database, machine: str, now: datetime) -> tuple[int, bool]:
+def sum_arrivals(plant: Plant, database: Database, machine: str, now: datetime) -> tuple[int, bool]:
     """Takes the machine's oldest arrivals. Returns how many segments it stored, and whether more wait."""
     with database.write(lock=REGISTER_LOCK) as connection:
         arrivals = store.ready_arrivals(connection, machine, now - LEFT_OPEN, ARRIVALS_AT_ONCE)
+        if not arrivals:  # another planner service has taken them
+            return 0, False
         stored = _stored_segments(connection, machine, arrivals)
         events, windows = _raw_rows(connection, machine, arrivals, stored.values())
         closing = {(event.capture_id, event.stretch): event for event in events if event.kind == "stretch"}
@@ -47,20 +57,48 @@ def sum_arrivals(database: Database, machine: str, now: datetime) -> tuple[int, 
                 segment = _segment(arrival, closing.get(key), windows.get(key, ()), stored.get(key))
                 segments += [segment] if segment != stored.get(key) else []
         store.save_segments(connection, segments)
-        note_cutting(connection, machine, {s.program: s.time for s in sorted(segments, key=lambda s: s.time)})
-
-        changes = Changes()
-        for segment in segments:
-            changes.add(stored.get((segment.capture_id, segment.stretch), segment))
-            changes.add(segment)
-        for event in {event.capture_id: event for event in reversed(events)}.values():
-            note_capture(connection, event, changes)
-        reconcile_clocks(connection, machine, changes)
-        replaced = [(e.time, e.context.tool or SPINDLE) for e in events if e.kind == "replacement"]
-        log.record_replacements(connection, machine, replaced)
-        _request_life_updates(connection, machine, changes)
+        _count(connection, plant, arrivals, events, [*stored.values(), *segments])
         stream.clear_arrivals(connection, arrivals)
     return len(segments), len(arrivals) == ARRIVALS_AT_ONCE
+
+
+def _count(
+    connection: Connection,
+    plant: Plant,
+    arrivals: Sequence[Arrival],
+    events: Sequence[MachineEvent],
+    changed: list[StoredSegment],
+) -> None:
+    """Brings what counts, the register and the outages into line with the segments that have changed."""
+    machine = arrivals[0].machine
+    named_since = names_tools_since(connection, machine)
+    misplaced = store.spindle_cutting(connection, machine, named_since) if named_since else []
+    earliest = min([arrivals[0].earliest, *(one.time for one in changed), *(start for start, _ in misplaced)])
+    reviewed_since, watches = recent_watches(connection, machine, earliest)
+    if watches:
+        latest = max(watches[-1].until, *(arrival.latest for arrival in arrivals))
+        changed += add_final_cutting(connection, watches, latest)
+    changed += reconcile_clocks(connection, changed)
+    periods = [*misplaced, *((segment.time, segment.end_time) for segment in changed)]
+    counted, recounted = count_once(connection, machine, periods, named_since)
+    changed += recounted
+    for pocket, since in _since_by_pocket(changed).items():
+        count_lost_cutting(connection, machine, pocket, since)
+    if named_since:
+        withdraw_spindle(connection, machine, named_since)
+    if any(segment.pocket == SPINDLE and not segment.program for segment in recounted):
+        forget_blank_program(connection, machine)
+    cuts = [one for one in counted if one.pocket != NO_POCKET and one.stretch > NO_SEGMENT]
+    note_cutting(connection, machine, {one.program: one.time for one in cuts})
+    enter_replacements(connection, machine, events, watches)
+    _request_life_updates(connection, machine, _since_by_pocket(changed))
+    if watches:
+        review_outages(connection, plant, watches, named_since, reviewed_since, earliest)
+
+
+def _since_by_pocket(changed: Iterable[StoredSegment]) -> dict[str, datetime]:
+    latest_first = sorted(changed, key=lambda segment: segment.time, reverse=True)
+    return {segment.captured_pocket: segment.time for segment in latest_first}
 
 
 def _stored_segments(
@@ -70,7 +108,7 @@ def _stored_segments(
     for arrival in arrivals:
         by_capture[arrival.capture_id].append(arrival.stretch)
     return {
-        (capture_id, segment.stretch): segment
+        (capture_id, segment.stretch): segment.as_captured()
         for capture_id, numbers in by_capture.items()
         for segment in store.read_segments(connection, machine, capture_id, numbers)
     }
@@ -82,23 +120,15 @@ def _raw_rows(
     """The events and windows of those segments, old and new, and the events of no segment."""
     of_segments = [(segment.raw_earliest, segment.raw_latest) for segment in stored]
     of_segments += [(a.earliest, a.latest) for a in arrivals if a.stretch != NO_SEGMENT]
-    spans = _joined([*of_segments, *((a.earliest, a.latest) for a in arrivals if a.stretch == NO_SEGMENT)])
+    spans = joined(
+        [*of_segments, *((a.earliest, a.latest) for a in arrivals if a.stretch == NO_SEGMENT)], _NEAR
+    )
     events = [event for span in spans for event in stream.events_between(connection, machine, *span)]
     windows: defaultdict[Key, list[StoredWindow]] = defaultdict(list)
-    for span in _joined(of_segments):
+    for span in joined(of_segments, _NEAR):
         for window in stream.windows_between(connection, machine, *span):
             windows[window.header.capture_id, window.header.stretch].append(window)
     return events, windows
-
-
-def _joined(spans: Iterable[tuple[datetime, datetime]]) -> list[tuple[datetime, datetime]]:
-    joined: list[tuple[datetime, datetime]] = []
-    for start, end in sorted(spans):
-        if joined and start - joined[-1][1] <= _NEAR:
-            joined[-1] = joined[-1][0], max(joined[-1][1], end)
-        else:
-            joined.append((start, end))
-    return joined
 
 
 def _segment(
@@ -120,12 +150,14 @@ def _segment(
         capture_id=arrival.capture_id,
         stretch=arrival.stretch,
         pocket=context.tool or SPINDLE,
+        captured_pocket=context.tool or SPINDLE,
         program=context.program,
         operation=context.operation,
         time=time,
         end_time=end_time,
         cutting_min=cutting_s / 60,
         unseen_min=old.unseen_min if old else 0.0,
+        lost_min=old.lost_min if old else 0.0,
         tool_clock_s=event.tool_clock_s if event else None,
         part_count=event.part_count if event else None,
         summary=summarise([window.window_values for window in windows], cutting_s / 60, context),
@@ -152,8 +184,7 @@ def _no_worse_than(old: StoredSegment, new: StoredSegment) -> StoredSegment:
     return replace(new, summary=summary, sound_channels=old.sound_channels, **counts)
 
 
-def _request_life_updates(connection: Connection, machine: str, changes: Changes) -> None:
-    since_by_pocket = changes.by_pocket()
+def _request_life_updates(connection: Connection, machine: str, since_by_pocket: dict[str, datetime]) -> None:
     if not since_by_pocket:
         return
     earliest = min(since_by_pocket.values())

@@ -16,6 +16,7 @@ from toolwear.core.vocabulary import STREAMS, Stream
 from toolwear.life.assessment import AssessmentInputs, assess
 from toolwear.life.condition import MachineSegment, ToolCondition
 from toolwear.life.counter import EndedLife, TypeLife, learn_type_life
+from toolwear.life.outages import unknown_cutting_min
 from toolwear.life.tool_state import (
     BEGINNING,
     LifeModels,
@@ -34,9 +35,10 @@ from toolwear.store import register
 from toolwear.store import tool_states as store
 from toolwear.store.database import Connection, Database
 from toolwear.store.models import pin_models
-from toolwear.store.segments import outages_since, segments_in_pocket
+from toolwear.store.segments import segments_in_pocket
 from toolwear.store.stream import latest_events
 from toolwear.store.tool_states import NEVER, StoredState, UpdateRequest, UpdateResult
+from toolwear.store.watches import outages_since
 from toolwear_services.planner.alerting import LifeSince, tool_findings
 
 LIVES_AT_ONCE = 100
@@ -152,13 +154,12 @@ class _Batch:
             resumable(stored.checkpoint, state_key_of(life, models), request.since) if stored else None
         )
         since = checkpoint.until if checkpoint else BEGINNING
-        remounts = [
-            e for e in self._remounts if _overlap_min(mountings, e.machine, e.time, e.time) is not None
-        ]
+        remounts = [entry for entry in self._remounts if _was_there(mountings, entry)]
         segments, entries = self._segments(mountings, since), [*self._entries[life.id], *remounts]
         update = update_state(life, models, segments, entries, self._now - SETTLES_AFTER, checkpoint)
-        unknown_min = sum(_overlap_min(mountings, *outage) or 0.0 for outage in self._outages)
-        known = AssessmentInputs(tool_type, self._type_life(tool_type), unknown_min)
+        # An age that a person entered takes in the outages before it.
+        unknown = unknown_cutting_min(self._outages, mountings, life.told_at or life.started_at)
+        known = AssessmentInputs(tool_type, self._type_life(tool_type), *unknown)
         new = LifeSince(since, segments, update.curve, entries)
         return new, update, assess(life, models, update.latest, known)
 
@@ -197,8 +198,5 @@ class _Batch:
         return segments
 
 
-def _overlap_min(mountings: Iterable[Mounting], machine: str, start: datetime, end: datetime) -> float | None:
-    """For how much of that time the life was in the machine. None if it was not there at all."""
-    overlaps = [min(end, m.until or end) - max(start, m.since) for m in mountings if m.machine == machine]
-    minutes = [overlap.total_seconds() / 60 for overlap in overlaps if overlap >= timedelta(0)]
-    return sum(minutes) if minutes else None
+def _was_there(mountings: Iterable[Mounting], entry: RegisterEntry) -> bool:
+    return any(m.machine == entry.machine and m.since <= entry.time <= (m.until or NEVER) for m in mountings)

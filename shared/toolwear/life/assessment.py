@@ -15,6 +15,7 @@ from toolwear.life.tool_state import LifeModels, ToolState
 from toolwear.plant.tools import ToolType
 
 _BY_CUTTING_TIME = "so remaining life is based on cutting time"
+_LEAST_UNKNOWN_MIN = 0.5  # less, as after a quick restart, is allowed for but makes no tool uncertain
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,8 @@ class AssessmentInputs:
 
     tool_type: ToolType | None = None
     type_life: TypeLife | None = None
-    unknown_min: float = 0.0  # clock time for which it was mounted and its gateway was down
+    unknown_min: float = 0.0  # what it cut in outages, if the machine worked as usual
+    likely_min: float = 0.0  # the part of that in which the machine is known to have run
 
 
 def assess(life: ToolLife, models: LifeModels, state: ToolState, inputs: AssessmentInputs) -> ToolCondition:
@@ -36,14 +38,12 @@ def assess(life: ToolLife, models: LifeModels, state: ToolState, inputs: Assessm
     life_used = _life_used(state, estimate, limit_um, remaining)
     low = middle = high = None
     if remaining is not None:
-        remaining = np.asarray_chkfinite(
-            remaining - _allowance_for_outage(life, state, inputs.unknown_min)
-        ).clip(0)
+        remaining = np.asarray_chkfinite(remaining - _allowance_for_outage(inputs)).clip(0)
         left = RemainingLife(remaining)
         low, middle, high = left.low_min, left.median_min, left.high_min
     flags = {*state.flags, *(estimate.flags if estimate else ())}
     raised = {
-        OUTAGE: inputs.unknown_min > 0,
+        OUTAGE: inputs.unknown_min >= _LEAST_UNKNOWN_MIN,
         NO_LIFE: remaining is None,
         UNKNOWN_AGE: state.start_age_min is None and not (estimate or state.gauge),
         NO_SIGNALS: state.sensors_down and not (estimate or models.counted_only),
@@ -116,11 +116,10 @@ def _life_used(
     return state.cutting_min / max(state.cutting_min + float(np.median(remaining)), 1e-6)
 
 
-def _allowance_for_outage(life: ToolLife, state: ToolState, unknown_min: float) -> Array:
-    """The tool may have been idle or cutting as usual, so only the lower half of the interval moves."""
-    observed_min = ((state.last_cut or life.started_at) - life.started_at).total_seconds() / 60 - unknown_min
-    cutting_share = state.seen_min / max(observed_min, state.seen_min, 1.0)
-    return np.asarray(cutting_share * unknown_min * (1 - 2 * LIFE_LEVELS).clip(0))
+def _allowance_for_outage(inputs: AssessmentInputs) -> Array:
+    """Where the machine may also have stood still, only the lower half of the interval moves."""
+    possible_min = inputs.unknown_min - inputs.likely_min
+    return np.asarray(inputs.likely_min * (1.5 - LIFE_LEVELS) + possible_min * (1 - 2 * LIFE_LEVELS).clip(0))
 
 
 def class_limits_of_type(limit_um: float, tool_type: ToolType | None) -> ClassLimits:
@@ -190,6 +189,9 @@ def _notes(
     if state.faults:
         faults = ", ".join(f"{name} ({fault})" for name, fault in state.faults.items())
         notes.append(f"Faulty channels are left out: {faults}.")
-    if inputs.unknown_min:
-        notes.append(f"It may have cut more, because the gateway was down for {inputs.unknown_min:.0f} min.")
+    if OUTAGE in flags:
+        notes.append(
+            f"It may have cut about {max(inputs.unknown_min, 1):.0f} min more while the gateway was down or "
+            "had lost the controller. Its remaining life allows for that."
+        )
     return notes

@@ -10,7 +10,7 @@ from toolwear.life.records import SOUND_ONLY, UNKNOWN_AGE, Segment
 
 Basis = Literal["model", "counter_and_trend", "counter"]
 
-OUTAGE = "outage"  # flag: it may have cut while its gateway was down
+OUTAGE = "outage"  # flag: it may have cut while no gateway saw it
 NO_LIFE = "no_life"  # flag: neither a model nor the register gives its expected life
 
 
@@ -42,7 +42,7 @@ class ToolCondition(msgspec.Struct, frozen=True, kw_only=True):
     time: datetime | None = None  # when it last cut
     cutting_min: float = 0.0
     age_known: bool = False
-    unknown_min: float = 0.0  # clock time for which its gateway was down
+    unknown_min: float = 0.0  # what it cut in outages, if its machine worked as usual
     basis: Basis = "counter"
     model_version: str | None = None
     wear_um: float | None = None

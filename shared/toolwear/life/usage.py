@@ -7,6 +7,7 @@ from itertools import pairwise, zip_longest
 
 import msgspec
 
+SEGMENTS_TO_LEARN_FROM = 600
 LONGEST_PAUSE_MIN = 10.0  # a longer pause between cuts is not part of the program
 _MOST_PARTS_AT_ONCE = 100  # a larger jump of the part count is somebody setting it
 
@@ -25,8 +26,11 @@ class Usage(msgspec.Struct, frozen=True):
     minutes_per_part: float | None
 
 
-def learn_usage(segments: Sequence[SegmentTimes], program: str) -> Usage | None:
-    """From a machine's segments in order. Goes by whole parts where the part count shows any."""
+def learn_usage(segments: Sequence[SegmentTimes], program: str | None) -> Usage | None:
+    """From a machine's segments in order. Goes by whole parts where the part count shows any.
+
+    A program of None stands for all of them together.
+    """
     timed = [
         (segment, _running_min(segment, following))
         for segment, following in zip_longest(segments, segments[1:])
@@ -37,11 +41,11 @@ def learn_usage(segments: Sequence[SegmentTimes], program: str) -> Usage | None:
         before, after = segments[start].part_count, segments[end].part_count
         made = 0 if before is None or after is None else after - before
         if 0 < made <= _MOST_PARTS_AT_ONCE and all(
-            segment.program == program for segment in segments[start:end]
+            program in (None, segment.program) for segment in segments[start:end]
         ):
             whole += timed[start:end]
             parts += made
-    timed = whole or [(segment, minutes) for segment, minutes in timed if segment.program == program]
+    timed = whole or [(segment, minutes) for segment, minutes in timed if program in (None, segment.program)]
     running_min = sum(minutes for _, minutes in timed)
     if running_min <= 0:
         return None

@@ -10,7 +10,7 @@ from typing import Literal
 import msgspec
 
 from toolwear.core.vocabulary import Context, Execution, Stream
-from toolwear.messages.records import GatewayHealth, MachineEvent, WindowHeader
+from toolwear.messages.records import GatewayHealth, MachineEvent, Sight, WindowHeader
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +38,8 @@ class MessageBuilder:
         self.execution: Execution = "unknown"
         self.part_count: int | None = None
         self.health: GatewayHealth | None = None
+        self.sight: Sight | None = None
+        self.watch = 0
         self.segment_number = -1
         self.context = Context()  # of the latest segment
         self._time_of = time_mapping or TimeMapping()
@@ -83,6 +85,8 @@ class MessageBuilder:
             part_count=self.part_count,
             health=self.health,
             simulated=self.simulated,
+            sight=self.sight,
+            watch=self.watch,
         )
 
     def header(

@@ -16,6 +16,9 @@ from toolwear.signals.channels import Channel
 Topic = Literal["sound", "sensors", "events"]
 TOPICS: tuple[Topic, ...] = ("sound", "sensors", "events")
 MAX_FLAGS = 64
+Sight = Literal["tool", "cutting", "blind", "folder"]
+"""What a capture can tell: when which tool cuts, only when something cuts, or neither. Or it leaves that to
+the recordings of a watched folder."""
 
 
 class WindowHeader(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -77,6 +80,8 @@ class MachineEvent(msgspec.Struct, frozen=True, omit_defaults=True):
     stretch_clock_s: float | None = None  # `cutting_clock_s` when the segment began
     health: GatewayHealth | None = None
     simulated: bool = False
+    sight: Sight | None = None  # None where the sender does not say
+    watch: Annotated[int, msgspec.Meta(ge=0, le=2**62)] = 0  # how often the capture's sight has changed
 
 
 Message = Window | MachineEvent

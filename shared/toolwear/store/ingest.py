@@ -8,15 +8,19 @@ from operator import itemgetter
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Executable, Table, case
+from sqlalchemy import ColumnElement, Connection, Executable, Table, case, or_
 
 from toolwear.core.inference import Inference
 from toolwear.core.limits import MAX_NAME_LENGTH
+from toolwear.core.register import SPINDLE
 from toolwear.features.records import FEATURE_VERSION, Features
+from toolwear.life.outages import MachineState
 from toolwear.messages.records import Envelope, MachineEvent, WindowHeader
 from toolwear.store import stream_tables as tables
 from toolwear.store.bulk import Clauses, Insert, insert_rows
+from toolwear.store.status import REMEMBERED, shared_status
 from toolwear.store.stream import NO_SEGMENT
+from toolwear.store.watches import live_watches
 
 SET_ASIDE_BYTES = 4096  # enough to see what a message was, and too little to fill the disk or hold speech
 _WINDOW_KEY = ("machine", "time", "stream", "capture_id", "first_sample")
@@ -52,7 +56,10 @@ def store_batch(connection: Connection, batch: Batch) -> list[tuple[str, str]]:
     # A replayed window counts as new if it has an inference from another model this time.
     new_keys = set(map(_key, windows + inferences))
     arrived = [row for row in window_rows if _key(row) in new_keys]
-    _note_arrivals(connection, arrived + [event for event in events if event["kind"] != "heartbeat"])
+    # A heartbeat tells the planner service nothing new, unless an outage grows with it.
+    arrived += [event for event in events if event["kind"] != "heartbeat" or event["sight"] == "blind"]
+    _note_arrivals(connection, arrived)
+    _note_watches(connection, events)
     _note_status(connection, events)
     _note_throughput(connection, windows, now)
     return [(row["machine"], row["reason"]) for row in refusals]
@@ -130,12 +137,40 @@ def _widening_the_span(insert: Insert) -> Executable:
     return _or_update(insert, widened)
 
 
+def _note_watches(connection: Connection, events: Sequence[_Row]) -> None:
+    watches: dict[tuple[Any, ...], _Row] = {}
+    for event in sorted(events, key=itemgetter("time", "sequence")):
+        key = {"machine": event["machine"], "capture_id": event["capture_id"], "number": event["watch"]}
+        state = {name: event[name] for name in MachineState.__struct_fields__}
+        if event["kind"] == "replacement":
+            state["tool"] = ""
+        first = {"since": event["time"], "first_state": state, "live": False, "names_tools": False}
+        watch = watches.setdefault(tuple(key.values()), key | first | {"sight": event["sight"]})
+        watch |= {"until": event["time"], "last_state": state, "health": event["health"]}
+        watch["live"] |= event["kind"] != "stretch"
+        watch["names_tools"] |= event["tool"] not in ("", SPINDLE)
+    _merge(connection, tables.watches, watches, _widening_the_watch)
+
+
+def _widening_the_watch(insert: Insert) -> Executable:
+    old, new = tables.watches.c, insert.excluded
+    ends = dict.fromkeys(("since", "first_state"), new.since < old.since)
+    ends |= dict.fromkeys(("until", "last_state", "health"), new.until >= old.until)
+    widened = {name: case((is_further, new[name]), else_=old[name]) for name, is_further in ends.items()}
+    either = {name: or_(old[name], new[name]) for name in ("live", "names_tools")}
+    return _or_update(insert, {**widened, **either})
+
+
 def _note_status(connection: Connection, events: Sequence[_Row]) -> None:
     # A replacement names the tool that was replaced, which need not be the one in the spindle.
     states = sorted(
         (e for e in events if e["kind"] != "replacement"), key=lambda e: (e["time"], e["sequence"])
     )
     newest = {e["machine"]: {name: e[name] for name in _STATUS_COLUMNS} for e in states}
+    if newest:
+        since = min(status["time"] for status in newest.values()) - REMEMBERED
+        for machine, watches in live_watches(connection, list(newest), since).items():
+            newest[machine] |= shared_status(watches)
     _merge(connection, tables.machine_status, newest, _keeping_the_newest)
 
 

@@ -10,7 +10,14 @@ from sqlalchemy import ColumnElement, Connection, func, or_, select, true
 from toolwear.core.register import Mounting, ToolLife
 from toolwear.life.condition import MachineSegment, ToolCondition
 from toolwear.life.records import Segment
-from toolwear.store.life_tables import conditions, curve_with_segments, segments, tool_states, wear_curve
+from toolwear.store.life_tables import (
+    NO_POCKET,
+    conditions,
+    curve_with_segments,
+    segments,
+    tool_states,
+    wear_curve,
+)
 from toolwear.store.models import Target
 from toolwear.store.register import NOT_UNDONE
 from toolwear.store.register_tables import entries, lives, mountings
@@ -87,7 +94,8 @@ def cutting_before(connection: Connection, life_id: int, time: datetime) -> tupl
 
 def latest_segments(connection: Connection, machine: str, count: int) -> list[MachineSegment]:
     query = select(*(segments.c[name] for name in MachineSegment.__struct_fields__))
-    query = query.where(segments.c.machine == machine).order_by(segments.c.time.desc())
+    query = query.where(segments.c.machine == machine, segments.c.pocket != NO_POCKET)
+    query = query.order_by(segments.c.time.desc())
     return fetch(connection, MachineSegment, query.limit(count))
 
 

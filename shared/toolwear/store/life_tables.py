@@ -18,6 +18,8 @@ from sqlalchemy import (
 from toolwear.store.register_tables import lives
 from toolwear.store.schema import Json, Time, metadata
 
+NO_POCKET = ""  # of a segment that counts for no tool: another capture counted it, or its tool is not known
+
 segments = Table(
     "segments",
     metadata,
@@ -30,7 +32,7 @@ segments = Table(
     Column("program", Text, nullable=False),
     Column("operation", Text, nullable=False),
     Column("cutting_min", Double, nullable=False),
-    Column("unseen_min", Double, nullable=False),  # cutting before it that only the tool's clock shows
+    Column("unseen_min", Double, nullable=False),  # the part of `lost_min` that no other capture saw
     Column("tool_clock_s", Double),  # at its end; null if its closing event never arrived
     Column("part_count", BigInteger),
     Column("sensor_windows", Integer, nullable=False),
@@ -40,19 +42,31 @@ segments = Table(
     Column("raw_latest", Time, nullable=False),
     Column("simulated", Boolean, nullable=False),
     Column("summary", JSON, nullable=False),  # a Segment; not JSONB, which would reorder its keys
+    Column("captured_pocket", Text, nullable=False, server_default=""),
+    Column("captured", JSON(none_as_null=True)),  # what its capture alone saw, if that is not what counts
+    # Cutting before it that only the tool's clock shows.
+    Column("lost_min", Double, nullable=False, server_default="0"),
     Index(None, "machine", "pocket", "time"),
     Index(None, "machine", "time"),
 )
 
-# What a machine cut between `outage_since` and `started_at` is not known: its gateway was down.
+# Captures that have ended, and up to which event their last cutting has been counted.
 captures = Table(
     "captures",
     metadata,
     Column("machine", Text, primary_key=True),
     Column("capture_id", Text, primary_key=True),
-    Column("started_at", Time, nullable=False),
-    Column("outage_since", Time),
-    Index(None, "machine", "outage_since"),
+    Column("counted_until", Time),
+)
+
+outages = Table(
+    "outages",
+    metadata,
+    Column("machine", Text, primary_key=True),
+    Column("until", Time, primary_key=True),
+    Column("since", Time, nullable=False),
+    Column("has_run", Boolean, nullable=False),
+    Column("cutting_min", Json, nullable=False),
 )
 
 # Lives whose tool state must be updated from `since`.

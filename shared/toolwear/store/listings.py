@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Select, func, select
 
 from toolwear.core.vocabulary import Conditions
 from toolwear.life.records import Segment
-from toolwear.store.life_tables import SAME_SEGMENT, conditions, segments, wear_curve
+from toolwear.store.life_tables import NO_POCKET, SAME_SEGMENT, conditions, segments, wear_curve
 from toolwear.store.register import NOT_UNDONE
 from toolwear.store.register_tables import entries, lives, mountings
 from toolwear.store.rows import matching
@@ -75,7 +75,7 @@ def segments_listing(
     key = segment.time, segment.machine, segment.capture_id, segment.stretch
     query = select(*shown, segment.summary, segment.capture_id, segment.stretch)
     query = query.select_from(segments.outerjoin(wear_curve, SAME_SEGMENT)).where(
-        matching(segment.machine, machine)
+        matching(segment.machine, machine), segment.pocket != NO_POCKET
     )
     if life_id is not None:
         query = query.where(curve.life_id == life_id)

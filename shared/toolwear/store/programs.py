@@ -8,7 +8,7 @@ from sqlalchemy import Connection, case, func, select
 
 from toolwear.life.usage import SegmentTimes
 from toolwear.store.database import upsert
-from toolwear.store.life_tables import segments
+from toolwear.store.life_tables import NO_POCKET, segments
 from toolwear.store.plan_tables import programs
 from toolwear.store.rows import fetch, save_all
 
@@ -36,6 +36,10 @@ def note_cutting(connection: Connection, machine: str, last_cut_times: Mapping[s
         )
 
 
+def forget_blank_program(connection: Connection, machine: str) -> None:
+    connection.execute(programs.delete().where(programs.c.machine == machine, programs.c.program == ""))
+
+
 def read_programs(connection: Connection, now: datetime) -> list[ProgramUsage]:
     """The least recently cut first."""
     query = select(programs).where(programs.c.last_cut > now - _IN_USE).order_by(programs.c.last_cut)
@@ -57,12 +61,13 @@ def latest_segment_times(
     query = select(*columns).where(
         segments.c.machine == machine, segments.c.time <= until, segments.c.stretch >= 0
     )
+    query = query.where(segments.c.pocket != NO_POCKET)
     return fetch(connection, SegmentTimes, query.order_by(segments.c.time.desc()).limit(count))[::-1]
 
 
 def parts_made(connection: Connection, machine: str, program: str, since: datetime) -> int:
     """Since then, or since the machine last went over to the program if that is later."""
-    recent = segments.c.machine == machine, segments.c.time > since
+    recent = segments.c.machine == machine, segments.c.time > since, segments.c.pocket != NO_POCKET
     changed_over = connection.scalar(
         select(func.max(segments.c.time)).where(*recent, segments.c.program != program)
     )

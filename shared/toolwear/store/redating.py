@@ -8,15 +8,15 @@ from sqlalchemy import ColumnElement, Connection, Table, and_, exists, or_, sele
 
 from toolwear.store import plan_tables, stream_tables
 from toolwear.store.alert_tables import alert_answers, alert_deliveries, alerts
-from toolwear.store.life_tables import captures, segments
+from toolwear.store.life_tables import segments
 from toolwear.store.register_tables import entries, tool_types
 from toolwear.store.rows import insert_all, save_all
 from toolwear.store.schema import Time
-from toolwear.store.stream_tables import arrivals, machine_events, machine_status
+from toolwear.store.stream_tables import arrivals, machine_events, machine_status, watches
 
 # The other tables with times are worked out from these.
 _MOVED = (
-    *(machine_events, machine_status, segments, captures, plan_tables.programs),
+    *(machine_events, machine_status, segments, watches, plan_tables.programs),
     *(entries, tool_types, alerts, alert_answers, alert_deliveries),
 )
 _TYPED = "until"  # a time that a person chose stays
@@ -60,7 +60,7 @@ def move_back(connection: Connection, machines: Collection[str], until: datetime
 def _dates(table: Table) -> list[str]:
     """The columns that say when something happened."""
     names = [str(column.name) for column in table.columns if isinstance(column.type, Time)]
-    return [name for name in names if name != _TYPED and name not in _WAITS]
+    return [name for name in names if (name != _TYPED or table is watches) and name not in _WAITS]
 
 
 def _of(table: Table, machines: Collection[str]) -> ColumnElement[bool]:

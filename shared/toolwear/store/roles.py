@@ -14,7 +14,7 @@ Service = Literal["agent", "planner", "console", "grafana"]
 SERVICES: tuple[Service, ...] = get_args(Service)
 
 _RAW = {"windows", "readings", "machine_events", "set_aside", "corrections"}
-_SUMMARIES = {"machine_status", "arrivals", "partitions", "throughput"}
+_SUMMARIES = {"machine_status", "watches", "arrivals", "partitions", "throughput"}
 _REGISTRY = {"models", "model_assignments", "model_pins"}
 _LABELLED = {"entries", "mountings"}  # a full archive keeps the measured lives
 _LOGINS = {"users", "sessions", "api_tokens"}
@@ -58,7 +58,9 @@ def _grants(service: Service, tables: set[str]) -> list[str]:
             return [
                 _on("SELECT", tables - _LOGINS),
                 _on("DELETE", _RAW | _SUMMARIES),
-                _on("INSERT, UPDATE", ["machine_events", "machine_status"]),  # to move the future back
+                _on(
+                    "INSERT, UPDATE", ["machine_events", "machine_status", "watches"]
+                ),  # to move the future back
                 _on(_WRITE, tables - _LOGINS - _RAW - _SUMMARIES - _VERSION),
                 "EXECUTE ON FUNCTION drop_raw_chunks",
                 *_renaming(),

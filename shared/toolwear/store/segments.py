@@ -1,17 +1,33 @@
-"""Segments, and the captures that they came from."""
+"""Segments: what each capture saw, and what counts."""
 
 from collections.abc import Collection, Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import msgspec
+from msgspec.structs import asdict, replace
 from sqlalchemy import ColumnElement, Connection, and_, bindparam, exists, func, or_, select
 
+from toolwear.core.register import SPINDLE
 from toolwear.life.condition import MachineSegment
-from toolwear.store.life_tables import captures, segments
+from toolwear.life.records import Segment
+from toolwear.store.life_tables import NO_POCKET, segments
 from toolwear.store.register_tables import mountings
-from toolwear.store.rows import among, fetch, fetch_first, save_all
+from toolwear.store.rows import among, fetch, matching, save_all
 from toolwear.store.stream import NO_SEGMENT, Arrival
 from toolwear.store.stream_tables import arrivals, machine_events
+
+_LONGEST_SEGMENT = timedelta(hours=4)  # how far back an overlapping one is looked for
+
+
+class Captured(msgspec.Struct, frozen=True):
+    """The fields of a segment that other captures can change."""
+
+    program: str
+    operation: str
+    part_count: int | None
+    cutting_min: float
+    summary: Segment
+    sound_channels: tuple[str, ...]
 
 
 class StoredSegment(MachineSegment, frozen=True, kw_only=True):
@@ -26,26 +42,29 @@ class StoredSegment(MachineSegment, frozen=True, kw_only=True):
     sound_windows: int = 0
     raw_earliest: datetime
     raw_latest: datetime
+    captured_pocket: str
+    captured: Captured | None = None
+    lost_min: float = 0.0
+
+    def as_captured(self) -> "StoredSegment":
+        """As if no other capture had seen the machine."""
+        if self.captured is None:
+            return self
+        return replace(self, **asdict(self.captured), pocket=self.captured_pocket, captured=None)
+
+    def counted_as(self, counted: "StoredSegment") -> "StoredSegment":
+        own = self.as_captured()
+        fields = (getattr(own, name) for name in Captured.__struct_fields__)
+        return own if counted == own else replace(counted, captured=Captured(*fields))
 
 
-class SegmentClock(msgspec.Struct, frozen=True):
-    """A segment's place on its tool's clock."""
+class FinalClock(msgspec.Struct, frozen=True):
+    """A tool's last event in a capture."""
 
-    stretch: int
-    time: datetime
-    cutting_min: float
-    unseen_min: float
-    tool_clock_s: float | None
-
-
-class EventClock(msgspec.Struct, frozen=True):
-    """The clocks in any machine event, heartbeats included."""
-
-    time: datetime
-    capture_id: str
     tool: str
+    time: datetime
+    sequence: int
     tool_clock_s: float
-    part_count: int | None
     simulated: bool
 
 
@@ -92,26 +111,77 @@ def save_segments(connection: Connection, new: Iterable[StoredSegment]) -> None:
     save_all(connection, segments, new)
 
 
-def segment_clocks_since(
+def delete_segment(connection: Connection, segment: StoredSegment) -> None:
+    here = _of_capture(segment.machine, segment.capture_id), segments.c.stretch == segment.stretch
+    connection.execute(segments.delete().where(*here))
+
+
+def segments_on_clock(
     connection: Connection, machine: str, capture_id: str, pocket: str, since: datetime
-) -> list[SegmentClock]:
-    """A pocket's segments in time order, from the last closed one before `since`."""
-    here = and_(_of_capture(machine, capture_id), segments.c.pocket == pocket)
-    closed = select(segments.c.time).where(
-        here, segments.c.time < since, segments.c.tool_clock_s.is_not(None)
+) -> list[StoredSegment]:
+    """What a capture saw of a pocket, in time order, from the last closed segment before `since`."""
+    closed = _closed_before(connection, machine, capture_id, pocket, since)
+    query = select(segments).where(_of_capture(machine, capture_id), segments.c.captured_pocket == pocket)
+    query = query.where(segments.c.time >= closed[0]) if closed else query
+    return fetch(connection, StoredSegment, query.order_by(segments.c.time, segments.c.stretch))
+
+
+def closed_before(connection: Connection, segment: StoredSegment) -> datetime | None:
+    """When its tool's clock was last read."""
+    place = segment.machine, segment.capture_id, segment.captured_pocket
+    closed = _closed_before(connection, *place, segment.time)
+    return closed[1] if closed else None
+
+
+def _closed_before(
+    connection: Connection, machine: str, capture_id: str, pocket: str, time: datetime
+) -> tuple[datetime, datetime] | None:
+    query = select(segments.c.time, segments.c.end_time).where(
+        _of_capture(machine, capture_id), segments.c.captured_pocket == pocket
     )
-    start = connection.scalar(closed.order_by(segments.c.time.desc()).limit(1))
-    query = select(*(segments.c[name] for name in SegmentClock.__struct_fields__)).where(here)
-    query = query.where(segments.c.time >= start) if start else query
-    return fetch(connection, SegmentClock, query.order_by(segments.c.time, segments.c.stretch))
+    query = query.where(segments.c.time < time, segments.c.tool_clock_s.is_not(None))
+    row = connection.execute(query.order_by(segments.c.time.desc()).limit(1)).first()
+    return (row.time, row.end_time) if row else None
 
 
-def set_unseen(connection: Connection, machine: str, capture_id: str, number: int, minutes: float) -> None:
-    row = and_(_of_capture(machine, capture_id), segments.c.stretch == number)
-    if number < NO_SEGMENT and not minutes:
-        connection.execute(segments.delete().where(row))
-    else:
-        connection.execute(segments.update().where(row).values(unseen_min=minutes))
+_IN_ORDER = select(segments).order_by(segments.c.time, segments.c.capture_id, segments.c.stretch)
+
+
+def _reaching(machine: str, time: datetime) -> ColumnElement[bool]:
+    return and_(
+        segments.c.machine == machine, segments.c.time >= time - _LONGEST_SEGMENT, segments.c.end_time >= time
+    )
+
+
+def segments_between(
+    connection: Connection, machine: str, start: datetime, end: datetime, captured_pocket: str | None = None
+) -> list[StoredSegment]:
+    """Those of every capture that overlap or touch that time."""
+    query = _IN_ORDER.where(_reaching(machine, start), segments.c.time <= end)
+    return fetch(
+        connection, StoredSegment, query.where(matching(segments.c.captured_pocket, captured_pocket))
+    )
+
+
+def segments_after_losses(
+    connection: Connection, machine: str, pocket: str, since: datetime
+) -> list[StoredSegment]:
+    query = _IN_ORDER.where(segments.c.machine == machine, segments.c.pocket == pocket)
+    return fetch(connection, StoredSegment, query.where(segments.c.time >= since, segments.c.lost_min > 0))
+
+
+def spindle_cutting(connection: Connection, machine: str, since: datetime) -> list[tuple[datetime, datetime]]:
+    """The times of the segments that count for the pocket SPINDLE."""
+    query = select(segments.c.time, segments.c.end_time).where(_reaching(machine, since))
+    query = query.where(segments.c.pocket == SPINDLE, segments.c.end_time > since)
+    return [(start, end) for start, end in connection.execute(query)]
+
+
+def unnamed_cutting(connection: Connection, machine: str, capture_id: str) -> list[tuple[datetime, datetime]]:
+    """The times of a capture's segments whose tool is not known."""
+    query = select(segments.c.time, segments.c.end_time).where(_of_capture(machine, capture_id))
+    query = query.where(segments.c.pocket == NO_POCKET, segments.c.captured_pocket == SPINDLE)
+    return [(start, end) for start, end in connection.execute(query)]
 
 
 _IN_MOUNTING = and_(
@@ -128,7 +198,9 @@ def unattributed(
     """For each pocket, the first segment from `since` that was cut while no tool was known to be there."""
     place = segments.c.machine, segments.c.pocket
     query = select(*place, func.min(segments.c.time)).where(segments.c.machine.in_(machines))
-    query = query.where(segments.c.time >= since, ~exists().where(_IN_MOUNTING))
+    query = query.where(
+        segments.c.time >= since, segments.c.pocket != NO_POCKET, ~exists().where(_IN_MOUNTING)
+    )
     return [(m, p, time) for m, p, time in connection.execute(query.group_by(*place).order_by(*place))]
 
 
@@ -149,53 +221,15 @@ def segments_in_pocket(
     )
 
 
-def is_known_capture(connection: Connection, machine: str, capture_id: str) -> bool:
-    row = captures.c.machine == machine, captures.c.capture_id == capture_id
-    return bool(connection.scalar(select(exists().where(*row))))
-
-
-def add_capture(
-    connection: Connection, machine: str, capture_id: str, started_at: datetime, outage_since: datetime | None
-) -> None:
-    times = {"started_at": started_at, "outage_since": outage_since}
-    connection.execute(captures.insert().values(machine=machine, capture_id=capture_id, **times))
-
-
-def outages_since(
-    connection: Connection, machines: Collection[str], since: datetime
-) -> list[tuple[str, datetime, datetime]]:
-    """Each one's machine, start and end."""
-    query = select(captures.c.machine, captures.c.outage_since, captures.c.started_at)
-    query = query.where(captures.c.machine.in_(machines), captures.c.outage_since.is_not(None))
-    return [
-        (m, start, end) for m, start, end in connection.execute(query.where(captures.c.started_at > since))
-    ]
-
-
-_EVENT_CLOCKS = select(*(machine_events.c[name] for name in EventClock.__struct_fields__))
-
-
-def capture_boundary(
-    connection: Connection, machine: str, capture_id: str, time: datetime
-) -> tuple[EventClock | None, EventClock]:
-    """The last event of another capture by `time`, and the first of this one after that."""
+def final_clocks(
+    connection: Connection, machine: str, capture_id: str, since: datetime, until: datetime
+) -> list[FinalClock]:
+    """Of the tools that have cut, among a capture's events of that time."""
     events = machine_events.c
-    clocks = _EVENT_CLOCKS.where(events.machine == machine, events.time <= time).limit(1)
-    others = clocks.where(events.capture_id != capture_id).order_by(events.time.desc())
-    last = fetch_first(connection, EventClock, others)
-    own = clocks.where(events.capture_id == capture_id).order_by(events.time, events.sequence)
-    return last, fetch(connection, EventClock, own.where(events.time >= last.time) if last else own)[0]
-
-
-def final_clocks(connection: Connection, machine: str, last: EventClock) -> list[tuple[str, datetime, float]]:
-    """For each tool of the capture that ended with `last`: its last event's time, and its clock by then."""
-    events = machine_events.c
-    query = select(events.tool, func.max(events.time), func.max(events.tool_clock_s))
-    query = query.where(events.machine == machine, events.capture_id == last.capture_id)
-    row = captures.c.machine == machine, captures.c.capture_id == last.capture_id
-    if started_at := connection.scalar(select(captures.c.started_at).where(*row)):
-        query = query.where(events.time >= started_at)
-    return [(tool, time, clock_s) for tool, time, clock_s in connection.execute(query.group_by(events.tool))]
+    here = events.machine == machine, events.capture_id == capture_id, events.time.between(since, until)
+    last = select(func.max(events.sequence)).where(*here, events.tool_clock_s > 0).group_by(events.tool)
+    query = select(*(events[name] for name in FinalClock.__struct_fields__))
+    return fetch(connection, FinalClock, query.where(*here, events.sequence.in_(last.correlate(None))))
 
 
 def _of_capture(machine: str, capture_id: str) -> ColumnElement[bool]:

@@ -1,6 +1,7 @@
 """Reading what the agents stored, and letting it expire."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -92,6 +93,14 @@ def events_between(
     events = tables.machine_events
     rows = _between(connection, events, machine, earliest, latest, events.c.kind != "heartbeat")
     return [record_from(_with_context(row), MachineEvent) for row in rows]
+
+
+def replacements_at(connection: Connection, machine: str, times: Collection[datetime]) -> list[MachineEvent]:
+    events = tables.machine_events.c
+    query = select(tables.machine_events).where(
+        events.machine == machine, events.time.in_(times), events.kind == "replacement"
+    )
+    return [record_from(_with_context(row), MachineEvent) for row in connection.execute(query).mappings()]
 
 
 def latest_events(connection: Connection, *, retired_too: bool = False) -> dict[str, MachineStatus]:

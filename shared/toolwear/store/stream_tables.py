@@ -84,8 +84,27 @@ machine_status = Table(
     Column("stored_at", Time, nullable=False),
 )
 
+# From when to when each capture followed its machine, and what it could see. Kept for good.
+watches = Table(
+    "watches",
+    metadata,
+    Column("machine", Text, primary_key=True),
+    Column("capture_id", Text, primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    Column("since", Time, nullable=False),
+    Column("until", Time, nullable=False),
+    Column("sight", Text),
+    Column("live", Boolean, nullable=False),
+    Column("names_tools", Boolean, nullable=False),
+    Column("first_state", Json, nullable=False),
+    Column("last_state", Json, nullable=False),
+    Column("health", Json),
+    Index(None, "machine", "live", "until"),
+    Index(None, "machine", "names_tools", "since"),
+)
+
 # The planner's work queue, written in the transaction that stores the rows it points to: a machine's
-# windows or events (not heartbeats) of one segment, or of no segment (-1), dated within these times.
+# windows or events of one segment, or of no segment (-1), dated within these times.
 arrivals = Table(
     "arrivals",
     metadata,

@@ -39,7 +39,7 @@ def test_a_fast_clock_that_is_put_right_leaves_no_future(database, ahead):
     shop.cycle(fast.cuts([100] * 2))
     shop.send(fast.cut()[:-1])  # still open
     shop.register.change("mill", "1")  # before the planner service has noticed
-    redate_the_future(database)
+    redate_the_future(shop.plant, database)
     shop.planner.cycle()
     assert shop.ages() == [3, 3, 0]
     assert shop.read(latest_events)["mill"].time < datetime.now(UTC)
@@ -73,7 +73,7 @@ def test_in_the_year_2000_time_runs_on_from_the_newest_record(sqlite_database, m
         for message in messages:
             set_clock(monkeypatch, (message.header if isinstance(message, Window) else message).time)
             processor.deliver([replace(encode(message), clock=ClockReport(0, 0, 0))])
-        redate_the_future(sqlite_database)
+        redate_the_future(shop.plant, sqlite_database)
         shop.planner.cycle()
 
     run(feed.cuts([100] * 3))
@@ -89,6 +89,6 @@ def test_a_long_history_is_not_moved_for_a_clock_that_has_lost_a_year(sqlite_dat
     shop.cycle(feed_from(START - timedelta(days=60), "early").cut() + shop.feed.cut())
     started_at = shop.tool().life.started_at
     set_clock(monkeypatch, START - timedelta(days=200))
-    redate_the_future(sqlite_database)
+    redate_the_future(shop.plant, sqlite_database)
     assert shop.tool().life.started_at == started_at
     assert shop.read(plant_time.read_plant_time).now > START

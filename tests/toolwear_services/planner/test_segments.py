@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.support.messages import count, rows
+from tests.support.messages import count
 from tests.support.shop import Feed, Shop, at
 from toolwear.store.segments import segments_in_pocket
 from toolwear.store.stream import expire
@@ -79,7 +79,7 @@ def test_a_gateways_outage_is_marked_unknown_and_opens_the_interval_downwards(sh
     before = shop.tool().condition
     shop.cycle(Feed(capture_id="next", start_min=25).event("state"))
     after = shop.tool().condition
-    assert after.unknown_min == pytest.approx(20, abs=0.2)
+    assert after.unknown_min == pytest.approx(19.7, abs=0.1)
     assert "outage" in after.flags
     assert "gateway was down" in after.note
     assert after.remaining_low_min < before.remaining_low_min - 5
@@ -94,7 +94,7 @@ def test_a_capture_beside_a_live_one_or_a_machine_that_made_no_part_is_no_outage
     morning.builder.part_count = 7
     shop.cycle(morning.event("state"))
     assert shop.tool().condition.unknown_min == 0
-    assert rows(shop.database, "SELECT count(*), count(outage_since) FROM captures") == [(3, 0)]
+    assert count(shop.database, "outages") == 0
 
 
 def test_cutting_without_a_named_tool_is_attributed_to_the_spindle(shop):

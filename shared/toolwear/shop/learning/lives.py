@@ -55,7 +55,7 @@ def age_problem_of(condition: ToolCondition) -> str | None:
     if condition.suspected_change_at:
         return "it may have been changed, and nobody has answered the alert"
     if condition.unknown_min > MOST_OUTAGE_SHARE * condition.cutting_min:
-        return "it may have cut for a long time while its gateway was down"
+        return "it may have cut for a long time while no gateway saw it"
     return None
 
 

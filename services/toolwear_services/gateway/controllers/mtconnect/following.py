@@ -6,6 +6,7 @@ import re
 import ssl
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 from threading import Event
 from urllib.parse import quote
@@ -15,6 +16,7 @@ import httpx
 
 from toolwear.core.errors import ToolwearError
 from toolwear.plant.controllers import MtconnectSettings
+from toolwear_services.gateway import clocks
 from toolwear_services.gateway.controllers.conventions import Conventions
 from toolwear_services.gateway.controllers.life import LifeCounters
 from toolwear_services.gateway.controllers.mtconnect import documents
@@ -22,7 +24,7 @@ from toolwear_services.gateway.controllers.mtconnect.assets import tool_counters
 from toolwear_services.gateway.controllers.mtconnect.device import device_in
 from toolwear_services.gateway.controllers.mtconnect.documents import DocumentError, header, whole_number
 from toolwear_services.gateway.controllers.translation import Diagnosis, Translator
-from toolwear_services.gateway.inputs import ControllerReport
+from toolwear_services.gateway.inputs import ControllerReport, Values
 
 log = logging.getLogger(__name__)
 logging.getLogger("httpx").setLevel(logging.WARNING)  # it logs every request
@@ -39,6 +41,7 @@ class MtconnectController:
     def __init__(self, settings: MtconnectSettings, counters: LifeCounters, conventions: Conventions) -> None:
         self._settings, self._counters, self._conventions = settings, counters, conventions
         self.diagnosis = Diagnosis()
+        self._session: _AgentSession | None = None  # outlasts a lost link
 
     def reports(self, stop: Event) -> Iterator[ControllerReport]:
         try:
@@ -48,10 +51,15 @@ class MtconnectController:
         # Not through the office's proxy, and not compressed, so that the size limit holds.
         plain = {"Accept-Encoding": "identity", "Accept": "application/xml, text/xml"}
         with httpx.Client(verify=tls, timeout=_TIMEOUT_S, trust_env=False, headers=plain) as client:
+            if self._session and (resumed := self._session.resume(client)):
+                yield resumed
+                yield from self._session.reports(stop)
             while not stop.is_set():
-                yield from _AgentSession(
+                self._session = None
+                self._session = _AgentSession(
                     client, self._settings, self._counters, self._conventions, self.diagnosis
-                ).reports(stop)
+                )
+                yield from self._session.reports(stop)
 
 
 class _AgentSession:
@@ -76,12 +84,40 @@ class _AgentSession:
         self._instance: str | None = None
         self._next: int | None = None
         self._assets_read_s, self._assets_changed = -math.inf, False
+        self._values = Values()
+        self._skew, self._skew_s = clocks.Skew(), 0.0
+
+    def resume(self, client: httpx.Client) -> ControllerReport | None:
+        """After a failure: the present values, with all that happened meanwhile. None if that is lost.
+
+        It raises only while the agent cannot be reached.
+        """
+        self._client, asked, missed = client, self._next, []
+        if asked is None:
+            return None
+        present = self._get(f"{self._prefix}current")
+        end = whole_number(header(present, "nextSequence")) or 0
+        if self._has_restarted(present) or _has_lost(present, asked):
+            return None
+        while asked < end:
+            try:
+                document = self._accepted(self._sample(asked), "sample")
+            except ToolwearError:
+                return None
+            following = whole_number(header(document, "nextSequence")) or 0
+            if self._has_restarted(document) or _has_lost(document, asked) or following == asked:
+                return None
+            for stamp_s in self._steps(document, asked):
+                time_s = min(math.inf if stamp_s is None else stamp_s + self._skew_s, clocks.now_s())
+                missed += [replace(each, time_s=time_s) for each in self._translated(clocks.now_s() - time_s)]
+            asked = self._next = following
+        return ControllerReport(self._values.copy(), missed=tuple(missed))
 
     def reports(self, stop: Event) -> Iterator[ControllerReport]:
         while not stop.is_set():
             asked = self._next
             document = self._get(f"{self._prefix}current") if asked is None else self._sample(asked)
-            if self._instance not in (None, header(document, "instanceId") or self._instance):
+            if self._has_restarted(document):
                 log.info("The MTConnect agent at %s has restarted.", self._url)
                 stop.wait(self._settings.poll_s)
                 return
@@ -99,8 +135,18 @@ class _AgentSession:
             last = whole_number(header(document, "lastSequence")) or 0
             if not (asked and self._next and asked < self._next <= last):  # else there is a backlog
                 # How long a value holds matters too: for a life counter, and for the feed's unit.
-                yield from self._translator.reports(self._device.raw(self._latest), time.monotonic())
+                yield from self._translated()
                 stop.wait(self._settings.poll_s)
+
+    def _has_restarted(self, document: Element) -> bool:
+        return self._instance not in (None, header(document, "instanceId") or self._instance)
+
+    def _translated(self, age_s: float = 0.0, time_s: float | None = None) -> Iterator[ControllerReport]:
+        for report in self._translator.reports(
+            self._device.raw(self._latest), time.monotonic() - age_s, time_s
+        ):
+            self._values.update(report.values)
+            yield report
 
     def _sample(self, first: int) -> Element:
         room = (whole_number(header(self._probe, "bufferSize")) or 2**17) - 1
@@ -113,18 +159,26 @@ class _AgentSession:
         self._instance = header(document, "instanceId") if self._settings.follow == "sample" else None
         if (created_s := documents.seconds(header(document, "creationTime"))) is not None:
             self._diagnosis.clock_ahead_s = created_s - time.time()
+            self._skew_s = clocks.Skew().correction_s(created_s, clocks.now_s())
         latest = {each.item: each.value for each in documents.observations(document, self._device.followed)}
         self._latest, self._assets_changed = latest, self._assets_changed or self._settings.follow == "sample"
-        yield from self._translator.reports(self._device.raw(latest), time.monotonic())
+        yield from self._translated()
 
     def _changes(self, document: Element, first: int) -> Iterator[ControllerReport]:
+        for time_s in self._steps(document, first):
+            if time_s is not None:
+                self._skew_s = self._skew.correction_s(time_s, clocks.now_s())
+            yield from self._translated(time_s=time_s)
+
+    def _steps(self, document: Element, first: int) -> Iterator[float | None]:
+        """Takes in the observations of one moment after another, and yields each one's time stamp."""
         self._assets_changed |= documents.has_asset_change(document)
         new = [
             each for each in documents.observations(document, self._device.followed) if each.sequence >= first
         ]
         for time_s, together in groupby(new, key=lambda each: each.time_s):
             self._latest |= {each.item: each.value for each in together}
-            yield from self._translator.reports(self._device.raw(self._latest), time.monotonic(), time_s)
+            yield time_s
 
     def _replacements(self) -> Iterator[ControllerReport]:
         now_s, warnings = time.monotonic(), self._diagnosis.warnings

@@ -1,0 +1,92 @@
+"""How much each tool may have cut while nobody saw the machine."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+import msgspec
+
+from toolwear.core.register import Mounting
+from toolwear.life.overlaps import minutes_of, share_within
+from toolwear.life.usage import LONGEST_PAUSE_MIN, Usage
+
+_LONGEST_STOP_MIN = 2.0  # a machine that stood still before and after so short an outage has not run
+_LONGEST_RUN_MIN = 120.0  # one that ran before and after so short an outage has run all along
+ANY_POCKET = ""
+
+
+class MachineState(msgspec.Struct, frozen=True):
+    """What a controller said at one moment."""
+
+    tool: str = ""
+    program: str = ""
+    operation: str = ""
+    execution: str = "unknown"
+    part_count: int | None = None
+
+
+class Outage(msgspec.Struct, frozen=True):
+    machine: str
+    since: datetime
+    until: datetime
+    has_run: bool  # the machine is known to have run, and was not only expected to
+    cutting_min: dict[str, float]  # by pocket, if the machine worked as usual; else under ANY_POCKET
+
+    def cutting_min_of(self, pocket: str) -> float:
+        return self.cutting_min.get(pocket, self.cutting_min.get(ANY_POCKET, 0.0))
+
+
+def unknown_cutting_min(
+    outages: Iterable[Outage], mountings: Sequence[Mounting], since: datetime
+) -> tuple[float, float]:
+    """What a life may have cut in outages from `since`, and the part of it in which its machine has run."""
+    possible_min = likely_min = 0.0
+    for outage in outages:
+        for mounting in mountings:
+            if mounting.machine == outage.machine:
+                mounted = max(mounting.since, since), mounting.until or outage.until
+                share = share_within((outage.since, outage.until), mounted)
+                minutes = share * outage.cutting_min_of(mounting.pocket)
+                possible_min, likely_min = possible_min + minutes, likely_min + outage.has_run * minutes
+    return possible_min, likely_min
+
+
+def outage_between(
+    machine: str,
+    period: tuple[datetime, datetime],
+    ends: tuple[MachineState, MachineState],
+    scheduled_min: float,
+    usage: Usage | None,
+) -> Outage | None:
+    """None where the machine has stood still. `scheduled_min` is the time in which the calendar runs it."""
+    running_min, has_run = _running_min(minutes_of([period]), ends, scheduled_min, usage)
+    if running_min <= 0:
+        return None
+    shares = usage.shares if usage else {ANY_POCKET: 1.0}
+    cutting_min = {pocket: share * running_min for pocket, share in shares.items()}
+    # A short outage is no average: the tool that was at work may have cut all through it.
+    for end in ends:
+        if end.tool and end.execution == "active":
+            usual_min = cutting_min.get(end.tool, cutting_min.get(ANY_POCKET, 0.0))
+            cutting_min[end.tool] = max(usual_min, min(running_min, LONGEST_PAUSE_MIN))
+    return Outage(machine, *period, has_run, cutting_min)
+
+
+def _running_min(
+    length_min: float, ends: tuple[MachineState, MachineState], scheduled_min: float, usage: Usage | None
+) -> tuple[float, bool]:
+    before, after = ends
+    active = sum(end.execution == "active" for end in ends)
+    # A count of 0 says nothing: a controller that does not count, or was reset, shows that too.
+    parts = after.part_count - before.part_count if after.part_count and before.part_count is not None else -1
+    part_min = usage.minutes_per_part if usage else None
+    if active == 2 and length_min <= _LONGEST_RUN_MIN:
+        scheduled_min = length_min
+    if parts > 0:
+        if part_min and before.program == after.program:
+            return min(length_min, (parts + active / 2) * part_min), True
+        return scheduled_min or length_min, True
+    if parts == 0:
+        return (min(scheduled_min, part_min or scheduled_min) if active else 0.0), active == 2
+    if length_min <= _LONGEST_STOP_MIN and all(end.execution == "stopped" for end in ends):
+        return 0.0, False
+    return scheduled_min, active == 2 and length_min <= _LONGEST_RUN_MIN
