@@ -3,7 +3,6 @@
 import logging
 import math
 import re
-import ssl
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,6 +14,7 @@ from xml.etree.ElementTree import Element
 import httpx
 
 from toolwear.core.errors import ToolwearError
+from toolwear.core.tls import certificate_problem, client_context
 from toolwear.plant.controllers import MtconnectSettings
 from toolwear_services.gateway import clocks
 from toolwear_services.gateway.controllers.conventions import Conventions
@@ -44,10 +44,7 @@ class MtconnectController:
         self._session: _AgentSession | None = None  # outlasts a lost link
 
     def reports(self, stop: Event) -> Iterator[ControllerReport]:
-        try:
-            tls = ssl.create_default_context(cafile=self._settings.ca_file)
-        except OSError as error:
-            raise ToolwearError(f"Cannot use ca_file {self._settings.ca_file}: {error}") from error
+        tls = client_context(self._settings.ca_file)
         # Not through the office's proxy, and not compressed, so that the size limit holds.
         plain = {"Accept-Encoding": "identity", "Accept": "application/xml, text/xml"}
         with httpx.Client(verify=tls, timeout=_TIMEOUT_S, trust_env=False, headers=plain) as client:
@@ -224,9 +221,8 @@ class _AgentSession:
             return documents.parse(bytes(content))  # an agent's errors are XML too, with any status
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             remedy = "Check `url`, the firewall, and that the agent runs."
-            raise ToolwearError(
-                f"The MTConnect agent at {self._url} cannot be reached: {error}. {remedy}"
-            ) from error
+            problem = certificate_problem(error) or f"cannot be reached: {error}. {remedy}"
+            raise ToolwearError(f"The MTConnect agent at {self._url} {problem}") from error
         except DocumentError as error:
             raise ToolwearError(
                 f"The answer to {url} (HTTP {response.status_code}) {error}. {_remedy(request)}"
