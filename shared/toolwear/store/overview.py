@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Select, Table, func, or_, select, true
+from sqlalchemy import ColumnElement, Connection, Select, Table, false, func, or_, select, true
 
 from toolwear.core.register import ToolLife, label_of
 from toolwear.life.condition import ToolCondition
@@ -71,6 +71,12 @@ def list_tools(connection: Connection, now: datetime, machine: str | None = None
     wanted = (IN_SERVICE,) if machine is None else (lives.c.mounted == true(), lives.c.machine == machine)
     views = _views(connection, now, *wanted)
     return sorted(views, key=lambda view: (view.life.machine, view.life.pocket.zfill(20)))
+
+
+def list_shelf(connection: Connection, now: datetime) -> list[ToolView]:
+    """The tools that are in no machine and whose life has not ended, the named ones first."""
+    views = _views(connection, now, lives.c.mounted == false(), lives.c.ended_at.is_(None))
+    return sorted(views, key=lambda view: (not view.life.is_named, view.life.tool.casefold().zfill(20)))
 
 
 def read_tool(connection: Connection, now: datetime, life_id: int) -> ToolView | None:
