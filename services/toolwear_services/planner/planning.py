@@ -9,18 +9,22 @@ import numpy as np
 from msgspec.structs import replace
 
 from toolwear.core.errors import ToolwearError, UnavailableError
+from toolwear.core.names import name_key
 from toolwear.life.counter import Array
 from toolwear.life.usage import SEGMENTS_TO_LEARN_FROM, learn_usage
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
 from toolwear.scheduling.plan import plan
 from toolwear.scheduling.records import Job, MachineToPlan, ToolToPlan, Unmet
+from toolwear.shop.named_plant import as_named_now
+from toolwear.shop.register.questions import name_questions, question_in_words
 from toolwear.shop.register.queue import current_queue
 from toolwear.shop.register.reports import basis_in_words
 from toolwear.store import plans
 from toolwear.store import programs as store
 from toolwear.store.alerts import broken_tools
 from toolwear.store.database import Connection, Database
+from toolwear.store.names import read_names
 from toolwear.store.overview import ToolView, list_tools
 from toolwear.store.programs import ProgramUsage
 from toolwear.store.register import REGISTER_LOCK, read_types
@@ -35,6 +39,9 @@ def make_plan(plant: Plant, database: Database, now: datetime) -> None:
     with database.read() as connection:
         types = read_types(connection)
         jobs, queued_at, problems = _queue(connection, plant)
+        asked = [Unmet("", "", "name", question_in_words(q)) for q in name_questions(connection, plant, now)]
+        names = read_names(connection)
+        plant = as_named_now(plant, names)
         tools = _Tools(connection, types)
         views: defaultdict[str, list[ToolView]] = defaultdict(list)
         for view in list_tools(connection, now):
@@ -50,10 +57,11 @@ def make_plan(plant: Plant, database: Database, now: datetime) -> None:
             cycles = {one.program: one.minutes_per_part for one in known if one.minutes_per_part}
             machines.append(MachineToPlan(name, tools.to_plan(mounted, known), running, done, cycles))
         overrides, previous = plans.read_overrides(connection), plans.planned_starts(connection)
-    stock = {name: tool_type.stock for name, tool_type in types.items()}
+    retired = names.retired("tool_type")
+    stock = {name: tool_type.stock for name, tool_type in types.items() if name not in retired}
     kept = {name: left for name, left in stock.items() if left is not None}
     schedule = plan(plant, machines, now, stock=kept, jobs=jobs, overrides=overrides, previous=previous)
-    schedule = replace(schedule, unmet=(*problems, *schedule.unmet))
+    schedule = replace(schedule, unmet=(*asked, *problems, *schedule.unmet))
     with database.write(lock="plan") as connection:
         plans.save_plan(connection, schedule, stock, plant)
 
@@ -95,6 +103,11 @@ def _learn(connection: Connection, program: ProgramUsage) -> ProgramUsage:
     return replace(program, shares=usage.shares, minutes_per_part=usage.minutes_per_part)
 
 
+def _group_of(view: ToolView) -> str:
+    """Release 0.1.0 stored a group's name as it was typed."""
+    return name_key(view.life.sister_group or "")
+
+
 class _Tools:
     def __init__(self, connection: Connection, types: Mapping[str, ToolType]) -> None:
         self._types = types
@@ -105,7 +118,7 @@ class _Tools:
     def to_plan(self, views: Sequence[ToolView], programs: Sequence[ProgramUsage]) -> tuple[ToolToPlan, ...]:
         """Sister tools share their work, and the one that has cut most is taken to go first."""
         groups = {
-            view.life.pocket: (view.life.sister_group, "" if view.life.sister_group else view.life.pocket)
+            view.life.pocket: (_group_of(view), "" if view.life.sister_group else view.life.pocket)
             for view in views
         }
         shares: defaultdict[object, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
@@ -133,7 +146,7 @@ class _Tools:
             remaining_min=remaining,
             new_life_min=self._new_life(view, remaining),
             shares=shares,
-            sister_group=life.sister_group or "",
+            sister_group=_group_of(view),
             basis=basis_in_words(condition),
             **stated,
         )

@@ -35,6 +35,7 @@ from toolwear.store import register
 from toolwear.store import tool_states as store
 from toolwear.store.database import Connection, Database
 from toolwear.store.models import pin_models
+from toolwear.store.names import read_names
 from toolwear.store.segments import segments_in_pocket
 from toolwear.store.stream import latest_events
 from toolwear.store.tool_states import NEVER, StoredState, UpdateRequest, UpdateResult
@@ -89,7 +90,9 @@ def update_pending(
                 pin_models(connection, life.machine, tool, life.tool_type, result.state.versions.values())
         for name in {one.life.tool_type for one in updated if one.life.ended_at and one.life.tool_type}:
             store.reassess_type(connection, name, uncalibrated_only=True)
-        review_tools(connection, plant.alerts, now, [one.findings for one in updated if one.findings])
+        retired = read_names(connection).retired("machine")
+        findings = [one.findings for one in updated if one.findings and one.life.machine not in retired]
+        review_tools(connection, plant.alerts, now, findings)
     return updated
 
 
@@ -111,7 +114,7 @@ class _Batch:
         self._stored = store.read_states(connection, ids)
         self._types = register.read_types(connection, with_stock=False)
         self._type_lives: dict[str, TypeLife | None] = {}
-        self._simulated = simulated_machines(plant, latest_events(connection))
+        self._simulated = simulated_machines(plant, latest_events(connection, retired_too=True))
         self._mountings: defaultdict[int, list[Mounting]] = defaultdict(list)
         self._entries: defaultdict[int | None, list[RegisterEntry]] = defaultdict(list)
         mountings = register.mountings_of_lives(connection, ids)
