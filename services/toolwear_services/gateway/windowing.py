@@ -30,7 +30,7 @@ def holds_cutting(cutting_ticks: int, ticks: int) -> bool:
 
 
 @dataclass(slots=True)
-class _Cut:
+class _OpenCut:
     """Cutting within one segment, with its retracts. Its splitter counts seconds from the tick `first`."""
 
     first: int
@@ -45,7 +45,7 @@ class _Windower:
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
         self.tracks: dict[str, Track] = {}
-        self._cut: _Cut | None = None
+        self._cut: _OpenCut | None = None
         self._idle_since = -math.inf
 
     def step(self, tick: int, cutting: bool, spindle_rpm: float | None, feed_mm_min: float | None) -> None:
@@ -80,18 +80,18 @@ class _Windower:
         for track in self.tracks.values():
             track.drop_before(needed_s)
 
-    def _begin_cut(self, tick: int) -> _Cut:
+    def _begin_cut(self, tick: int) -> _OpenCut:
         idle_s = min(tick - self._idle_since, _RETRACT_TICKS) / TICKS_PER_S
         is_recorded = not any(GAP in part.flags for part in self._slices(tick, -idle_s, 0.0))
         fastest_hz = max(track.template.rate_hz for track in self.tracks.values())
-        return _Cut(tick, Splitter(self.stream, fastest_hz), -idle_s if is_recorded else 0.0)
+        return _OpenCut(tick, Splitter(self.stream, fastest_hz), -idle_s if is_recorded else 0.0)
 
     def _slices(self, tick: int, start_s: float, end_s: float) -> list[TrackSlice]:
         origin_s = tick / TICKS_PER_S
         return [track.between(origin_s + start_s, origin_s + end_s) for track in self.tracks.values()]
 
     def _window(
-        self, cut: _Cut, start_s: float, end_s: float, builder: MessageBuilder, context: Context
+        self, cut: _OpenCut, start_s: float, end_s: float, builder: MessageBuilder, context: Context
     ) -> Iterator[Window]:
         """None where no channel has samples for the span, or where it is mostly a retract."""
         slices = self._slices(cut.first, start_s, end_s)
