@@ -27,6 +27,7 @@ EntryKind = Literal[
     "type",
     "stock",
     "queue",
+    "import",
 ]
 Reason = Literal["worn", "broken", "chipped", "finish", "scheduled", "setup", "other"]
 
@@ -78,7 +79,7 @@ class RegisterEntry(msgspec.Struct, frozen=True, kw_only=True):
     chip: ChipForm | None = None
     until: datetime | None = None  # of a pin or a postponement
     stock: int | None = None
-    definition: dict[str, Any] | None = None  # of a tool type or the job queue, or a Naming
+    definition: dict[str, Any] | None = None  # of a tool type, the job queue, a Naming or an import
     note: str = ""
     undone_at: datetime | None = None
     undone_by: str | None = None
@@ -86,6 +87,11 @@ class RegisterEntry(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def description(self) -> Description:
         return Description(self.tool, self.tool_type, self.sister_group, self.age_min)
+
+    @property
+    def imported(self) -> list[int]:
+        """The ids of the entries that an import made, which are undone with it."""
+        return list((self.definition or {})["entries"]) if self.kind == "import" else []
 
 
 class ToolLife(msgspec.Struct, frozen=True, kw_only=True):

@@ -222,13 +222,15 @@ class Register:
                     "This entry cannot be undone, because the tool was seen cutting. "
                     "Enter the tool's details, or mount another in its place."
                 )
-            store.mark_undone(connection, entry, self.author, builder.now)
+            undone = [entry, *(e for e in store.read_entries(connection, entry.imported) if not e.undone_at)]
+            for each in undone:
+                store.mark_undone(connection, each, self.author, builder.now)
             if entry.kind in NAME_KINDS:
                 names.undo(connection, entry)
             else:
-                log.take_effect(connection, [entry])
-            if entry.kind in ("type", "stock") and entry.tool_type:
-                types.rebuild_type(connection, entry.tool_type)
+                log.take_effect(connection, undone)
+            for name in {e.tool_type for e in undone if e.kind in ("type", "stock") and e.tool_type}:
+                types.rebuild_type(connection, name)
             if entry.kind in CHANGE_KINDS and entry.life_id:
                 for life in store.read_lives(connection, [entry.life_id]).values():
                     reassess_type(connection, life.tool_type or "")  # it has one life fewer to learn from

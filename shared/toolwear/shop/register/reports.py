@@ -102,6 +102,7 @@ _KIND_IN_WORDS: dict[EntryKind, str] = {
     "type": "type defined",
     "stock": "stock counted",
     "queue": "job queue loaded",
+    "import": "imported",
     "rename": "renamed",
     "retire": "retired",
     "reinstate": "reinstated",
