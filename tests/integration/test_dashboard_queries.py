@@ -74,12 +74,12 @@ def play(plant, database, now):
     Planner(plant, database).cycle(now - timedelta(minutes=100))  # begins the silent machine's alert
     for machine, pocket in ((QUOTED, "1"), (ODD, ODD_POCKET)):
         feed = feed_ending(machine, now, 90)
-        processor.process(feed.cuts(range(100, 150, 2), pocket=pocket))
+        processor.process(feed.event("state", pocket) + feed.cuts(range(100, 150, 2), pocket=pocket))
         register.change(machine, pocket, reason="worn", wear_um=290, time=feed.time)
         register.undo(register.measure(machine, pocket, 999, time=feed.time + timedelta(minutes=1)).id)
         faults = {"sources": {"force": "ok", "mic": "unplugged"}, "spool_bytes": 50, "dropped_messages": 7}
         feed = feed_ending(machine, now, 21, "after an outage", **(faults if machine == ODD else {}))
-        processor.process(feed.cuts(range(100, 120), pocket=pocket))
+        processor.process(feed.event("state", pocket) + feed.cuts(range(100, 120), pocket=pocket))
         register.measure(machine, pocket, 130, time=feed.time - timedelta(minutes=1))
     processor.process(feed_ending(SOUND, now, 4).cuts([100] * 3, pocket="9"))
     sampling = Sampling(sensors_every_s=60, sound_every_s=60)
