@@ -11,3 +11,7 @@ class UnavailableError(ToolwearError):
 
 class UnstorableError(ToolwearError):
     """The database refuses what it was given, and always will."""
+
+
+class UnconfirmedError(ToolwearError):
+    """A question. Nothing was done, and the same call succeeds once the person has confirmed it."""

@@ -10,11 +10,11 @@ import msgspec
 
 from toolwear.core.errors import ToolwearError
 from toolwear.core.limits import MAX_NAME_LENGTH
+from toolwear.core.numbers import BLANKS
 from toolwear.core.vocabulary import CHIP_FORMS, WEAR_CLASSES, ChipForm, Conditions, WearClass
 from toolwear.datasets.settings import MAX_WEAR_UM, SETTINGS_FILE, load_settings
 from toolwear.files.recordings import stated_units
 from toolwear.files.tables import Table, TableRow, read_table
-from toolwear.files.tables.numbers import BLANKS
 from toolwear.files.tables.text import name_key
 from toolwear.signals.channels import ChannelSpec
 

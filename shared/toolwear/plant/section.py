@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, ValidationInfo
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationInfo
+
+from toolwear.core.quantities import COST, COUNT, HOURS, MINUTES, WEAR
 
 MAX_PLANT_NAME_LENGTH = 100
 
@@ -23,3 +25,10 @@ PlantPath = Annotated[Path, AfterValidator(_beside_the_plant_file)]
 Name = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_PLANT_NAME_LENGTH)
 ]
+
+# Each takes a number in its own unit, or text such as "0,21 mm".
+Micrometres = Annotated[float, BeforeValidator(WEAR.typed, json_schema_input_type=float | str)]
+Minutes = Annotated[float, BeforeValidator(MINUTES.typed, json_schema_input_type=float | str)]
+InHours = Annotated[float, BeforeValidator(HOURS.typed, json_schema_input_type=float | str)]
+Cost = Annotated[float, BeforeValidator(COST.typed, json_schema_input_type=float | str)]
+Count = Annotated[int, BeforeValidator(COUNT.typed, json_schema_input_type=int | str)]

@@ -4,9 +4,9 @@ from typing import Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from toolwear.plant.section import Name, Section
+from toolwear.core.quantities import MAX_WEAR_UM
+from toolwear.plant.section import Cost, Count, Micrometres, Minutes, Name, Section
 
-MAX_WEAR_UM = 10_000
 MAX_LIFE_MIN = 1e7
 
 
@@ -14,13 +14,15 @@ class ToolType(Section):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     name: Name
-    wear_limit_um: float | None = Field(default=None, ge=10, le=MAX_WEAR_UM)  # else the bundle's
-    fresh_below_um: float | None = Field(default=None, gt=0, le=MAX_WEAR_UM)  # else a third of the limit
-    worn_from_um: float | None = Field(default=None, gt=0, le=MAX_WEAR_UM)  # else the limit
-    nominal_life_min: float | None = Field(default=None, gt=0, le=MAX_LIFE_MIN)  # the counter's setting
-    cost: float | None = Field(default=None, ge=0, le=1e9)  # of one life, in the plant's currency
-    change_min: float = Field(default=5, gt=0, le=1440)
-    stock: int | None = Field(default=None, ge=0, le=10**9)  # None: not kept
+    wear_limit_um: Micrometres | None = Field(default=None, ge=10, le=MAX_WEAR_UM)  # else the bundle's
+    fresh_below_um: Micrometres | None = Field(
+        default=None, gt=0, le=MAX_WEAR_UM
+    )  # else limit / 3
+    worn_from_um: Micrometres | None = Field(default=None, gt=0, le=MAX_WEAR_UM)  # else the limit
+    nominal_life_min: Minutes | None = Field(default=None, gt=0, le=MAX_LIFE_MIN)  # the counter's setting
+    cost: Cost | None = Field(default=None, ge=0, le=1e9)  # of one life, in the plant's currency
+    change_min: Minutes = Field(default=5, gt=0, le=1440)
+    stock: Count | None = Field(default=None, ge=0, le=10**9)  # None: not kept
     counted_only: bool = False  # taps and probes: their signals do not show wear
     pockets: tuple[Name, ...] = ()  # a tool found in one of these is of this type; "*" is any pocket
     machines: tuple[Name, ...] = ()  # where `pockets` holds; everywhere if empty
@@ -38,5 +40,5 @@ class ToolType(Section):
 class PlannerSettings(Section):
     cycle_s: float = Field(default=5, ge=0.1, le=3600)  # between checks for new inferences
     replan_s: float = Field(default=30, ge=0, le=3600)  # between schedules, unless the register changes
-    stale_min: float = Field(default=5, gt=0)  # a machine that has not reported for this long is stale
+    stale_min: Minutes = Field(default=5, gt=0)  # a machine that has not reported for this long is stale
     raw_retention_days: float = Field(default=5, ge=1, le=36_500)  # windows, inferences and events

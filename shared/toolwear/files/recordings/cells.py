@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Sequence
 
+from toolwear.core.numbers import BLANKS, possible_numbers
 from toolwear.files.tables import dialect
-from toolwear.files.tables.numbers import BLANKS, possible_numbers
 
 PAIRED = ",,"
 """The comma is both separator and decimal mark, as DynoWare writes on a German Windows."""

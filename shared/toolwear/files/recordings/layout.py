@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from toolwear.core.errors import ToolwearError
+from toolwear.core.numbers import BLANKS, possible_numbers
 from toolwear.files.recordings import limits, timing
 from toolwear.files.recordings.cells import PAIRED, filled_width, parse_sample, split_line
 from toolwear.files.recordings.header import Header, find_header, unit_in
@@ -17,7 +18,6 @@ from toolwear.files.recordings.source import Column, Timing
 from toolwear.files.recordings.stated import StatedRate, combined, rates_stated
 from toolwear.files.recordings.units import unit_named
 from toolwear.files.tables import dialect
-from toolwear.files.tables.numbers import BLANKS, possible_numbers
 
 MAX_PREAMBLE_LINES = 500
 _SEPARATORS = "\t;,| "  # the comma comes late, because it may be the decimal mark

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
+from toolwear.core.numbers import possible_numbers
 from toolwear.files.recordings.units import size_of
-from toolwear.files.tables.numbers import possible_numbers
 
 TOLERANCE = 0.01
 """The share by which two accounts of one rate may differ, besides their rounding."""

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from toolwear.core.errors import ToolwearError
-from toolwear.files.tables.numbers import possible_numbers
+from toolwear.core.numbers import possible_numbers
 
 if TYPE_CHECKING:
     from _csv import Reader

@@ -8,14 +8,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
 
 from toolwear.core.errors import ToolwearError
+from toolwear.core.numbers import AMBIGUOUS, BLANKS, PLAIN
+from toolwear.core.quantities import quantity_in
 from toolwear.files.tables import dialect
-from toolwear.files.tables.numbers import AMBIGUOUS, BLANKS, PLAIN, possible_numbers
 from toolwear.files.tables.text import is_total, name_key, snake_case
 from toolwear.files.tables.times import day_orders_shown, parse_time
 from toolwear.files.tables.writing import FORMULA, INNER_GUARD
@@ -133,15 +134,10 @@ class TableRow:
         return ToolwearError(f"{self.table.name}, line {self.line}: {subject} {why.rstrip('.')}.")
 
     def _spelled_number(self, column: str, cell: str) -> float:
-        values = possible_numbers(cell)
-        if not values:
-            raise self.problem(column, "is not a number. Write the number alone, or leave the cell empty")
-        if len(set(values.values())) == 1:
-            return values.popitem()[1]
-        if (mark := self.table.decimal_mark(column, cell)) is None:
-            remedy = "Remove the thousands separator, or add a 0 to the decimals"
-            raise self.problem(column, f"could mean {values['.']:g} or {values[',']:g}. {remedy}")
-        return values[mark]
+        try:
+            return quantity_in(column).read(cell, partial(self.table.decimal_mark, column))
+        except ValueError as error:
+            raise self.problem(column, str(error)) from None
 
     def _filled(self, column: str) -> str | None:
         cell = self.text(column)

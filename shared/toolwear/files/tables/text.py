@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
-from toolwear.files.tables.numbers import possible_numbers
+from toolwear.core.numbers import possible_numbers
 
 _TOTALS = ("total", "totals", "sum", "summe", "gesamt")
 

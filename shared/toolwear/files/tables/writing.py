@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from numbers import Integral, Real
 
-from toolwear.files.tables.numbers import AMBIGUOUS
+from toolwear.core.numbers import unambiguous
 
 # A spreadsheet runs such text as a formula unless an apostrophe leads it. The reader drops that apostrophe.
 FORMULA = re.compile(r"'*[=+\-@\uff1d\uff0b\uff0d\uff20]")
@@ -38,7 +38,6 @@ def _cell(value: object) -> str:
     if isinstance(value, Integral):
         return str(value)
     if isinstance(value, Real):
-        text = str(value).removesuffix(".0") if math.isfinite(value) else ""
-        return f"{text}0" if AMBIGUOUS.fullmatch(text) else text
+        return unambiguous(str(value).removesuffix(".0")) if math.isfinite(value) else ""
     text = _INNER_FORMULA.sub(r"\1'", str(value).strip())
     return f"'{text}" if FORMULA.match(text) else text

@@ -10,9 +10,10 @@ import msgspec
 from toolwear.core.errors import ToolwearError
 from toolwear.core.limits import MAX_NAME_LENGTH, MAX_NOTE_CHARACTERS
 from toolwear.core.names import name_key
+from toolwear.core.quantities import MAX_WEAR_UM
 from toolwear.core.register import CONTROLLER, PLANT_FILE, RegisterEntry
 from toolwear.life.tool_state import BEGINNING
-from toolwear.plant.tools import MAX_LIFE_MIN, MAX_WEAR_UM
+from toolwear.plant.tools import MAX_LIFE_MIN
 
 _CLOCK_TOLERANCE = timedelta(minutes=5)
 _FURTHEST_OVERRIDE = timedelta(days=366)

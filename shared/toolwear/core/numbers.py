@@ -23,3 +23,8 @@ def possible_numbers(cell: str) -> dict[str, float]:
         for mark, group in (".,", ",.")
         if _SPELLINGS[mark].fullmatch(text)
     }
+
+
+def unambiguous(number: str) -> str:
+    """1.234 becomes 1.2340, which nobody takes for 1234."""
+    return f"{number}0" if AMBIGUOUS.fullmatch(number) else number

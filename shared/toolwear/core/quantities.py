@@ -1,0 +1,88 @@
+"""Wear, times, costs and counts as people type them: with either decimal mark, and with or without a unit."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from toolwear.core.numbers import possible_numbers
+
+MAX_WEAR_UM = 10_000
+_LONGEST = 100
+_PARTS = re.compile(r"(?P<before>[^\d+.,\u2212-]*)(?P<number>[+.,\u2212-]*\d(?:.*\d)?)[.,]?(?P<after>\D*)")
+
+
+@dataclass(frozen=True)
+class Quantity:
+    units: Mapping[str, float]  # each in the stored unit, which a bare number is in
+    examples: str
+    highest: float = math.inf  # of two meanings, one above this is not meant
+    whole: bool = False
+
+    def read(self, text: str, decimal_mark: Callable[[str], str | None] = lambda _: None) -> float:
+        """In the stored unit. `decimal_mark` may settle a number like 1,234 from what stands around it.
+
+        Raises ValueError with the rest of a sentence that begins with the text.
+        """
+        parts = _PARTS.fullmatch(text.strip()) if len(text) <= _LONGEST else None
+        numbers = possible_numbers(parts["number"]) if parts else {}
+        if parts is None or not numbers or not all(map(math.isfinite, numbers.values())):
+            raise ValueError(f"is not a number. Write it like {self.examples}")
+        unit = unicodedata.normalize("NFKC", f"{parts['before']} {parts['after']}").casefold().strip(" .")
+        if unit and unit not in self.units:
+            raise ValueError(f"has a unit that does not fit here. Write it like {self.examples}")
+        # Rounded, so that 0.21 mm is 210 and not a hair less.
+        values = {m: float(f"{n * self.units[unit]:.12g}") if unit else n for m, n in numbers.items()}
+        meanings = {value for value in values.values() if value <= self.highest} or {min(values.values())}
+        if len(meanings) == 1:
+            value = meanings.pop()
+        elif mark := decimal_mark(parts["number"]):
+            value = values[mark]
+        else:
+            remedy = "Remove the thousands separator, or add a 0 to the decimals"
+            raise ValueError(f"could mean {numbers['.']:g} or {numbers[',']:g}. {remedy}")
+        if self.whole and not value.is_integer():
+            raise ValueError("is not a whole number")
+        return value
+
+    def typed(self, given: object) -> object:
+        """For a field or an option. Text is read, and a number that a program gave stays as it is."""
+        try:
+            return self.read(given) if isinstance(given, str) else given
+        except ValueError as error:
+            raise ValueError(f"{str(given)[:60]!r} {error}") from None
+
+
+def _units(*sizes: tuple[float, str]) -> dict[str, float]:
+    return {name: size for size, names in sizes for name in names.split()}
+
+
+_MINUTES = _units(
+    (1 / 60, "s sec secs second seconds"), (1, "min mins minute minutes"), (60, "h hr hrs hour hours std")
+)
+WEAR = Quantity(
+    _units(
+        (1, "um \N{GREEK SMALL LETTER MU}m \N{GREEK SMALL LETTER MU} micron microns"),
+        (1, "micrometre micrometres micrometer micrometers"),
+        (1000, "mm millimetre millimetres millimeter millimeters"),
+        (25.4, "thou mil mils"),
+        (25_400, 'in inch inches " \N{RIGHT DOUBLE QUOTATION MARK}'),
+    ),
+    "210, 0.21 mm or 8 thou",
+    highest=MAX_WEAR_UM,
+)
+MINUTES = Quantity(_MINUTES, "90, 62.5 min or 1.5 h")
+HOURS = Quantity({name: size / 60 for name, size in _MINUTES.items()}, "8, 1.5 h or 30 min")
+# A plant has one currency, so its sign says nothing new.
+COST = Quantity(_units((1, "$ € £ ¥ ₹ usd eur gbp chf jpy cny inr pln zł czk kč sek nok dkk kr")), "45.50")
+COUNT = Quantity(_units((1, "pc pcs piece pieces")), "12", whole=True)
+NUMBER = Quantity({}, "12.5, without a unit")
+
+_BY_COLUMN = {"cost": COST, "stock": COUNT, "parts": COUNT, "minutes_per_part": MINUTES}
+_BY_ENDING = {"um": WEAR, "min": MINUTES}
+
+
+def quantity_in(column: str) -> Quantity:
+    """A column's name carries its unit."""
+    return _BY_COLUMN.get(column) or _BY_ENDING.get(column.rpartition("_")[2], NUMBER)
