@@ -49,7 +49,8 @@ def _action_endpoint(kind: type[Action]) -> Callable[..., Any]:
 def _upload_endpoint(upload: Upload) -> Callable[..., Response]:
     def endpoint(context: CurrentContext, file: UploadFile, once: Hidden = "", back: Hidden = "") -> Response:
         data = file.file.read()
-        return _apply_and_redirect(context, once, back, (upload, data), lambda: upload(context, data))
+        asked = upload.__name__, data
+        return _apply_and_redirect(context, once, back, asked, lambda: upload(context, data))
 
     return endpoint
 

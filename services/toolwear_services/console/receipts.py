@@ -4,13 +4,17 @@ import hashlib
 import secrets
 import threading
 from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 
 from toolwear.core.alerts import Alert
+from toolwear.core.errors import ToolwearError
 from toolwear.core.register import RegisterEntry
+from toolwear.store import receipts as store
+from toolwear.store.database import Connection, Database
 
-_MOST_KEPT = 2000
+_KEPT_FOR = timedelta(days=30)
 
 
 class Receipt(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -22,19 +26,39 @@ class Receipt(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Receipts:
-    def __init__(self) -> None:
-        self._kept: dict[str, Receipt] = {}
-        self._lock = threading.Lock()
+    """Kept in the database, so that they outlast a restart."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._lock = threading.Lock()  # a second tap waits for the first one's receipt
 
     def once(self, key: str | None, asked: object, act: Callable[[], Receipt]) -> tuple[str, Receipt]:
-        """Acts, unless the same was asked under the same key before. Gives the receipt's number too."""
+        """Acts, unless the same was asked under the same key before. Gives the receipt's number too.
+
+        `asked` must have the same `repr` in every process.
+        """
         number = hashlib.sha256(repr((key or secrets.token_hex(), asked)).encode()).hexdigest()[:24]
         with self._lock:
-            if number not in self._kept:
-                self._kept[number] = act()
-                if len(self._kept) > _MOST_KEPT:
-                    del self._kept[next(iter(self._kept))]
-            return number, self._kept[number]
+            now = datetime.now(UTC)
+            with self._database.write() as connection:
+                if not store.reserve_receipt(connection, number, now, now - _KEPT_FOR):
+                    if earlier := receipt_numbered(connection, number):
+                        return number, earlier
+                    raise ToolwearError(
+                        "This was sent before, but its answer was lost. Look in the Log whether it was "
+                        "recorded. If not, enter it again from a fresh page, or under a new key."
+                    )
+            try:
+                receipt = act()
+            except ToolwearError:
+                with self._database.write() as connection:
+                    store.drop_receipt(connection, number)
+                raise
+            with self._database.write() as connection:
+                store.save_receipt(connection, number, receipt)
+            return number, receipt
 
-    def get(self, number: str) -> Receipt | None:
-        return self._kept.get(number)
+
+def receipt_numbered(connection: Connection, number: str) -> Receipt | None:
+    content = store.read_receipt(connection, number) if number.isalnum() else None
+    return msgspec.convert(content, Receipt) if content else None

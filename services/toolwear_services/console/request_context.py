@@ -25,7 +25,7 @@ from toolwear.store.plant_time import read_plant_time
 from toolwear.store.stream import MachineStatus, latest_events
 from toolwear_services.console.access.accounts import Accounts, Person
 from toolwear_services.console.access.throttle import Throttle
-from toolwear_services.console.receipts import Receipts
+from toolwear_services.console.receipts import Receipts, receipt_numbered
 from toolwear_services.console.rendering import templates_for
 
 
@@ -39,7 +39,7 @@ class ConsoleState:
         self.navigation = navigation
         self.accounts = Accounts(database)
         self.throttle = Throttle()
-        self.receipts = Receipts()
+        self.receipts = Receipts(database)
         self.templates = templates_for(plant)
 
 
@@ -128,11 +128,13 @@ class RequestContext:
     def page(self, template: str, **values: object) -> HTMLResponse:
         """Renders a page with the navigation and the plant's state."""
         url = self.request.url.remove_query_params("done")
+        with self.read() as connection:
+            receipt = receipt_numbered(connection, self.request.query_params.get("done", ""))
         return self.bare_page(
             template,
             200,
             here=f"{self.request.scope['raw_path'].decode()}?{url.query}".rstrip("?"),
-            receipt=self.console.receipts.get(self.request.query_params.get("done", "")),
+            receipt=receipt,
             now=self.now,
             person=self.person,
             once=secrets.token_hex(12),

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from toolwear.core.errors import ToolwearError, UnavailableError
-from toolwear.core.register import SPINDLE, Mounting, RegisterEntry, ToolLife
+from toolwear.core.register import END_OF_LIFE_REASONS, SPINDLE, Mounting, Reason, RegisterEntry, ToolLife
 from toolwear.core.vocabulary import STREAMS, Stream
 from toolwear.life.assessment import AssessmentInputs, assess
 from toolwear.life.condition import MachineSegment, ToolCondition
@@ -162,7 +162,7 @@ class _Batch:
         update = update_state(life, models, segments, entries, self._now - SETTLES_AFTER, checkpoint)
         # An age that a person entered takes in the outages before it.
         unknown = unknown_cutting_min(self._outages, mountings, life.told_at or life.started_at)
-        known = AssessmentInputs(tool_type, self._type_life(tool_type), *unknown)
+        known = AssessmentInputs(tool_type, self._type_life(tool_type), *unknown, _came_out_as(life, entries))
         new = LifeSince(since, segments, update.curve, entries)
         return new, update, assess(life, models, update.latest, known)
 
@@ -199,6 +199,13 @@ class _Batch:
                 mounted_min = (segment.time - mounting.since).total_seconds() / 60
                 segments.append(replace(segment, unseen_min=min(segment.unseen_min, mounted_min)))
         return segments
+
+
+def _came_out_as(life: ToolLife, entries: Iterable[RegisterEntry]) -> Reason | None:
+    """A person's word that an edge is finished holds until a later measurement."""
+    verdicts = (e for e in entries if e.reason in END_OF_LIFE_REASONS or e.wear_um is not None)
+    last = max(verdicts, key=lambda entry: (entry.time, entry.id), default=None)
+    return last.reason if last and last.reason in END_OF_LIFE_REASONS and not life.ended_at else None
 
 
 def _was_there(mountings: Iterable[Mounting], entry: RegisterEntry) -> bool:

@@ -71,7 +71,8 @@ class RegisterEntry(msgspec.Struct, frozen=True, kw_only=True):
     age_min: float | None = None
     to_machine: str | None = None
     to_pocket: str | None = None
-    resumes: int | None = None  # the life that a mount takes from the shelf
+    resumes: int | None = None  # the earlier life that it puts in, or measures outside the machine
+    reopens: bool = False  # that life had ended, and goes on
     same_as: int | None = None  # the other report of the same change
     reason: Reason | None = None
     wear_um: float | None = None
@@ -81,6 +82,7 @@ class RegisterEntry(msgspec.Struct, frozen=True, kw_only=True):
     stock: int | None = None
     definition: dict[str, Any] | None = None  # of a tool type, the job queue, a Naming or an import
     note: str = ""
+    outcome: str = ""  # what else followed from it when it was entered, in words
     undone_at: datetime | None = None
     undone_by: str | None = None
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from toolwear.core.register import ToolLife
+from toolwear.core.register import Reason, ToolLife
 from toolwear.core.vocabulary import MODEL_REFUSED, NO_SIGNALS, UNFAMILIAR, ClassLimits
 from toolwear.life.condition import NO_LIFE, OUTAGE, ToolCondition
 from toolwear.life.counter import Array, TypeLife
@@ -26,6 +26,7 @@ class AssessmentInputs:
     type_life: TypeLife | None = None
     unknown_min: float = 0.0  # what it cut in outages, if the machine worked as usual
     likely_min: float = 0.0  # the part of that in which the machine is known to have run
+    came_out_as: Reason | None = None  # why it was unfit when it last came out, if it has been put back
 
 
 def assess(life: ToolLife, models: LifeModels, state: ToolState, inputs: AssessmentInputs) -> ToolCondition:
@@ -35,6 +36,8 @@ def assess(life: ToolLife, models: LifeModels, state: ToolState, inputs: Assessm
         models.tracker.estimate(state.tracker_state) if models.tracker and state.tracker_state else None
     )
     remaining = _remaining_min(models, state, inputs.type_life, limit_um)
+    if inputs.came_out_as:
+        remaining = np.zeros_like(LIFE_LEVELS)
     life_used = _life_used(state, estimate, limit_um, remaining)
     low = middle = high = None
     if remaining is not None:
@@ -82,6 +85,8 @@ def assess(life: ToolLife, models: LifeModels, state: ToolState, inputs: Assessm
         suspected_change_at=state.trend.suspected_change_at if life.ended_at is None else None,
         saved_min=saved_min,
         saved_cost=saved_cost,
+        measured_um=state.gauge.wear_um if state.gauge else None,
+        measured_at_min=(state.start_age_min or 0.0) + state.gauge.seen_min if state.gauge else None,
     )
 
 
@@ -151,7 +156,12 @@ def _notes(
     flags: set[str],
 ) -> list[str]:
     basis, notes = state.basis(estimate), []
-    if NO_LIFE in flags and not (estimate and state.last_cut is None):
+    if inputs.came_out_as:
+        notes.append(
+            f"It came out for the reason {inputs.came_out_as!r} and was put back, "
+            "so it counts as worn out until it is measured."
+        )
+    elif NO_LIFE in flags and not (estimate and state.last_cut is None):
         if inputs.tool_type:
             notes.append(
                 f"Remaining life is not known: give the type {inputs.tool_type.name} a nominal life."

@@ -66,6 +66,8 @@ class ToolCondition(msgspec.Struct, frozen=True, kw_only=True):
     suspected_change_at: datetime | None = None  # its signals fell back to a new tool's
     saved_min: float | None = None  # once it has ended: its cutting beyond the counter's setting
     saved_cost: float | None = None
+    measured_um: float | None = None  # its last measurement
+    measured_at_min: float | None = None  # its cutting time then
 
     @property
     def is_worn(self) -> bool:

@@ -34,7 +34,8 @@ _SHARES_USED = (np.arange(12) + 0.5) / 12  # of a tool of unknown age, when it w
 class EndedLife(msgspec.Struct, frozen=True):
     cutting_min: float
     end_reason: Reason | None = None
-    end_wear_um: float | None = None
+    measured_um: float | None = None  # its last measurement
+    measured_at_min: float | None = None  # its age then; None: at its end
     trends: dict[str, float] = {}  # by channel: its last level over its first
 
 
@@ -112,13 +113,18 @@ def learn_type_life(
     early = [
         life.cutting_min
         for life in ended
-        if not _whole_life_min(life, wear_limit_um) and (life.end_reason or life.end_wear_um is not None)
+        if not _whole_life_min(life, wear_limit_um) and (life.end_reason or life.measured_um is not None)
     ]
+    projected = [one for life in ended if (one := _projected_life(life, wear_limit_um))]
     usual = [life.cutting_min for life in ended if life.end_reason != "setup"]
     centre_min = nominal_min or (median(worn_out or usual) if worn_out or usual else None)
     if centre_min is None:
         return None
-    weights = _predictive(np.log(np.array(worn_out) / centre_min), np.log(np.array(early) / centre_min))
+    weights = _predictive(
+        np.log(np.array(worn_out) / centre_min),
+        np.log(np.array(early) / centre_min),
+        [(math.log(minutes / centre_min), error) for minutes, error in projected],
+    )
     lives_min = centre_min * np.exp(_LOG_LIVES)
     whole_rises = []
     for life in ended:
@@ -151,12 +157,31 @@ def _spread(errors: Sequence[float]) -> float:
 
 def _whole_life_min(life: EndedLife, wear_limit_um: float | None) -> float | None:
     """None where the life ended early. A tool measured past its limit reached it before it was removed."""
-    if wear_limit_um and life.end_wear_um and life.end_wear_um >= wear_limit_um:
-        return life.cutting_min * math.sqrt(wear_limit_um / life.end_wear_um)  # wear speeds up late in life
+    if wear_limit_um and life.measured_um and life.measured_um >= wear_limit_um:
+        return _age_measured(life) * math.sqrt(
+            wear_limit_um / life.measured_um
+        )  # wear speeds up late in life
     return life.cutting_min if life.end_reason in END_OF_LIFE_REASONS else None
 
 
-def _predictive(worn_out: Array, early: Array) -> Array:
+def _projected_life(life: EndedLife, wear_limit_um: float | None) -> tuple[float, float] | None:
+    """How long one that ended early would have lasted by its measurement, and the error as a logarithm.
+
+    Wear is not even over a life, so a reading far below the limit says little.
+    """
+    if not (wear_limit_um and life.measured_um and _age_measured(life)) or _whole_life_min(
+        life, wear_limit_um
+    ):
+        return None
+    used = life.measured_um / wear_limit_um
+    return max(_age_measured(life) / used, life.cutting_min), _MEASURED_SD / used
+
+
+def _age_measured(life: EndedLife) -> float:
+    return life.cutting_min if life.measured_at_min is None else life.measured_at_min
+
+
+def _predictive(worn_out: Array, early: Array, projected: Sequence[tuple[float, float]]) -> Array:
     """The weight of each of _LOG_LIVES for the next tool. Arguments are logarithms, as those are."""
     centres, spreads = _LOG_LIVES[::2, None], _SPREADS[None, :]
     near_nominal = np.exp(-((centres / _NOMINAL_SD) ** 2) / 2) + _NOMINAL_WRONG * _likelihood(centres, 1.0)
@@ -168,6 +193,8 @@ def _predictive(worn_out: Array, early: Array) -> Array:
     for log_life in early:
         # The logistic curve is within 1% of the normal's, and needs no scipy.
         log_posterior = log_posterior - np.logaddexp(0, 1.702 * (log_life - centres) / spreads)
+    for log_life, error in projected:
+        log_posterior = log_posterior + np.log(_likelihood(log_life - centres, np.hypot(spreads, error)))
     posterior = np.exp(log_posterior - log_posterior.max()) / spreads
     offsets = (_LOG_LIVES[:, None, None] - centres) / spreads
     weights = (posterior * np.exp(-(offsets**2) / 2)).sum(axis=(1, 2)) + 1e-12

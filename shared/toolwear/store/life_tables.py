@@ -147,4 +147,6 @@ conditions = Table(
     Column("suspected_change_at", Time),
     Column("saved_min", Double),
     Column("saved_cost", Double),
+    Column("measured_um", Double),
+    Column("measured_at_min", Double),
 )

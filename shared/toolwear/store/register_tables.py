@@ -1,6 +1,6 @@
-"""The register. `entries` is the record; the other tables follow from it."""
+"""The register. `entries` is the record; types, lives and mountings follow from it."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text, false
 
 from toolwear.store.schema import Id, Json, Time, metadata
 
@@ -22,6 +22,7 @@ entries = Table(
     Column("to_machine", Text),
     Column("to_pocket", Text),
     Column("resumes", BigInteger),
+    Column("reopens", Boolean, nullable=False, server_default=false()),
     Column("same_as", BigInteger),
     Column("reason", Text),
     Column("wear_um", Double),
@@ -31,12 +32,23 @@ entries = Table(
     Column("stock", Integer),
     Column("definition", Json),
     Column("note", Text, nullable=False),
+    Column("outcome", Text, nullable=False, server_default=""),
     Column("undone_at", Time),
     Column("undone_by", Text),
     Index(None, "machine", "time"),
     Index(None, "kind", "time"),
     Index(None, "life_id"),
     Index(None, "undone_at"),
+)
+
+# What the console answered, so that a request that is sent again changes nothing.
+receipts = Table(
+    "receipts",
+    metadata,
+    Column("number", Text, primary_key=True),
+    Column("made_at", Time, nullable=False),
+    Column("content", Json),
+    Index(None, "made_at"),
 )
 
 tool_types = Table(

@@ -69,7 +69,7 @@ def _grants(service: Service, tables: set[str]) -> list[str]:
         case "console":
             return [
                 _on("SELECT", tables),
-                _on(_WRITE, _LOGINS | _ACTED_ON | _ALERTS | _NAMES),
+                _on(_WRITE, _LOGINS | _ACTED_ON | _ALERTS | _NAMES | {"receipts"}),
                 _on("DELETE", ["folds"]),
                 *_renaming(),
                 numbering,

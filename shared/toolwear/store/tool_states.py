@@ -134,7 +134,9 @@ def points_before(connection: Connection, life_id: int, time: datetime, count: i
 
 def ended_lives(connection: Connection, tool_type: str) -> list[EndedLife]:
     """The type's latest lives whose whole cutting time is known."""
-    query = select(conditions.c.cutting_min, lives.c.end_reason, lives.c.end_wear_um, conditions.c.trends)
+    query = select(
+        lives.c.end_reason, *conditions.c["cutting_min", "measured_um", "measured_at_min", "trends"]
+    )
     query = query.join_from(lives, conditions).where(
         lives.c.tool_type == tool_type, lives.c.ended_at.is_not(None)
     )

@@ -35,6 +35,8 @@ def test_changes_without_a_reason_never_lengthen_the_life():
 def test_a_tool_measured_past_its_limit_was_worn_out_whatever_the_reason_given():
     assert median_min(100, [EndedLife(100, "scheduled", 450)] * 8) < 85
     assert median_min(100, [EndedLife(100, "scheduled", 150)] * 8) > 110
+    assert median_min(100, [EndedLife(40, "setup", 200, 35)] * 8) < 70  # measured in mid-life
+    assert median_min(100, [EndedLife(100, "worn", 300, 60)] * 8) == pytest.approx(60, rel=0.1)
 
 
 def test_one_accident_does_not_set_the_counter():

@@ -96,6 +96,18 @@ def test_a_program_may_repeat_a_request_under_its_key(shop, client):
     assert len(shop.entries("measure")) == 3
 
 
+def test_what_is_sent_again_after_a_restart_gets_its_first_receipt(shop):
+    measurement, before = T1 | {"wear_um": 250}, len(shop.entries())
+    jobs = {"file": ("q.csv", b"machine,program,parts\nmill,O1,5\n")}
+    for _ in range(2):
+        with browsing(shop.plant, shop.database) as client:
+            assert "T1 measured" in words(client.post("/do/measure", data=measurement | {"once": "a"}))
+            client.post("/api/v1/measure", json=measurement, headers={"Idempotency-Key": "b"})
+            client.post("/do/import-queue", files=jobs, data={"once": "c"})
+            assert client.post("/do/measure", data=T1 | {"wear_um": -1, "once": "d"}).status_code == 400
+    assert len(shop.entries()) == before + 3
+
+
 def test_an_old_page_cannot_put_its_measurement_on_the_next_tool(shop, client):
     old = shop.tool().life.id
     shop.register.change(**T1)
