@@ -1,7 +1,5 @@
 """What followed from an entry, each life's last measurement, and the console's receipts."""
 
-from datetime import UTC, datetime
-
 import sqlalchemy as sa
 from alembic import op
 
@@ -10,15 +8,17 @@ from toolwear_migrations.parts import JSON, TIME, on_timescale
 revision = "identity"
 down_revision = "watches"
 
-# Readings that were given with a change are known at once. The planner service works out the others.
-_AT_THE_END = """
-UPDATE conditions SET measured_at_min = cutting_min,
-    measured_um = (SELECT end_wear_um FROM lives WHERE id = life_id)
-WHERE life_id IN (SELECT id FROM lives WHERE end_wear_um IS NOT NULL)"""
-_ASSESSMENTS = """
-INSERT INTO refolds SELECT life_id, :never, 0 FROM conditions
-WHERE measured_um IS NULL AND life_id IN (SELECT life_id FROM entries WHERE kind = 'measure')
-ON CONFLICT DO NOTHING"""
+_LAST_MEASUREMENT = """
+FROM entries e WHERE e.life_id = conditions.life_id AND e.wear_um IS NOT NULL AND e.undone_at IS NULL
+ORDER BY e.time DESC, e.id DESC LIMIT 1"""
+_AGE = """coalesce(
+    (SELECT max(cutting_min) FROM wear_curve c WHERE c.life_id = e.life_id AND c.time < e.time),
+    (SELECT told_age_min FROM lives WHERE lives.id = e.life_id), 0)"""
+_MEASUREMENTS = f"""
+UPDATE conditions
+SET measured_um = (SELECT e.wear_um {_LAST_MEASUREMENT}),
+    measured_at_min = (SELECT {_AGE} {_LAST_MEASUREMENT})
+WHERE life_id IN (SELECT life_id FROM entries WHERE wear_um IS NOT NULL)"""
 _ENDED_LIVES = """
 CREATE OR REPLACE VIEW dashboards.ended_lives AS
 SELECT machine, pocket, ended_at, tool, tool_type, end_reason, end_wear_um, cutting_min, wear_um, saved_min,
@@ -31,10 +31,7 @@ def upgrade() -> None:
     op.add_column("entries", sa.Column("outcome", sa.Text, nullable=False, server_default=""))
     op.add_column("conditions", sa.Column("measured_um", sa.Double))
     op.add_column("conditions", sa.Column("measured_at_min", sa.Double))
-    op.execute(_AT_THE_END)
-    op.execute(
-        sa.text(_ASSESSMENTS).bindparams(sa.bindparam("never", datetime(9000, 1, 1, tzinfo=UTC), TIME))
-    )
+    op.execute(_MEASUREMENTS)
     op.create_table(
         "receipts",
         sa.Column("number", sa.Text, primary_key=True),
