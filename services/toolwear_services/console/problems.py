@@ -2,17 +2,18 @@
 
 import logging
 from collections.abc import Mapping
-from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 
-from toolwear.core.errors import ToolwearError, UnavailableError
-from toolwear_services.console.addresses import API, LOGIN
+from toolwear.core.errors import ConflictError, ToolwearError, UnavailableError
+from toolwear.core.validation import InvalidError, Problem, invalid
+from toolwear_services.console.addresses import API, FORMS, LOGIN
 from toolwear_services.console.files import MAX_UPLOAD_BYTES
+from toolwear_services.console.labels import field_label
 from toolwear_services.console.request_context import RequestContext
 
 EXPECTED = (ToolwearError, HTTPException, RequestValidationError)
@@ -25,14 +26,15 @@ _PLAIN_MESSAGES = {
 
 
 def answer_problem(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        error = invalid(map(_of_field, error.errors()))
+    if isinstance(error, InvalidError) and request.scope["path"].startswith((f"{FORMS}/", LOGIN)):
+        error = ToolwearError(error.with_labels(field_label))
     status, message, headers = _explained(error)
     if request.scope["path"].startswith(f"{API}/") or request.headers.get("accept") == "application/json":
         return JSONResponse({"detail": message}, status, headers)
     if status == 401:
-        asked = f"{request.scope['raw_path'].decode()}?{request.url.query}".rstrip("?")
-        return RedirectResponse(
-            f"{LOGIN}?{urlencode({'back': asked if request.method == 'GET' else '/'})}", 303
-        )
+        return RedirectResponse(f"{LOGIN}?{urlencode({'back': _page_of(request)})}", 303)
     heading = _HEADINGS.get(status, "That was not done")
     retries = status == 503 and request.method == "GET"
     page = RequestContext(request).bare_page(
@@ -49,17 +51,25 @@ def _explained(error: Exception) -> tuple[int, str, Mapping[str, str]]:
             _log.warning("%s", error)
             message = "The console cannot reach its database, so nothing can be shown or recorded now."
             return 503, message, {"Retry-After": "10"}
+        case ConflictError():
+            return 409, str(error), {}
         case ToolwearError():
             return 400, str(error), {}
-        case RequestValidationError():
-            return 400, " ".join(_in_words(problem) for problem in error.errors()[:5]), {}
         case HTTPException():
             return error.status_code, _PLAIN_MESSAGES.get(error.detail, error.detail), error.headers or {}
     _log.error("A request failed.", exc_info=error)
     return 500, "This is a fault in toolwear. The console's log has the details.", {}
 
 
-def _in_words(problem: Mapping[str, Any]) -> str:
-    names = [str(part) for part in problem["loc"] if part not in ("body", "query", "path")]
-    name = ascii(names[0][:50]).strip("'") if names and problem["type"] != "json_invalid" else "The body"
-    return f"{name}: {problem['msg']}."
+def _page_of(request: Request) -> str:
+    """The page that was asked for, or the one from which a form was sent."""
+    if request.method == "GET":
+        return f"{request.scope['raw_path'].decode()}?{request.url.query}".rstrip("?")
+    sender = urlsplit(request.headers.get("referer", "/"))
+    return f"{sender.path}?{sender.query}".rstrip("?")
+
+
+def _of_field(problem: Problem) -> Problem:
+    """Without the part of the request that held it. Broken JSON has a position in place of a field."""
+    names = [part for part in problem["loc"] if part not in ("body", "query", "path", "header")]
+    return {**problem, "loc": [] if problem["type"] == "json_invalid" else names[:1]}

@@ -10,6 +10,7 @@ from pydantic import ConfigDict, ValidationError, validate_call
 
 from toolwear.core.errors import ToolwearError
 from toolwear.core.extras import needing_train_extra
+from toolwear.core.validation import invalid
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -31,8 +32,7 @@ def checked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
             problem = error.errors()[0]
             name = names[min(place, len(names) - 1)] if isinstance(place := problem["loc"][0], int) else place
             given = reprlib.repr(problem["input"])
-            raise ToolwearError(
-                f"{function.__name__} cannot take {name}={given}: {problem['msg']}."
-            ) from None
+            why = invalid([{**problem, "loc": [name]}])
+            raise ToolwearError(f"{function.__name__} cannot take {name}={given}: {why}") from None
 
     return call

@@ -15,3 +15,7 @@ class UnstorableError(ToolwearError):
 
 class UnconfirmedError(ToolwearError):
     """A question. Nothing was done, and the same call succeeds once the person has confirmed it."""
+
+
+class ConflictError(ToolwearError):
+    """Somebody else has changed the same thing since this person looked at it."""

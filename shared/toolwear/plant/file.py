@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, ValidationError, model_validator
 
 from toolwear.core.errors import ToolwearError
+from toolwear.core.validation import sentences
 from toolwear.plant.alerts import AlertSettings
 from toolwear.plant.archive import ArchiveSettings
 from toolwear.plant.calendar import CalendarSettings, ScheduleSettings
@@ -71,12 +72,7 @@ def load_plant(path: Path) -> Plant:
     except OSError as error:
         raise ToolwearError(f"Cannot read {path}: {error.strerror}. `toolwear init` writes one.") from error
     except ValidationError as error:
-        # Values stay out of the message: a misplaced one may be a password.
-        problems = "".join(f"\n  {_setting_name(e['loc'])}: {e['msg']}" for e in error.errors())
+        problems = "".join(f"\n  {sentence}" for sentence in sentences(error.errors()))
         raise ToolwearError(f"Correct these settings in {path}:{problems}") from None
     except (ValueError, RecursionError) as error:
         raise ToolwearError(f"{path} is not TOML in UTF-8: {error}") from error
-
-
-def _setting_name(location: tuple[int | str, ...]) -> str:
-    return "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in location).lstrip(".") or "plant"

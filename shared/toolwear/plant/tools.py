@@ -15,9 +15,7 @@ class ToolType(Section):
 
     name: Name
     wear_limit_um: Micrometres | None = Field(default=None, ge=10, le=MAX_WEAR_UM)  # else the bundle's
-    fresh_below_um: Micrometres | None = Field(
-        default=None, gt=0, le=MAX_WEAR_UM
-    )  # else limit / 3
+    fresh_below_um: Micrometres | None = Field(default=None, gt=0, le=MAX_WEAR_UM)  # else limit / 3
     worn_from_um: Micrometres | None = Field(default=None, gt=0, le=MAX_WEAR_UM)  # else the limit
     nominal_life_min: Minutes | None = Field(default=None, gt=0, le=MAX_LIFE_MIN)  # the counter's setting
     cost: Cost | None = Field(default=None, ge=0, le=1e9)  # of one life, in the plant's currency
@@ -31,9 +29,8 @@ class ToolType(Section):
     def _classes_are_in_order(self) -> Self:
         worn_um = self.worn_from_um or self.wear_limit_um
         if self.fresh_below_um and worn_um and self.fresh_below_um > worn_um:
-            raise ValueError(
-                "fresh_below_um must not be above worn_from_um, which is wear_limit_um unless it is set"
-            )
+            limit = "worn_from_um" if self.worn_from_um else "wear_limit_um"
+            raise ValueError(f"`fresh_below_um` must not be above `{limit}`")
         return self
 
 

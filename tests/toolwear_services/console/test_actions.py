@@ -176,7 +176,7 @@ def test_bad_input_is_refused_with_its_cause_and_records_nothing(database):
     wrong = [
         ("measure", '{"machine": "mill", "pocket": 1, "wear_um": 0.25}', "0.25 mm is 250"),
         ("measure", '{"machine": "mill", "pocket": 1, "wear_um": NaN}', "wear_um"),
-        ("measure", '{"machine": "mill", "pocket": 1, "wear": 20}', "wear: Extra"),
+        ("measure", '{"machine": "mill", "pocket": 1, "wear": 20}', "`wear` is not known"),
         ("measure", '{"machine": "lathe", "pocket": 1, "wear_um": 20}', "no machine 'lathe'"),
         ("change", '{"machine": "mill", "pocket": 1, "time": "2999-01-01T00:00"}', "future"),
         ("change", '{"machine": "mill", "pocket": 1, "time": "0001-01-01T00:00+05:00"}', "time"),

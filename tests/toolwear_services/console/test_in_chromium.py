@@ -5,6 +5,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from infra.downloads import chromium
 from tests.support.console import replan, serving
+from toolwear.plant.tools import ToolType
 from toolwear_services.console.access.accounts import Accounts
 
 TABLET = {"width": 768, "height": 1024}
@@ -94,3 +95,47 @@ def test_pages_fit_a_tablet_with_targets_for_a_finger_and_the_list_prints_withou
     page.emulate_media(media="print")
     expect(page.locator("button:visible, .button:visible, nav:visible")).to_have_count(0)
     expect(page.locator(".box:visible")).to_have_count(1)
+
+
+def test_what_was_typed_outlasts_refreshes_and_an_expired_login(shop, page):
+    accounts = Accounts(shop.database)
+    accounts.add_user("bea", "planner", "a long password")
+
+    def log_in():
+        page.get_by_label("Name").fill("bea")
+        page.get_by_label("Password").fill("a long password")
+        page.get_by_role("button", name="Log in").tap()
+
+    page.clock.install()
+    with serving(shop.plant, shop.database, login=True) as address:
+        page.goto(f"{address}/tools/{shop.tool().life.id}")
+        log_in()
+        page.get_by_text("Enter a measurement").tap()
+        wear = page.get_by_label("Flank wear")
+        wear.fill("270")
+        shop.register.label("mill", "1", chip="serrated")
+        page.clock.fast_forward(180_000)
+        expect(page.get_by_role("cell", name="serrated chips")).to_be_visible()
+        expect(wear).to_have_value("270")
+
+        page.context.clear_cookies()
+        page.get_by_role("button", name="Save the measurement").tap()
+        expect(page.get_by_text("Your login has ended")).to_be_visible()
+        log_in()
+        expect(page.locator(".refusal")).to_contain_text("not sent")
+        page.get_by_role("button", name="Save the measurement").tap()
+        expect(page.get_by_role("status")).to_contain_text("270")
+        expect(wear).to_have_value("")
+    assert [entry.wear_um for entry in shop.entries("measure")] == [270]
+
+
+def test_saving_one_stock_count_keeps_the_others(shop, page):
+    shop.register.save_type(ToolType(name="Tap"))
+    with serving(shop.plant, shop.database) as address:
+        page.goto(f"{address}/register")
+        page.get_by_label("Stock of End mill").fill("7")
+        page.get_by_label("Stock of Tap").fill("3")
+        for count in (7, 3):
+            page.get_by_role("button", name="Count").nth(int(count == 3)).tap()
+            expect(page.get_by_role("status")).to_contain_text(f"{count} in stock")
+    assert [one.stock for one in shop.types().values()] == [7, 3]

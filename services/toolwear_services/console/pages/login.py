@@ -21,8 +21,8 @@ _log = logging.getLogger(__name__)
 
 
 @router.get(LOGIN)
-def login_page(context: CurrentContext, back: str = "/") -> Response:
-    return context.bare_page("login.html", back=own_address(back))
+def login_page(context: CurrentContext, back: str = "/", ended: bool = False) -> Response:
+    return context.bare_page("login.html", back=own_address(back), ended=ended)
 
 
 @router.post(LOGIN)

@@ -8,8 +8,22 @@ const IDLE_MS = 120000; // a form that was left alone this long no longer holds 
 let touchedAt = 0;
 
 function isInUse() {
-  const inForm = document.querySelector("main details[open], main form :focus, :focus-visible, .refusal, [aria-busy]");
-  return inForm && Date.now() - touchedAt < IDLE_MS;
+  const inForm = document.querySelector("main details[open], main form :focus, :focus-visible, .refusal");
+  return document.querySelector("[aria-busy]") || (inForm && Date.now() - touchedAt < IDLE_MS);
+}
+
+function leaveFor(address) {
+  keepDrafts();
+  location.assign(address);
+}
+
+function logInAgain() {
+  leaveFor(`/login?${new URLSearchParams({ back: location.pathname + location.search, ended: true })}`);
+}
+
+function showOutOfDate() {
+  document.body.classList.add("out-of-date");
+  document.getElementById("offline").hidden = false;
 }
 
 async function refresh() {
@@ -17,13 +31,17 @@ async function refresh() {
     const address = new URL(location.href);
     if (performance.now() > IDLE_MS / 2) address.searchParams.delete("done");
     const response = await fetch(address, { signal: AbortSignal.timeout(TIMEOUT_MS) });
-    if (response.redirected) return location.assign(response.url);
+    if (response.redirected) return new URL(response.url).pathname === "/login" ? logInAgain() : leaveFor(response.url);
     if (!response.ok) throw new Error(response.statusText);
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    if (!isInUse()) document.body.replaceWith(page.body);
+    if (isInUse()) return;
+    if (hasWhatCannotBeKept()) return showOutOfDate();
+    const drafts = takeDrafts();
+    page.querySelector("main").prepend(...document.querySelectorAll(".unsent"));
+    document.body.replaceWith(page.body);
+    putDrafts(drafts);
   } catch {
-    document.body.classList.add("out-of-date");
-    document.getElementById("offline").hidden = false;
+    showOutOfDate();
   }
 }
 
@@ -32,27 +50,32 @@ async function keepFresh() {
   setTimeout(keepFresh, REFRESH_MS);
 }
 
-function refuse(form, reason) {
-  const note = Object.assign(document.createElement("p"), { className: "refusal", textContent: reason });
-  note.setAttribute("role", "alert");
-  form.querySelector(".refusal")?.remove();
-  form.append(note);
-  note.scrollIntoView({ block: "nearest" });
+function showRefusal(form, reason) {
+  refuse(form, reason).scrollIntoView({ block: "nearest" });
 }
 
 async function send(form, submitter) {
   const fields = new FormData(form, submitter);
   const picker = form.querySelector("[data-most-bytes]");
-  if (picker?.files[0].size > picker?.dataset.mostBytes) return refuse(form, "That file is too large.");
+  if (picker?.files[0].size > picker?.dataset.mostBytes) return showRefusal(form, "That file is too large.");
   form.ariaBusy = "true";
   try {
     const body = picker ? fields : new URLSearchParams(fields);
     const headers = { Accept: "application/json" };
     const response = await fetch(form.getAttribute("action"), { method: "POST", body, headers });
-    if (response.redirected) return location.assign(response.url);
-    refuse(form, (await response.json()).detail);
+    if (response.redirected) {
+      form.reset();
+      return leaveFor(response.url);
+    }
+    const hasExpired = response.status === 401;
+    showRefusal(form, hasExpired ? "Your login had ended, so this was not sent. Send it again." : (await response.json()).detail);
+    if (hasExpired || response.status === 409) {
+      // After a 409 the page is loaded again, to show what somebody else has done meanwhile.
+      form.dataset.justRefused = response.status;
+      return hasExpired ? logInAgain() : leaveFor(location.pathname + location.search);
+    }
   } catch {
-    refuse(form, "The console did not answer, so this may not be recorded. It is safe to send it again.");
+    showRefusal(form, "The console did not answer, so this may not be recorded. It is safe to send it again.");
   }
   form.ariaBusy = null;
 }
@@ -63,11 +86,19 @@ document.addEventListener("submit", (event) => {
   const question = event.submitter?.dataset.confirm;
   if (!event.target.ariaBusy && (!question || confirm(question))) send(event.target, event.submitter);
 });
-document.addEventListener("change", (event) => event.target.closest("form.filters")?.submit());
+document.addEventListener("change", (event) => {
+  const filters = event.target.closest("form.filters");
+  if (filters) leaveFor(`?${new URLSearchParams(new FormData(filters))}`);
+});
 document.addEventListener("click", (event) => event.target.closest("[data-print]") && window.print());
 for (const kind of ["pointerdown", "keydown"]) document.addEventListener(kind, () => (touchedAt = Date.now()));
-window.addEventListener("pageshow", (event) => event.persisted && location.reload());
+window.addEventListener("pageshow", (event) => {
+  if (!event.persisted) return;
+  keepDrafts();
+  location.reload();
+});
 
+putKeptDrafts();
 if (document.querySelector("[data-refreshes]")) {
   setTimeout(keepFresh, document.querySelector(".receipt") ? AFTER_AN_ACTION_MS : REFRESH_MS);
   document.addEventListener("visibilitychange", () => document.hidden || refresh());

@@ -12,6 +12,7 @@ from toolwear.core.limits import MAX_NAME_LENGTH, MAX_NOTE_CHARACTERS
 from toolwear.core.names import name_key
 from toolwear.core.quantities import MAX_WEAR_UM
 from toolwear.core.register import CONTROLLER, PLANT_FILE, RegisterEntry
+from toolwear.core.validation import unconvertible
 from toolwear.life.tool_state import BEGINNING
 from toolwear.plant.tools import MAX_LIFE_MIN
 
@@ -26,7 +27,7 @@ def checked_entry(**fields: Any) -> RegisterEntry:
     try:
         entry = msgspec.convert(fields, RegisterEntry)
     except msgspec.ValidationError as error:
-        raise ToolwearError(f"That cannot be entered: {error}.") from None
+        raise unconvertible(error) from None
     for name, longest in (*((name, MAX_NAME_LENGTH) for name in _NAMES), ("note", MAX_NOTE_CHARACTERS)):
         text = getattr(entry, name) or ""
         if len(text) > longest or _CONTROL_CHARACTER.search(text):

@@ -6,9 +6,9 @@ from typing import Any
 from msgspec.structs import replace
 from pydantic import ValidationError
 
-from toolwear.core.errors import ToolwearError
 from toolwear.core.names import Names
 from toolwear.core.register import PLANT_FILE, RegisterEntry
+from toolwear.core.validation import invalid
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
 from toolwear.shop.register import log
@@ -28,8 +28,7 @@ def tool_type_from(fields: Mapping[str, object]) -> ToolType:
     try:
         return ToolType.model_validate(given)
     except ValidationError as error:
-        problems = "; ".join(f"{e['loc'][0] if e['loc'] else 'limits'}: {e['msg']}" for e in error.errors())
-        raise ToolwearError(f"The tool type is not valid. {problems}.") from None
+        raise invalid(error.errors()) from None
 
 
 def adopt_plant_types(plant: Plant, database: Database, *, new_only: bool = False) -> None:

@@ -1,0 +1,25 @@
+"""What the forms call their fields."""
+
+import re
+
+# Any other label is its field's name in words.
+_LABELS = {
+    "age_min": "Cutting time so far",
+    "change_min": "Minutes to change it",
+    "cost": "Cost of one life",
+    "count": "In stock",
+    "counted_only": "Base remaining life on",
+    "file": "CSV file",
+    "machines": "On machines",
+    "reason": "Why it came out",
+    "stock": "In stock",
+    "time": "When",
+    "tool": "Name",
+    "tool_type": "Type",
+    "until": "Time",
+    "wear_um": "Flank wear",
+}
+
+
+def field_label(name: str) -> str:
+    return _LABELS.get(name) or re.sub(r"_(um|min)$", "", name).replace("_", " ").capitalize()
