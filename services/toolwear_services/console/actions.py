@@ -12,7 +12,7 @@ from toolwear.core.limits import MAX_NOTE_CHARACTERS
 from toolwear.core.register import ChangeKind, OverrideKind, Reason, RegisterEntry
 from toolwear.core.vocabulary import ChipForm, WearClass
 from toolwear.shop.register.entry_builder import EntryBuilder
-from toolwear.shop.register.queue import load_queue
+from toolwear.shop.register.queue import clear_queue
 from toolwear.shop.register.reports import entry_in_words
 from toolwear.shop.register.types import tool_type_from
 from toolwear.store.alerts import answer_alert
@@ -238,7 +238,7 @@ class ClearQueue(RegisterAction):
     """Empty the job queue."""
 
     def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
-        return load_queue(context.register, None)
+        return clear_queue(context.register)
 
 
 class Undo(RegisterAction):

@@ -1,15 +1,11 @@
-"""CSV files out and in."""
+"""CSV files to download."""
 
 from fastapi import APIRouter, Response
 
-from toolwear.core.errors import ToolwearError
 from toolwear.files.tables import write_table
 from toolwear.shop.register import exchange, reports
-from toolwear.shop.register.queue import load_queue
 from toolwear.store.overview import read_plan
-from toolwear_services.console.receipts import Receipt
-from toolwear_services.console.rendering import counted
-from toolwear_services.console.request_context import CurrentContext, RequestContext
+from toolwear_services.console.request_context import CurrentContext
 
 MAX_UPLOAD_BYTES = 4 * 2**20
 
@@ -34,32 +30,19 @@ def schedule_csv(context: CurrentContext, machine: str = "") -> Csv:
 @downloads.get("/tool-types.csv")
 def tool_types_csv(context: CurrentContext) -> Csv:
     """The tool types, as the register imports them."""
-    return _attachment("tool-types.csv", exchange.export_types(context.database))
+    return _attachment("tool-types.csv", exchange.export_types(context.plant, context.database))
 
 
 @downloads.get("/tools.csv")
 def tools_csv(context: CurrentContext) -> Csv:
-    """The mounted tools, as the register imports them."""
+    """The tools in the machines and on the shelf, as the register imports them."""
     return _attachment("tools.csv", exchange.export_tools(context.plant, context.database))
 
 
-def import_register(context: RequestContext, data: bytes) -> Receipt:
-    """Import a CSV file of tool types or of mounted tools: all rows, or none if one is wrong."""
-    report = exchange.import_register(context.register, _not_empty(data), "The file")
-    changed = counted(report.types, "tool type") if report.types else counted(report.tools, "tool")
-    return Receipt(f"Imported: {changed} added or changed, {counted(report.unchanged, 'row')} unchanged")
-
-
-def import_queue(context: RequestContext, data: bytes) -> Receipt:
-    """Replace the job queue by a CSV file with the columns machine, program and parts."""
-    entry = load_queue(context.register, _not_empty(data))
-    return Receipt(reports.entry_in_words(entry, context.plant.timezone), entry)
-
-
-def _not_empty(data: bytes) -> bytes:
-    if not data:
-        raise ToolwearError("The file is empty. Send a CSV file.")
-    return data
+@downloads.get("/queue.csv")
+def queue_csv(context: CurrentContext) -> Csv:
+    """The job queue, as the register imports it."""
+    return _attachment("queue.csv", exchange.export_queue(context.plant, context.database))
 
 
 def _attachment(name: str, data: bytes) -> Csv:

@@ -245,7 +245,7 @@ def tool_types(context: CurrentContext) -> list[dict[str, Any]]:
 def queue(context: CurrentContext) -> list[scheduling.Job]:
     """The job queue, in the order in which each machine runs it."""
     with context.read() as connection:
-        return list(current_queue(connection, context.plant)[0])
+        return list(current_queue(connection, context.plant).jobs)
 
 
 def is_stale(context: RequestContext, machine: str) -> bool:

@@ -11,10 +11,11 @@ import msgspec
 from toolwear.core.alerts import Alert
 from toolwear.core.errors import ToolwearError
 from toolwear.core.register import RegisterEntry
+from toolwear.shop.register.exchange.report import SheetReport
 from toolwear.store import receipts as store
 from toolwear.store.database import Connection, Database
 
-_KEPT_FOR = timedelta(days=30)
+KEPT_FOR = timedelta(days=30)
 
 
 class Receipt(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -23,6 +24,8 @@ class Receipt(msgspec.Struct, frozen=True, omit_defaults=True):
     message: str
     entry: RegisterEntry | None = None
     alert: Alert | None = None
+    report: SheetReport | None = None  # of an import or its preview
+    preview: str | None = None  # what `confirm-import` takes
 
 
 class Receipts:
@@ -41,7 +44,7 @@ class Receipts:
         with self._lock:
             now = datetime.now(UTC)
             with self._database.write() as connection:
-                if not store.reserve_receipt(connection, number, now, now - _KEPT_FOR):
+                if not store.reserve_receipt(connection, number, now, now - KEPT_FOR):
                     if earlier := receipt_numbered(connection, number):
                         return number, earlier
                     raise ToolwearError(

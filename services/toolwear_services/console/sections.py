@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from fastapi import APIRouter
 
-from toolwear_services.console import actions, files, names, reads
+from toolwear_services.console import actions, imports, names, reads
 from toolwear_services.console.actions import Action
 from toolwear_services.console.pages import alerts, changes, fleet, log, models, night, register
 from toolwear_services.console.receipts import Receipt
@@ -72,11 +72,17 @@ SECTIONS = (
             "/save-type": actions.SaveType,
             "/count-stock": actions.CountStock,
             "/clear-queue": actions.ClearQueue,
+            "/confirm-import": imports.ConfirmImport,
             "/rename": names.Rename,
             "/retire": names.Retire,
             "/reinstate": names.Reinstate,
         },
-        uploads={"/import-register": files.import_register, "/import-queue": files.import_queue},
+        uploads={
+            "/preview-register": imports.preview_register,
+            "/preview-queue": imports.preview_queue,
+            "/import-register": imports.import_register,
+            "/import-queue": imports.import_queue,
+        },
     ),
     ConsoleSection(
         "Models",

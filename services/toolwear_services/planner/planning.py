@@ -15,10 +15,10 @@ from toolwear.life.usage import SEGMENTS_TO_LEARN_FROM, learn_usage
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
 from toolwear.scheduling.plan import plan
-from toolwear.scheduling.records import Job, MachineToPlan, ToolToPlan, Unmet
+from toolwear.scheduling.records import MachineToPlan, ToolToPlan, Unmet
 from toolwear.shop.named_plant import as_named_now
 from toolwear.shop.register.questions import name_questions, question_in_words
-from toolwear.shop.register.queue import current_queue
+from toolwear.shop.register.queue import JobQueue, current_queue
 from toolwear.shop.register.reports import basis_in_words
 from toolwear.store import plans
 from toolwear.store import programs as store
@@ -38,7 +38,7 @@ def make_plan(plant: Plant, database: Database, now: datetime) -> None:
     programs = _learn_programs(database, now)
     with database.read() as connection:
         types = read_types(connection)
-        jobs, queued_at, problems = _queue(connection, plant)
+        queue, problems = _queue(connection, plant)
         asked = [Unmet("", "", "name", question_in_words(q)) for q in name_questions(connection, plant, now)]
         names = read_names(connection)
         plant = as_named_now(plant, names)
@@ -46,33 +46,31 @@ def make_plan(plant: Plant, database: Database, now: datetime) -> None:
         views: defaultdict[str, list[ToolView]] = defaultdict(list)
         for view in list_tools(connection, now):
             views[view.life.machine].append(view)
-        queued = {job.machine for job in jobs}
         machines = []
         for name, mounted in views.items():
             known = programs[name]
             running = known[-1].program if known else ""
-            done = (
-                store.parts_made(connection, name, running, queued_at) if queued_at and name in queued else 0
-            )
+            since = queue.since.get((name, running))
+            done = store.parts_made(connection, name, running, since) if since else 0
             cycles = {one.program: one.minutes_per_part for one in known if one.minutes_per_part}
             machines.append(MachineToPlan(name, tools.to_plan(mounted, known), running, done, cycles))
         overrides, previous = plans.read_overrides(connection), plans.planned_starts(connection)
     retired = names.retired("tool_type")
     stock = {name: tool_type.stock for name, tool_type in types.items() if name not in retired}
     kept = {name: left for name, left in stock.items() if left is not None}
-    schedule = plan(plant, machines, now, stock=kept, jobs=jobs, overrides=overrides, previous=previous)
+    schedule = plan(plant, machines, now, stock=kept, jobs=queue.jobs, overrides=overrides, previous=previous)
     schedule = replace(schedule, unmet=(*asked, *problems, *schedule.unmet))
     with database.write(lock="plan") as connection:
         plans.save_plan(connection, schedule, stock, plant)
 
 
-def _queue(connection: Connection, plant: Plant) -> tuple[Sequence[Job], datetime | None, list[Unmet]]:
+def _queue(connection: Connection, plant: Plant) -> tuple[JobQueue, list[Unmet]]:
     try:
-        return *current_queue(connection, plant), []
+        return current_queue(connection, plant), []
     except UnavailableError:
         raise
     except ToolwearError as error:
-        return (), None, [Unmet("", "", "queue", f"The schedule was made without the job queue. {error}")]
+        return JobQueue(), [Unmet("", "", "queue", f"The schedule was made without the job queue. {error}")]
 
 
 def _learn_programs(database: Database, now: datetime) -> Mapping[str, list[ProgramUsage]]:

@@ -6,7 +6,7 @@ import pytest
 from tests.support.messages import count
 from tests.support.shop import END_MILL, Shop, at
 from tests.support.waiting import wait_until
-from toolwear.shop.register.queue import load_queue
+from toolwear.shop.register.exchange import import_sheets, queue_sheet
 from toolwear.store.alerts import list_alerts
 from toolwear.store.overview import list_tools, most_urgent_tools
 from toolwear_services.planner.service import CycleReport, run_planner
@@ -96,7 +96,7 @@ def test_a_loaded_queue_sets_the_clock_times_until_it_is_undone(database, tmp_pa
     continuing = shop.tool().forecast
     path = tmp_path / "jobs.csv"
     path.write_text(f"machine,program,parts,start\nMILL,O1,2,\nmill,O1,500,{at(900).isoformat()}\n")
-    entry = load_queue(shop.register, path)
+    entry = import_sheets(shop.register, [queue_sheet(path)]).entry
     shop.cycle(now=shop.feed.time)
     assert shop.tool().forecast.limit_at > at(1000)
     shop.register.undo(entry.id)

@@ -10,8 +10,10 @@ from toolwear_services.cli.register_access import action, open_register, time_op
 
 if TYPE_CHECKING:
     from toolwear.shop.register.actions import Register
+    from toolwear.shop.register.exchange import Sheet
 
 csv_file = click.Path(path_type=Path, dir_okay=False)
+preview_option = click.option("--preview", is_flag=True, help="Show what would change, and change nothing.")
 _SCOPES: dict[str, Scope] = {"machine": "machine", "type": "tool_type"}
 scope_argument = click.argument(
     "scope", type=click.Choice(list(_SCOPES)), callback=lambda _context, _argument, typed: _SCOPES[typed]
@@ -26,24 +28,23 @@ def command() -> None:
 @command.command("import")
 @action
 @click.argument("files", nargs=-1, required=True, type=csv_file)
-def import_files(register: "Register", files: tuple[Path, ...]) -> None:
-    """Import CSV files of tool types or of mounted tools."""
-    from toolwear.shop.register.exchange import import_register
+@preview_option
+def import_files(register: "Register", files: tuple[Path, ...], preview: bool) -> RegisterEntry | None:
+    """Import CSV files of tool types or of tools, all or none."""
+    from toolwear.shop.register.exchange import register_sheet
 
-    for path in files:
-        report = import_register(register, path)
-        click.echo(f"{path.name}: {report.types + report.tools} entered, {report.unchanged} unchanged.")
+    return _import(register, [register_sheet(path) for path in files], preview)
 
 
 @command.command()
 @plant_argument
-@click.argument("what", type=click.Choice(["types", "tools"]))
+@click.argument("what", type=click.Choice(["types", "tools", "queue"]))
 def export(plant_file: Path, what: str) -> None:
-    """Print the tool types or the mounted tools as CSV."""
-    from toolwear.shop.register.exchange import export_tools, export_types
+    """Print the tool types, the tools or the job queue as CSV."""
+    from toolwear.shop.register.exchange import export_queue, export_tools, export_types
 
-    plant, database = open_register(plant_file)
-    click.echo(export_types(database) if what == "types" else export_tools(plant, database), nl=False)
+    exports = {"types": export_types, "tools": export_tools, "queue": export_queue}
+    click.echo(exports[what](*open_register(plant_file)), nl=False)
 
 
 @command.command()
@@ -59,13 +60,15 @@ def stock(register: "Register", tool_type: str, count: int) -> RegisterEntry:
 @action
 @click.argument("file", required=False, type=csv_file)
 @click.option("--clear", is_flag=True, help="Empty the job queue.")
-def queue(register: "Register", file: Path | None, clear: bool) -> RegisterEntry:
+@preview_option
+def queue(register: "Register", file: Path | None, clear: bool, preview: bool) -> RegisterEntry | None:
     """Load the jobs still to do, from CSV."""
-    from toolwear.shop.register.queue import load_queue
+    from toolwear.shop.register.exchange import queue_sheet
+    from toolwear.shop.register.queue import clear_queue
 
-    if clear == (file is not None):
-        raise click.UsageError("Give a FILE, or --clear.")
-    return load_queue(register, file)
+    if clear == (file is not None) or (clear and preview):
+        raise click.UsageError("Give a FILE, or --clear alone.")
+    return _import(register, [queue_sheet(file)], preview) if file else clear_queue(register)
 
 
 @command.command()
@@ -134,3 +137,18 @@ def log(plant_file: Path, machine: str | None, last: int) -> None:
 def undo(register: "Register", entry_id: int) -> RegisterEntry:
     """Undo an entry."""
     return register.undo(entry_id)
+
+
+def _import(register: "Register", sheets: "list[Sheet]", preview: bool) -> RegisterEntry | None:
+    from toolwear.shop.register.exchange import import_sheets
+
+    result = import_sheets(register, sheets, preview=preview)
+    for report in result.reports:
+        entered = f"{report.changed} {'to enter' if preview else 'entered'}"
+        left = f", {len(report.not_applied)} not applied" if report.not_applied else ""
+        click.echo(f"{Path(report.name).name}: {entered}, {report.unchanged} unchanged{left}.")
+        for line in (*report.changes, *report.notes):
+            click.echo(f"  {line}")
+    if preview:
+        click.echo("Nothing was imported. To import, run this again without --preview.")
+    return result.entry

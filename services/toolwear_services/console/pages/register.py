@@ -4,6 +4,7 @@ from fastapi import APIRouter, HTTPException, Response
 
 from toolwear.core.errors import ToolwearError, UnavailableError
 from toolwear.plant.tools import ToolType
+from toolwear.shop.register.queue import JobQueue, current_queue
 from toolwear_services.console import names, reads
 from toolwear_services.console.files import MAX_UPLOAD_BYTES
 from toolwear_services.console.pages.paging import Paged, PageNumber
@@ -42,11 +43,16 @@ def files(context: CurrentContext) -> Response:
 @router.get("/queue")
 def queue(context: CurrentContext, page: PageNumber = 1) -> Response:
     try:
-        jobs, problem = reads.queue(context), ""
+        with context.read() as connection:
+            current, problem = current_queue(connection, context.plant), ""
     except UnavailableError:
         raise
     except ToolwearError as error:
-        jobs, problem = [], str(error)
+        current, problem = JobQueue(), str(error)
     return context.page(
-        "queue.html", paged=Paged.of(jobs, page), problem=problem, most_bytes=MAX_UPLOAD_BYTES
+        "queue.html",
+        paged=Paged.of(current.jobs, page),
+        unused=current.unused_columns,
+        problem=problem,
+        most_bytes=MAX_UPLOAD_BYTES,
     )

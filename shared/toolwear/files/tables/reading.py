@@ -5,9 +5,10 @@ import io
 import math
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
+from difflib import get_close_matches
 from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
@@ -43,7 +44,7 @@ class Table:
         self.columns = tuple(filter(None, map(snake_case, header)))
         self.rows: list[TableRow] = []
         self.positions = {key: index for index, cell in enumerate(header) if (key := name_key(cell))}
-        self._separator = separator
+        self._header, self._separator = header, separator
         self._marks: dict[str, set[str]] = {}
         self._day_orders: dict[str, set[bool]] = {}
 
@@ -52,6 +53,17 @@ class Table:
 
     def __contains__(self, column: str) -> bool:
         return name_key(column) in self.positions
+
+    def unused(self, used: Sequence[str]) -> list[str]:
+        """The other columns that hold anything, each with the missing column that it may stand for."""
+        taken = {self.positions.get(name_key(column)) for column in used}
+        filled = {index for row in self.rows for index, cell in enumerate(row.cells) if cell.strip()}
+        missing, unused = [column for column in used if column not in self], []
+        for index in sorted(filled - taken):
+            heading = self._header[index].strip() or f"Column {index + 1}"
+            meant = get_close_matches(snake_case(heading), missing, 1)
+            unused.append(f"{heading} (if that is {meant[0]}, rename it)" if meant else heading)
+        return unused
 
     def decimal_mark(self, column: str, cell: str) -> str | None:
         """For a cell like `1.234`: what its column's other numbers show, or else the whole table's."""
@@ -144,8 +156,13 @@ class TableRow:
         return None if cell.casefold() in BLANKS else cell
 
 
-def read_table(source: Path | bytes, required: Sequence[str], *, name: str = "") -> Table:
-    """The header is the line that has the `required` columns. `name` stands for the table in messages."""
+def read_table(
+    source: Path | bytes, required: Sequence[str], *, name: str = "", aliases: Mapping[str, str] | None = None
+) -> Table:
+    """The header is the line that has the `required` columns. `name` stands for the table in messages.
+
+    `aliases` gives optional columns' other headings, which count where the column itself is absent.
+    """
     name = name or (str(source) if isinstance(source, Path) else "The table")
     try:
         text = _text_of(source)
@@ -153,6 +170,9 @@ def read_table(source: Path | bytes, required: Sequence[str], *, name: str = "")
     except ToolwearError as error:
         raise ToolwearError(f"{name}: {error}") from None
     table = Table(name, header, separator)
+    for heading, column in (aliases or {}).items():
+        if heading in table:
+            table.positions.setdefault(name_key(column), table.positions[name_key(heading)])
     cell_count = 0
     for line, cells in _records(text, separator, header_line, name):
         if cells == header or not "".join(cells).strip() or _is_remark(cells):

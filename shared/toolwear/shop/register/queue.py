@@ -1,48 +1,75 @@
 """The job queue: the file that the plant file names, else the last one that somebody loaded."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from pathlib import Path
 
 import msgspec
 
 from toolwear.core.errors import ToolwearError
 from toolwear.core.register import RegisterEntry
 from toolwear.plant.file import Plant
-from toolwear.scheduling.queue import read_queue
+from toolwear.scheduling.jobs import JOB_COLUMNS, job_of, read_queue_table
 from toolwear.scheduling.records import Job
 from toolwear.shop.register.actions import Register
 from toolwear.shop.register.checks import spelling_of
+from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.store.database import Connection
 from toolwear.store.names import read_names
 from toolwear.store.register import add_entry, latest_entry
 
-
-def load_queue(register: Register, source: Path | bytes | None) -> RegisterEntry:
-    """Replaces the queue. None empties it."""
-    plant = register.plant
-    if plant.schedule.queue:
-        raise ToolwearError(
-            f"The queue is read from {plant.schedule.queue}, which the plant file names. Edit that file."
-        )
-    jobs = () if source is None else read_queue(source, plant.timezone)
-    with register.transaction() as builder:
-        jobs = tuple(msgspec.structs.replace(job, machine=builder.machine(job.machine)) for job in jobs)
-        note = f"{len(jobs)} {'job' if len(jobs) == 1 else 'jobs'}"
-        entry = builder.entry("queue", definition={"jobs": msgspec.to_builtins(jobs)}, note=note)
-        return add_entry(builder.connection, entry)
+Since = Mapping[tuple[str, str], datetime]
 
 
-def current_queue(connection: Connection, plant: Plant) -> tuple[tuple[Job, ...], datetime | None]:
-    """The jobs, and when they were the ones still to do. Raises ToolwearError if the file is bad."""
-    (jobs, queued_at), renamed = _as_loaded(connection, plant), read_names(connection).renamed("machine")
-    now_called = {name: renamed.get(spelling_of(name, renamed), name) for name in {j.machine for j in jobs}}
-    return tuple(msgspec.structs.replace(job, machine=now_called[job.machine]) for job in jobs), queued_at
+class JobQueue(msgspec.Struct, frozen=True):
+    jobs: tuple[Job, ...] = ()
+    since: Since = {}  # for each machine and program, when its parts were the ones still to make
+    unused_columns: Sequence[str] = ()  # of the file that the plant file names
 
 
-def _as_loaded(connection: Connection, plant: Plant) -> tuple[tuple[Job, ...], datetime | None]:
+def current_queue(connection: Connection, plant: Plant) -> JobQueue:
+    """Raises ToolwearError if the file is bad."""
     if path := plant.schedule.queue:
-        return read_queue(path, plant.timezone), datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        table, saved_at = read_queue_table(path), datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        queue = _as_named_now(connection, [job_of(row, plant.timezone) for row in table], saved_at)
+        return msgspec.structs.replace(queue, unused_columns=table.unused(JOB_COLUMNS))
     entry = latest_entry(connection, "queue")
-    if entry is None or entry.definition is None:
-        return (), None
-    return msgspec.convert(entry.definition["jobs"], tuple[Job, ...]), entry.time
+    return queue_of(connection, entry) if entry else JobQueue()
+
+
+def queue_of(connection: Connection, entry: RegisterEntry) -> JobQueue:
+    stored = entry.definition or {}
+    earlier = msgspec.convert(stored.get("since", ()), list[tuple[str, str, datetime]])
+    return _as_named_now(connection, msgspec.convert(stored.get("jobs", ()), list[Job]), entry.time, earlier)
+
+
+def record_queue(builder: EntryBuilder, jobs: Sequence[Job], since: Since | None = None) -> RegisterEntry:
+    """`since` is for the jobs whose parts were counted before now."""
+    stored = {"jobs": jobs, "since": [(*key, time) for key, time in (since or {}).items()]}
+    note = f"{len(jobs)} {'job' if len(jobs) == 1 else 'jobs'}"
+    return add_entry(
+        builder.connection, builder.entry("queue", definition=msgspec.to_builtins(stored), note=note)
+    )
+
+
+def clear_queue(register: Register) -> RegisterEntry:
+    require_own_queue(register.plant)
+    with register.transaction() as builder:
+        return record_queue(builder, ())
+
+
+def require_own_queue(plant: Plant) -> None:
+    if path := plant.schedule.queue:
+        raise ToolwearError(f"The queue is read from {path}, which the plant file names. Edit that file.")
+
+
+def _as_named_now(
+    connection: Connection,
+    jobs: Sequence[Job],
+    time: datetime,
+    earlier: Iterable[tuple[str, str, datetime]] = (),
+) -> JobQueue:
+    renamed = read_names(connection).renamed("machine")
+    called = {name: renamed.get(spelling_of(name, renamed), name) for name in {job.machine for job in jobs}}
+    since = {(called[job.machine], job.program): time for job in jobs}
+    since |= {(called[machine], program): counted_at for machine, program, counted_at in earlier}
+    return JobQueue(tuple(msgspec.structs.replace(job, machine=called[job.machine]) for job in jobs), since)

@@ -7,14 +7,14 @@ import pytest
 from sqlalchemy import make_url, select, text
 
 from tests.support.console import as_console
+from tests.support.sheets import load, load_jobs
 from tests.support.shop import END_MILL, START, Feed, Shop, at, tracker_bundle
 from toolwear.core.errors import ToolwearError
 from toolwear.models.bundle import load_bundle
 from toolwear.plant.tools import ToolType
 from toolwear.shop.live_models import LiveModels, add_bundle
 from toolwear.shop.register.actions import Register
-from toolwear.shop.register.exchange import import_register
-from toolwear.shop.register.queue import current_queue, load_queue
+from toolwear.shop.register.queue import current_queue
 from toolwear.store import models
 from toolwear.store.alerts import list_alerts
 from toolwear.store.database import Database
@@ -65,7 +65,7 @@ def test_a_renamed_machine_keeps_its_history_and_its_gateway_may_keep_the_old_na
     calendar = {"shifts": [{"start": "06:00", "end": "14:00"}], "unattended": [night]}
     types, model = [STOCKED | {"machines": ["mill"]}], tracker_bundle(tmp_path / "m.toolwear")
     shop = worn_in(database, "mill", types=types, calendar=calendar, model=model)
-    load_queue(shop.register, b"machine,program,parts\nmill,O1,10\n")
+    load_jobs(shop, b"machine,program,parts\nmill,O1,10\n")
     entry = shop.register.rename("machine", "MILL", "Haas 1")
     late = shop.feed.cut(minutes=2) + shop.feed.cut("2", minutes=3)
     shop.cycle(late + late)
@@ -75,7 +75,7 @@ def test_a_renamed_machine_keeps_its_history_and_its_gateway_may_keep_the_old_na
     found = shop.tool("2", "Haas 1")
     assert (found.life.tool_type, found.condition.basis) == ("End mill", "model")
     assert {night.machine for night in shop.plan().nights} == {"Haas 1"}
-    assert [job.machine for job in shop.read(current_queue, shop.plant)[0]] == ["Haas 1"]
+    assert [job.machine for job in shop.read(current_queue, shop.plant).jobs] == ["Haas 1"]
     assert places_of(shop, "machine", "mill") == [] == questions(shop)
     assert shop.register.measure("mill", "1", 100).machine == "Haas 1"
 
@@ -261,7 +261,7 @@ def test_a_type_that_was_also_edited_is_asked_about_and_its_old_self_claims_no_p
 def test_a_type_that_a_person_renamed_stays_so_under_the_old_file(sqlite_database):
     used_type(sqlite_database).register.rename("tool_type", "End mill", "Rougher")
     shop = started(sqlite_database, "mill")
-    import_register(shop.register, b"tool_type,cost\nEnd mill,55\n")
+    load(shop, b"tool_type,cost\nEnd mill,55\n")
     assert [(t.name, t.cost, t.stock) for t in shop.types().values()] == [("Rougher", 55, 3)]
     assert shop.register.mount("mill", "9", tool_type="End mill").tool_type == "Rougher"
 
@@ -287,7 +287,7 @@ def test_a_type_is_retired_once_no_tool_of_it_is_mounted_and_comes_back_with_its
 def test_a_sister_group_is_one_whatever_its_letter_case(sqlite_database):
     shop = started(sqlite_database, "mill")
     rows = "mill,1,End mill,Roughing,39\nmill,11,End mill,roughing,0\n"
-    import_register(shop.register, f"machine,pocket,tool_type,sister_group,age_min\n{rows}".encode())
+    load(shop, f"machine,pocket,tool_type,sister_group,age_min\n{rows}".encode())
     shop.register.mount("mill", "12", sister_group=" ROUGHING")
     assert [view.life.sister_group for view in shop.tools()] == ["Roughing"] * 3
 

@@ -1,0 +1,25 @@
+"""Editing and importing the register's files."""
+
+import csv
+import io
+
+from toolwear.shop.register.exchange import import_sheets, queue_sheet, register_sheet
+
+
+def load(shop, data):
+    return import_sheets(shop.register, [register_sheet(data)]).reports[0]
+
+
+def load_jobs(shop, data):
+    return import_sheets(shop.register, [queue_sheet(data)]).reports[0]
+
+
+def edited(data, cells_by_line=None, without=None):
+    rows = list(csv.DictReader(io.StringIO(data.decode("utf-8-sig"))))
+    for line, cells in (cells_by_line or {}).items():
+        rows[line - 2] |= cells
+    buffer = io.StringIO()
+    writer = csv.DictWriter(buffer, [name for name in rows[0] if name != without], extrasaction="ignore")
+    writer.writeheader()
+    writer.writerows(rows)
+    return buffer.getvalue().encode()
