@@ -91,6 +91,11 @@ class RegisterEntry(msgspec.Struct, frozen=True, kw_only=True):
         return Description(self.tool, self.tool_type, self.sister_group, self.age_min)
 
     @property
+    def renews(self) -> bool:
+        """It gives a new edge to the tool that it names."""
+        return self.kind in ("regrind", "index") or (self.kind == "mount" and self.age_min == 0)
+
+    @property
     def imported(self) -> list[int]:
         """The ids of the entries that an import made, which are undone with it."""
         return list((self.definition or {})["entries"]) if self.kind == "import" else []
@@ -114,6 +119,11 @@ class ToolLife(msgspec.Struct, frozen=True, kw_only=True):
     end_reason: Reason | None = None
     end_wear_um: float | None = None
     descriptions: tuple[tuple[datetime, Description], ...] = ()
+
+    @property
+    def on_shelf(self) -> bool:
+        """Of a tool's latest life. One that came out for a set-up is as usable as one that was unmounted."""
+        return not self.mounted and (self.ended_at is None or self.end_reason == "setup")
 
     @property
     def is_named(self) -> bool:

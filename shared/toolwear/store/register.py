@@ -6,7 +6,7 @@ from datetime import datetime
 import msgspec
 from sqlalchemy import Connection, and_, bindparam, func, or_, select, true
 
-from toolwear.core.register import EntryKind, Mounting, RegisterEntry, ToolLife
+from toolwear.core.register import CHANGE_KINDS, EntryKind, Mounting, RegisterEntry, ToolLife
 from toolwear.plant.tools import ToolType
 from toolwear.store.name_tables import in_service
 from toolwear.store.register_tables import entries, lives, mountings, tool_types
@@ -30,6 +30,10 @@ def mark_undone(connection: Connection, entry: RegisterEntry, author: str, now: 
     undone = {"undone_at": now, "undone_by": author, "same_as": None}
     connection.execute(entries.update().where(entries.c.id == entry.id).values(undone))
     unpair(connection, entry.same_as)
+
+
+def set_outcome(connection: Connection, entry_id: int, outcome: str) -> None:
+    connection.execute(entries.update().where(entries.c.id == entry_id).values(outcome=outcome))
 
 
 def unpair(connection: Connection, entry_id: int | None) -> None:
@@ -77,6 +81,16 @@ def entries_since(connection: Connection, machines: Collection[str], since: date
     return fetch(connection, RegisterEntry, query)
 
 
+def transfers_since(connection: Connection, since: datetime) -> list[RegisterEntry]:
+    """The entries, undone ones too, that reach a tool outside their own pocket."""
+    query = select(entries).where(
+        entries.c.kind.in_(("move", "mount", "measure", *CHANGE_KINDS)),
+        entries.c.time >= since,
+        or_(entries.c.resumes.is_not(None), entries.c.to_machine.is_not(None)),
+    )
+    return fetch(connection, RegisterEntry, query)
+
+
 def entries_of_lives(connection: Connection, life_ids: Collection[int]) -> list[RegisterEntry]:
     return fetch(
         connection, RegisterEntry, select(entries).where(among(entries.c.life_id, life_ids), NOT_UNDONE)
@@ -113,6 +127,11 @@ def mounted_life_ids(connection: Connection) -> list[int]:
 def sister_groups(connection: Connection) -> set[str]:
     query = select(lives.c.sister_group).where(lives.c.mounted == true(), lives.c.sister_group.is_not(None))
     return set(connection.scalars(query.distinct()))
+
+
+def tool_names(connection: Connection) -> list[str]:
+    """Without the numbers of tools that nobody has named."""
+    return list(connection.scalars(select(lives.c.tool).where(lives.c.tool.not_like("#%")).distinct()))
 
 
 def find_lives(

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from tests.support.shop import Feed, Shop, another_database, at, tracker_bundle
 from toolwear.core.errors import ToolwearError
 from toolwear.shop.register import log
+from toolwear.shop.register.claims import type_in
 from toolwear.shop.register.timeline import MountingTimeline, as_happened
 from toolwear.store import register_tables
 from toolwear.store.register import list_entries, mountings_of_lives
@@ -33,7 +34,8 @@ def act(shop, rng):
     register, place, time = shop.register, rng.choice(PLACES), at(rng.uniform(-1, 17))
     actions = [
         lambda: register.change(*place, rng.choice(["replace", "index"]), "worn", time=time),
-        lambda: register.mount(*place, tool=rng.choice("AB"), age_min=rng.choice([None, 5]), time=time),
+        lambda: register.change(*place, reason="setup", tool=rng.choice("AB"), time=time),
+        lambda: register.mount(*place, tool=rng.choice("Ab"), age_min=rng.choice([None, 0, 5]), time=time),
         lambda: register.move(*place, *rng.choice(PLACES), time=time),
         lambda: register.unmount(*place, time=time),
         lambda: register.describe(*place, age_min=rng.uniform(5, 30), time=time),
@@ -46,7 +48,16 @@ def act(shop, rng):
 
 
 def states(shop):
-    return {v.life.id: (v.life, v.condition, shop.read(read_curve, v.life.id)) for v in shop.lives()}
+    """A life that has ended keeps the forecast that it had then, so that is left out."""
+    forecast = ("remaining", "remaining_min", "remaining_low_min", "remaining_high_min", "life_used", "note")
+    return {
+        v.life.id: (
+            v.life,
+            replace(v.condition, **dict.fromkeys(forecast if v.life.ended_at else ())),
+            shop.read(read_curve, v.life.id),
+        )
+        for v in shop.lives()
+    }
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -70,7 +81,7 @@ def test_messages_and_entries_in_any_order_give_the_state_from_scratch(
 
     entries = shop.read(list_entries, limit=None)
     timeline = MountingTimeline(
-        at(-99), [], [], lambda e: log.type_in(shop.types().values(), e.machine, e.pocket)
+        at(-99), [], [], lambda e: type_in(shop.types().values(), e.machine, e.pocket)
     )
     for entry in as_happened(entry for entry in entries if entry.pocket):
         timeline.play(entry)

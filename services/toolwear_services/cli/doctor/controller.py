@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from toolwear.plant.file import Plant
 from toolwear.plant.machines import Machine
-from toolwear.shop.register.log import type_in
+from toolwear.shop.register.claims import type_in
 from toolwear_services.cli.doctor.findings import Finding, clock_findings
 from toolwear_services.cli.doctor.sampling import InputSampler
 from toolwear_services.gateway.controllers.translation import Diagnosing, Diagnosis

@@ -14,7 +14,6 @@ from toolwear.core.errors import ToolwearError
 from toolwear.core.names import Scope
 from toolwear.core.register import (
     CHANGE_KINDS,
-    CONTROLLER,
     NAME_KINDS,
     ChangeKind,
     OverrideKind,
@@ -25,7 +24,7 @@ from toolwear.core.register import (
 from toolwear.core.vocabulary import ChipForm, WearClass
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
-from toolwear.shop.register import log, names, types
+from toolwear.shop.register import identity, log, names, pairing, types
 from toolwear.shop.register.checks import checked_author
 from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.store import register as store
@@ -57,20 +56,21 @@ class Register:
         time: datetime | None = None,
         note: str = "",
         expected_life: int | None = None,
+        confirmed: bool = False,
     ) -> RegisterEntry:
         """A new edge goes in: another tool (named `tool`), the same one reground, or its insert turned.
 
         `reason` and `wear_um` are of the edge that came out. `expected_life` is the life that the person
-        was looking at, so that a second tap changes nothing.
+        was looking at: no other is ended. A known `tool` goes on with its life, unless it has a new edge.
         """
         with self.transaction() as builder:
             entry = builder.about_tool(
                 kind, machine, pocket, time, reason=reason, wear_um=wear_um, tool=tool, note=note
             )
-            builder.check_name_is_free(entry)
-            if expected_life not in (None, entry.life_id):
-                entry = replace(entry, same_as=_controllers_report(builder, entry, expected_life or 0))
-            return _record(builder, entry)
+            entry = pairing.as_meant(
+                builder.connection, entry, expected_life, self.plant.timezone, confirmed=confirmed
+            )
+            return _record(builder, builder.as_change(entry), pair=False)
 
     def mount(
         self,
@@ -100,6 +100,8 @@ class Register:
                 "move", machine, pocket, time, to_machine=to.machine, to_pocket=to.pocket
             )
             builder.in_service("machine", to.machine)
+            if (to.machine, to.pocket) == (entry.machine, entry.pocket):
+                raise ToolwearError("The tool is in that pocket already. Name the pocket that it goes to.")
             return _record(builder, entry)
 
     def describe(
@@ -118,16 +120,25 @@ class Register:
             raise ToolwearError("Give the tool's name, type, sister group or age.")
         with self.transaction() as builder:
             entry = builder.about_tool("describe", machine, pocket, time, **details)
-            builder.check_name_is_free(entry)
+            if tool and (own := builder.life_of(tool, builder.now)) and own.id == entry.life_id:
+                entry = replace(entry, tool=tool.strip())  # only its spelling changes
+            else:
+                identity.check_naming(builder.connection, entry)
             return _record(builder, entry)
 
     def measure(
-        self, machine: str, pocket: str, wear_um: float, time: datetime | None = None, note: str = ""
+        self,
+        machine: str,
+        pocket: str,
+        wear_um: float,
+        time: datetime | None = None,
+        note: str = "",
+        life_id: int | None = None,
     ) -> RegisterEntry:
+        """`life_id` is the life that was measured, which may have left that pocket."""
         with self.transaction() as builder:
-            return _record(
-                builder, builder.about_tool("measure", machine, pocket, time, wear_um=wear_um, note=note)
-            )
+            entry = builder.about_life("measure", machine, pocket, time, life_id, wear_um=wear_um, note=note)
+            return _record(builder, entry)
 
     def label(
         self,
@@ -229,26 +240,24 @@ class Register:
                 names.undo(connection, entry)
             else:
                 log.take_effect(connection, undone)
-            for name in {e.tool_type for e in undone if e.kind in ("type", "stock") and e.tool_type}:
-                types.rebuild_type(connection, name)
-            if entry.kind in CHANGE_KINDS and entry.life_id:
-                for life in store.read_lives(connection, [entry.life_id]).values():
-                    reassess_type(connection, life.tool_type or "")  # it has one life fewer to learn from
+            types.undo_types(connection, store.read_entries(connection, [each.id for each in undone]))
+            _learn_again(builder, entry)
             return replace(entry, undone_at=builder.now, undone_by=self.author)
 
 
 def _record(builder: EntryBuilder, entry: RegisterEntry, *, pair: bool = True) -> RegisterEntry:
-    (added,) = log.record(builder.connection, [entry], pair=pair)
+    outcome = ", ".join(identity.outcomes_of(builder.connection, entry))
+    (added,) = log.record(builder.connection, [replace(entry, outcome=outcome)], pair=pair)
+    if entry.reopens:
+        _learn_again(builder, entry)
     return store.read_entries(builder.connection, [added.id])[0]
 
 
-def _controllers_report(builder: EntryBuilder, entry: RegisterEntry, life_id: int) -> int:
-    """The entry by which the controller ended that life, if no person has added to it yet."""
-    for other in store.entries_of_lives(builder.connection, [life_id] if is_possible_id(life_id) else []):
-        here = (other.machine, other.pocket) == (entry.machine, entry.pocket)
-        if here and other.author == CONTROLLER and other.same_as is None:
-            return other.id
-    raise ToolwearError("That tool has been changed already. Look at the list again.")
+def _learn_again(builder: EntryBuilder, entry: RegisterEntry) -> None:
+    """A life that goes on after all is one fewer for its type to learn from."""
+    ids = {entry.life_id if entry.kind in CHANGE_KINDS else None, entry.resumes}
+    for life in store.read_lives(builder.connection, [n for n in ids if n]).values():
+        reassess_type(builder.connection, life.tool_type or "")
 
 
 def _suspected(builder: EntryBuilder, life_id: int) -> tuple[ToolLife, datetime]:

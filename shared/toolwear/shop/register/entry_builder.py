@@ -1,5 +1,6 @@
 """Making checked entries from what a person typed, inside one transaction."""
 
+from collections import defaultdict
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from toolwear.core.errors import ToolwearError
-from toolwear.core.names import SCOPE_IN_WORDS, Names, Scope
+from toolwear.core.names import SCOPE_IN_WORDS, Names, Scope, name_key
 from toolwear.core.register import (
     CHANGE_KINDS,
     EntryKind,
@@ -19,6 +20,7 @@ from toolwear.core.register import (
 )
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
+from toolwear.shop.register import identity
 from toolwear.shop.register.checks import checked_entry, known_name, spelling_of
 from toolwear.shop.register.types import definition_of
 from toolwear.store import register as store
@@ -53,6 +55,13 @@ class EntryBuilder:
     def _sister_groups(self) -> set[str]:
         return store.sister_groups(self.connection)
 
+    @cached_property
+    def _tool_names(self) -> dict[str, list[str]]:
+        alike = defaultdict(list)
+        for name in store.tool_names(self.connection):
+            alike[name_key(name)].append(name)
+        return alike
+
     def known(self, scope: Scope) -> set[str]:
         """The current names, retired ones too."""
         return self._machines if scope == "machine" else set(self.types)
@@ -71,6 +80,10 @@ class EntryBuilder:
         """The name under which a definition is saved, which may be a new type's."""
         name = spelling_of(typed, {*self.types, *self.names.renamed("tool_type")})
         return self.in_service("tool_type", self.names.current("tool_type", name))
+
+    def tool_name(self, typed: str) -> str:
+        """As the register spells it, if the tool is known."""
+        return spelling_of(typed, self._tool_names.setdefault(name_key(typed), [typed.strip()]))
 
     def in_service(self, scope: Scope, name: str) -> str:
         if name in self.names.retired(scope):
@@ -101,6 +114,8 @@ class EntryBuilder:
 
     def entry(self, kind: EntryKind, time: datetime | None = None, **fields: Any) -> RegisterEntry:
         entry = self.unresolved(kind, time, **fields)
+        if entry.tool:
+            entry = replace(entry, tool=self.tool_name(entry.tool))
         if entry.sister_group:
             self._sister_groups.add(group := spelling_of(entry.sister_group, self._sister_groups))
             entry = replace(entry, sister_group=group)
@@ -138,17 +153,40 @@ class EntryBuilder:
             )
         return entry
 
+    def about_life(
+        self,
+        kind: EntryKind,
+        machine: str,
+        pocket: str,
+        time: datetime | None,
+        life_id: int | None,
+        **fields: Any,
+    ) -> RegisterEntry:
+        """About a life that the pocket has held, wherever it was at the time. None: the one in the pocket."""
+        if life_id is None:
+            return self.about_tool(kind, machine, pocket, time, **fields)
+        entry = self.at(kind, machine, pocket, time, **fields)
+        held = store.mountings_of_lives(self.connection, [life_id] if is_possible_id(life_id) else [])
+        if not any((m.machine, m.pocket) == (entry.machine, entry.pocket) for m in held):
+            raise ToolwearError(f"That tool has never been in {label_of(entry.pocket)} of {entry.machine}.")
+        if entry.time < held[0].since:
+            raise ToolwearError("That time is before the tool first went in. Check the time.")
+        return entry if entry.life_id == life_id else replace(entry, life_id=life_id, resumes=life_id)
+
     def as_mount(self, entry: RegisterEntry) -> RegisterEntry:
-        """A tool that is known by name and not worn out goes on with its life, wherever it was."""
+        """A tool that is known by name goes on with its life, wherever it was."""
         entry = replace(entry, kind="mount", machine=self.in_service("machine", entry.machine))
         earlier = self.life_of(entry.tool, entry.time)
-        if earlier is None:
-            return entry
-        if (earlier.ended_at is None or earlier.ended_at > entry.time) and entry.age_min != 0:
-            return replace(entry, resumes=earlier.id)
-        if earlier.mounted and earlier.id != entry.life_id:
-            self.refuse_second_use(earlier)
-        return replace(entry, tool_type=entry.tool_type or earlier.tool_type)
+        if entry.renews:
+            identity.check_not_in_use(earlier, entry)
+        return identity.putting_in(entry, earlier) if earlier else entry
+
+    def as_change(self, entry: RegisterEntry) -> RegisterEntry:
+        """The name of the tool that comes out stands for its new edge. Any other known tool is mounted."""
+        identity.check_not_in_use(self.life_of(entry.tool, self.now), entry)
+        earlier = self.life_of(entry.tool, entry.time)
+        is_other = earlier and earlier.id not in (entry.life_id, entry.same_as)
+        return identity.putting_in(entry, earlier) if earlier and is_other else entry
 
     def redefining(self, old: ToolType | None, new: ToolType) -> list[RegisterEntry]:
         """The entries that turn one into the other."""
@@ -166,21 +204,10 @@ class EntryBuilder:
         )
 
     def life_of(self, tool: str | None, time: datetime) -> ToolLife | None:
-        lives = store.find_lives(self.connection, tool=tool) if tool else []
-        return next((life for life in lives if life.started_at <= time), None)
+        return identity.life_of(self.connection, tool and self.tool_name(tool), time)
 
     def mounted(self, life_id: int) -> ToolLife:
         life = store.read_lives(self.connection, [life_id]).get(life_id) if is_possible_id(life_id) else None
         if life is None or not life.mounted:
             raise ToolwearError("That tool is no longer in its machine. Look at the list again.")
         return life
-
-    def check_name_is_free(self, entry: RegisterEntry) -> None:
-        other = self.life_of(entry.tool, self.now)
-        if other and other.mounted and (other.machine, other.pocket) != (entry.machine, entry.pocket):
-            self.refuse_second_use(other)
-
-    @staticmethod
-    def refuse_second_use(life: ToolLife) -> None:
-        where = f"{label_of(life.pocket)} of {life.machine}"
-        raise ToolwearError(f"The tool {life.tool} is in {where}. Move it, or give this one another name.")

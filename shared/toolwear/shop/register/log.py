@@ -3,8 +3,8 @@
 Every function here needs a transaction that holds REGISTER_LOCK.
 """
 
-from collections.abc import Collection, Iterable, Sequence
-from datetime import UTC, datetime, timedelta
+from collections.abc import Callable, Collection, Sequence
+from datetime import UTC, datetime
 from functools import cache
 
 from msgspec.structs import replace
@@ -15,10 +15,12 @@ from toolwear.core.register import (
     OVERRIDE_KINDS,
     PLANNER,
     RegisterEntry,
-    plain_pocket,
     without_suffix,
 )
 from toolwear.plant.tools import ToolType
+from toolwear.shop.register.claims import next_type, type_in, types_in_service
+from toolwear.shop.register.identity import with_checked_age
+from toolwear.shop.register.pairing import SAME_CHANGE, other_report
 from toolwear.shop.register.suffixes import move_into, type_before_suffix
 from toolwear.shop.register.timeline import MountingTimeline, as_happened
 from toolwear.store import register as store
@@ -26,23 +28,23 @@ from toolwear.store.database import Connection
 from toolwear.store.segments import unattributed
 from toolwear.store.tool_states import request_updates
 
-SAME_CHANGE = timedelta(minutes=30)  # how far apart a controller and a person may date one change
-
 
 def record(
     connection: Connection, entries: Sequence[RegisterEntry], *, pair: bool = True
 ) -> list[RegisterEntry]:
     """Returns the entries with their ids. With `pair`, a change may be the other report of a known one."""
     added, unpaired = [], []
+    types = cache(lambda: types_in_service(connection))
     for entry in entries:
+        entry = with_checked_age(connection, entry)
         if entry.kind not in OVERRIDE_KINDS:
             entry = replace(entry, life_id=None)  # the replay attributes it, and requests that life's update
-        if pair and (other := _other_report(connection, entry)):
+        if pair and (other := other_report(connection, entry)):
             entry = replace(entry, same_as=other.id)
             if other.same_as:
                 store.unpair(connection, other.same_as)
                 unpaired.append(other.same_as)
-        added.append(store.add_entry(connection, entry))
+        added.append(store.add_entry(connection, _typed(connection, entry, types)))
     take_effect(connection, [*added, *store.read_entries(connection, unpaired)])
     return added
 
@@ -102,65 +104,30 @@ def record_replacements(
     record(connection, [replace(report, time=time, pocket=pocket) for time, pocket in sorted(new)])
 
 
-def type_in(types: Iterable[ToolType], machine: str, pocket: str) -> str | None:
-    """The type that claims the pocket. Naming it counts most, then its number alone, then the machine."""
-    names = plain_pocket(pocket), without_suffix(pocket), "*"
-    claims = [
-        (names.index(name), not claim.machines, claim.name)
-        for claim in types
-        if machine in claim.machines or not claim.machines
-        for name in map(plain_pocket, claim.pockets)
-        if name in names
-    ]
-    return min(claims)[2] if claims else None
-
-
 def _earlier_type(connection: Connection, machine: str, pocket: str) -> str | None:
     """The type that the pocket had under its number alone, unless a type claims it with its suffix."""
     if earlier := type_before_suffix(connection, machine, pocket):
-        types = store.read_types(connection, with_stock=False, retired_too=False).values()
+        types = types_in_service(connection)
         if type_in(types, machine, pocket) == type_in(types, machine, without_suffix(pocket)):
             return earlier
     return None
 
 
-def _puts_in_a_new_edge(entry: RegisterEntry) -> bool:
-    return entry.kind in CHANGE_KINDS or (entry.kind == "mount" and entry.age_min == 0)
-
-
-def _other_report(connection: Connection, entry: RegisterEntry) -> RegisterEntry | None:
-    """The nearest report of the same change. One that is paired already goes to whichever is nearer."""
-    if not _puts_in_a_new_edge(entry) or entry.same_as:
-        return None
-    near = {e.id: e for e in store.entries_since(connection, [entry.machine], entry.time - 2 * SAME_CHANGE)}
-
-    def is_free(other: RegisterEntry) -> bool:
-        if other.same_as is None:
-            return True
-        partner = near.get(other.same_as)
-        # Only a controller's second report proves a second change: a person may enter one twice.
-        proven = entry.author == CONTROLLER
-        return (
-            proven and partner is not None and abs(other.time - entry.time) < abs(other.time - partner.time)
-        )
-
-    reports = [
-        other
-        for other in near.values()
-        if _puts_in_a_new_edge(other)
-        and other.pocket == entry.pocket
-        and (other.author == CONTROLLER) != (entry.author == CONTROLLER)
-        and other.undone_at is None
-        and abs(other.time - entry.time) <= SAME_CHANGE
-        and is_free(other)
-    ]
-    return min(reports, key=lambda other: abs(other.time - entry.time), default=None)
+def _typed(
+    connection: Connection, entry: RegisterEntry, types: Callable[[], list[ToolType]]
+) -> RegisterEntry:
+    """A replacement states its type where that differs from the old tool's, so that every replay agrees."""
+    if entry.kind != "replace" or entry.resumes or entry.tool_type:
+        return entry
+    if entry.same_as:
+        return replace(entry, tool_type=store.read_entries(connection, [entry.same_as])[0].tool_type)
+    old = store.life_at(connection, entry.machine, entry.pocket, entry.time)
+    return replace(entry, tool_type=next_type(connection, types(), old, entry)) if old else entry
 
 
 def replay(connection: Connection, machines: set[str], since: datetime) -> set[str]:
     """Plays all entries from `since` again, and stores what differs. Returns the machines involved."""
-    transfers = store.list_entries(connection, kinds=("move", "mount"), since=since, limit=None)
-    transfers = [entry for entry in transfers if entry.resumes or entry.to_machine]
+    transfers = store.transfers_since(connection, since - SAME_CHANGE)
     travelled = store.mountings_of_lives(connection, {e.resumes for e in transfers if e.resumes})
     machines = machines | {mounting.machine for mounting in travelled}
     machines |= {name for entry in transfers for name in (entry.machine, entry.to_machine) if name}
@@ -172,7 +139,7 @@ def replay(connection: Connection, machines: set[str], since: datetime) -> set[s
     life_ids = {m.life_id for m in old_mountings} | {e.resumes for e in transfers if e.resumes}
     old_lives = store.read_lives(connection, life_ids | entries.keys() | {other.id for other in others})
 
-    types = cache(lambda: store.read_types(connection, with_stock=False, retired_too=False).values())
+    types = cache(lambda: types_in_service(connection))
     typed = {n: life.descriptions[0][1].tool_type for n, life in old_lives.items() if life.descriptions}
 
     def type_for(entry: RegisterEntry) -> str | None:
@@ -183,7 +150,9 @@ def replay(connection: Connection, machines: set[str], since: datetime) -> set[s
     happened = [entry for entry in as_happened([*entries.values(), *others]) if entry.time >= since]
     # Of lives that were out of every machine by then, only those that come back are replayed.
     old_lives = {n: life for n, life in old_lives.items() if n in life_ids or life.started_at >= since}
-    timeline = MountingTimeline(since, old_lives.values(), old_mountings, type_for)
+    put_back = store.entries_of_lives(connection, {e.resumes for e in transfers if e.resumes and e.reopens})
+    endings = as_happened(entry for entry in put_back if entry.kind in CHANGE_KINDS)
+    timeline = MountingTimeline(since, old_lives.values(), old_mountings, type_for, endings)
     for entry in happened:
         timeline.play(entry)
         if entry.same_as:

@@ -77,7 +77,7 @@ def reinstate(builder: EntryBuilder, scope: Scope, name: str) -> RegisterEntry:
     entry = _record(
         builder, "reinstate", Naming(scope, known_name(name, former, f"retired {SCOPE_IN_WORDS[scope]}"))
     )
-    types.type_the_untyped(builder.connection, entry)
+    types.follow_claims(builder.connection, [entry])
     return entry
 
 

@@ -128,6 +128,7 @@ def entry_in_words(entry: RegisterEntry, zone: tzinfo) -> str:
         entry.chip and f"{entry.chip} chips",
         entry.wear_class,
         entry.note,
+        entry.outcome,
         entry.same_as and f"the same change as entry {entry.same_as}",
         entry.undone_by and f"UNDONE by {entry.undone_by}",
     )

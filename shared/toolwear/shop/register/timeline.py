@@ -11,7 +11,10 @@ Place = tuple[str, str]  # machine and pocket
 
 
 class MountingTimeline:
-    """Starts from the stored lives and mountings, wound back to just before `since`."""
+    """Starts from the stored lives and mountings, wound back to just before `since`.
+
+    `endings` are the earlier changes of lives that may have been put back since, and so show no end.
+    """
 
     def __init__(
         self,
@@ -19,6 +22,7 @@ class MountingTimeline:
         lives: Iterable[ToolLife],
         mountings: Iterable[Mounting],
         type_for: Callable[[RegisterEntry], str | None],
+        endings: Iterable[RegisterEntry] = (),
     ) -> None:
         self.lives = {life.id: _wound_back(life, since) for life in lives if life.started_at < since}
         self.life_of_entry: dict[int, int | None] = {}
@@ -29,6 +33,10 @@ class MountingTimeline:
             self._put(mounting.life_id, (mounting.machine, mounting.pocket), mounting.since)
             if mounting.until is not None and mounting.until < since:
                 self._take((mounting.machine, mounting.pocket), mounting.until)
+        last_put = {m.life_id: m.since for m in (*self._closed, *self._open.values())}
+        for entry in endings:
+            if entry.life_id in self.lives and last_put.get(entry.life_id, since) < entry.time < since:
+                self._end(self.lives[entry.life_id], entry.time, entry)
 
     @property
     def mountings(self) -> set[Mounting]:
@@ -41,7 +49,10 @@ class MountingTimeline:
         if entry.kind in CHANGE_KINDS:
             self._change(entry, life)
         elif entry.kind == "mount":
-            self._mount(entry)
+            self._put_in(entry, entry.description)
+            self.life_of_entry[entry.id] = self._open[place].life_id
+        elif entry.resumes:  # a measurement of a tool that is out of the machine
+            self.life_of_entry[entry.id] = entry.resumes if entry.resumes in self.lives else None
         elif life is None:
             if entry.kind == "discover":
                 self._begin(entry, entry.description)
@@ -54,24 +65,31 @@ class MountingTimeline:
             self._put(life.id, (entry.to_machine, entry.to_pocket), entry.time)
 
     def _change(self, entry: RegisterEntry, old: ToolLife | None) -> None:
-        new = replace(entry.description, age_min=0.0)
+        is_used = entry.resumes and not entry.renews
+        new = replace(entry.description, age_min=None if is_used else 0.0)
         if old:
-            ending = {"ended_at": entry.time, "end_reason": entry.reason, "end_wear_um": entry.wear_um}
-            self.lives[old.id] = replace(old, **ending)
+            self._end(old, entry.time, entry)
             tool = new.tool or (None if entry.kind == "replace" else old.tool)
-            new = Description(tool, new.tool_type or old.tool_type, old.sister_group, 0.0)
-        self._begin(entry, new)
+            tool_type = new.tool_type or (None if is_used else old.tool_type)
+            new = Description(tool, tool_type, old.sister_group, new.age_min)
+        self._put_in(entry, new)
 
-    def _mount(self, entry: RegisterEntry) -> None:
+    def _put_in(self, entry: RegisterEntry, description: Description) -> None:
         life = self.lives.get(entry.resumes or 0)
-        if life is None or life.ended_at is not None:
-            self._begin(entry, entry.description)
+        if life and life.mounted:
+            self._take((life.machine, life.pocket), entry.time)
+        if life and life.ended_at is None and entry.renews:
+            self._end(self.lives[life.id], entry.time, None)
+        if life is None or entry.renews or (life.ended_at is not None and not entry.reopens):
+            self._begin(entry, description)
         else:
-            if life.mounted:
-                self._take((life.machine, life.pocket), entry.time)
+            self.lives[life.id] = _going_on(life)
             self._put(life.id, (entry.machine, entry.pocket), entry.time)
-            self._describe(life.id, entry.time, entry.description)
-        self.life_of_entry[entry.id] = self._open[entry.machine, entry.pocket].life_id
+            self._describe(life.id, entry.time, description)
+
+    def _end(self, life: ToolLife, time: datetime, change: RegisterEntry | None) -> None:
+        reason, wear_um = (change.reason, change.wear_um) if change else (None, None)
+        self.lives[life.id] = replace(life, ended_at=time, end_reason=reason, end_wear_um=wear_um)
 
     def _begin(self, entry: RegisterEntry, description: Description) -> None:
         place = entry.machine, entry.pocket
@@ -115,9 +133,13 @@ def as_happened(entries: Iterable[RegisterEntry]) -> list[RegisterEntry]:
     return sorted(merged, key=lambda entry: (entry.time, ranks.get(entry.kind, 0), entry.id))
 
 
+def _going_on(life: ToolLife) -> ToolLife:
+    return replace(life, ended_at=None, end_reason=None, end_wear_um=None)
+
+
 def _wound_back(life: ToolLife, since: datetime) -> ToolLife:
     if life.ended_at is not None and life.ended_at >= since:
-        life = replace(life, ended_at=None, end_reason=None, end_wear_um=None)
+        life = _going_on(life)
     return _described(replace(life, mounted=False), tuple(d for d in life.descriptions if d[0] < since))
 
 

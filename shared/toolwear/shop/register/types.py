@@ -1,22 +1,26 @@
 """Tool types. The latest definition applies, whether the plant file, a CSV file or a person gave it."""
 
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 from pydantic import ValidationError
 
+from toolwear.core.errors import ToolwearError
 from toolwear.core.names import Names
-from toolwear.core.register import PLANT_FILE, RegisterEntry
+from toolwear.core.register import PLANNER, PLANT_FILE, RegisterEntry, label_of
 from toolwear.core.validation import invalid
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
-from toolwear.shop.register import log
+from toolwear.shop.register import claims, log
 from toolwear.store import register as store
 from toolwear.store.database import Connection, Database
 from toolwear.store.names import read_names
 from toolwear.store.plant_time import entry_time
 from toolwear.store.tool_states import reassess_type
+
+_MOST_NAMED = 5
 
 
 def tool_type_from(fields: Mapping[str, object]) -> ToolType:
@@ -69,12 +73,17 @@ def stated_by_file(connection: Connection) -> dict[str, object]:
 
 
 def record_types(connection: Connection, entries: Collection[RegisterEntry]) -> list[RegisterEntry]:
+    if not entries:
+        return []
+    before = claims.types_in_service(connection)
     added = [store.add_entry(connection, entry) for entry in entries]
     for name in {entry.tool_type for entry in added if entry.tool_type}:
         rebuild_type(connection, name)
-    if added:
-        type_the_untyped(connection, added[0])
-    return added
+    doubles = claims.double_claims(claims.types_in_service(connection)) - claims.double_claims(before)
+    if doubles and added[0].author != PLANT_FILE:  # the services must start; the console shows the file's
+        raise ToolwearError(min(doubles).in_words)
+    follow_claims(connection, added, before)
+    return sorted(store.read_entries(connection, [entry.id for entry in added]), key=lambda entry: entry.id)
 
 
 def rebuild_type(connection: Connection, name: str) -> None:
@@ -102,25 +111,58 @@ def rebuild_types(connection: Connection, cause: RegisterEntry) -> None:
     defined = {entry.tool_type or "" for entry in store.list_entries(connection, kinds=["type"], limit=None)}
     for name in defined | store.read_types(connection, with_stock=False).keys():
         rebuild_type(connection, name)
-    type_the_untyped(connection, cause)
+    follow_claims(connection, [cause])
 
 
-def type_the_untyped(connection: Connection, cause: RegisterEntry) -> None:
-    types = store.read_types(connection, with_stock=False, retired_too=False).values()
-    typed = [
-        RegisterEntry(
-            kind="describe",
-            time=max(cause.time, life.started_at),
-            author=cause.author,
-            recorded_at=cause.recorded_at,
-            machine=life.machine,
-            pocket=life.pocket,
-            tool_type=name,
+def follow_claims(
+    connection: Connection, causes: Sequence[RegisterEntry], before: Collection[ToolType] | None = None
+) -> None:
+    """Gives mounted tools the type that has claimed their pocket since `before`, and untyped ones any."""
+    before = claims.types_in_service(connection) if before is None else before
+    definitions = {entry.tool_type: entry for entry in causes if entry.kind == "type"}
+    typed, outcomes = [], defaultdict(list)
+    for life, name, takes_it in claims.newly_claimed(connection, before):
+        cause, place = definitions.get(name, causes[0]), f"{label_of(life.pocket)} of {life.machine}"
+        outcomes[cause.id].append(
+            f"the tool in {place} is now of the type {name}"
+            if takes_it
+            else f"the tool in {place} keeps the type {life.tool_type} until it is replaced"
         )
-        for life in store.mounted_lives(connection)
-        if life.tool_type is None and (name := log.type_in(types, life.machine, life.pocket))
-    ]
+        if takes_it:
+            typed.append(
+                RegisterEntry(
+                    kind="describe",
+                    time=max(cause.undone_at or cause.time, life.started_at),
+                    author=PLANNER,
+                    recorded_at=cause.undone_at or cause.recorded_at,
+                    machine=life.machine,
+                    pocket=life.pocket,
+                    tool_type=name,
+                    definition={"follows": cause.id},
+                    note="That type claims its pocket.",
+                )
+            )
     log.record(connection, typed)
+    for cause in causes:
+        if (said := outcomes[cause.id]) and not cause.undone_at:
+            more = [f"and {len(said) - _MOST_NAMED} more tools likewise"] if len(said) > _MOST_NAMED else []
+            store.set_outcome(connection, cause.id, ", ".join(said[:_MOST_NAMED] + more))
+
+
+def undo_types(connection: Connection, undone: Sequence[RegisterEntry]) -> None:
+    """For entries that have just been marked as undone. Tools lose the types that those gave them."""
+    undone = [entry for entry in undone if entry.kind in ("type", "stock")]
+    if not undone:
+        return
+    before, ids, first = claims.types_in_service(connection), {entry.id for entry in undone}, undone[0]
+    later = store.list_entries(connection, kinds=["describe"], since=min(e.time for e in undone), limit=None)
+    followers = [e for e in later if (e.definition or {}).get("follows") in ids and not e.undone_at]
+    for entry in followers:
+        store.mark_undone(connection, entry, first.undone_by or "", first.undone_at or first.time)
+    for name in {entry.tool_type for entry in undone if entry.tool_type}:
+        rebuild_type(connection, name)
+    log.take_effect(connection, followers)
+    follow_claims(connection, undone, before)
 
 
 def _defined(entry: RegisterEntry) -> ToolType:

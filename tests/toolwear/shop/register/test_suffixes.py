@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.shop import END_MILL, Feed, Shop, at
 from toolwear.core.errors import ToolwearError
-from toolwear.shop.register.log import type_in
+from toolwear.shop.register.claims import type_in
 
 DRILL = END_MILL | {"name": "Drill", "pockets": []}
 
