@@ -1,6 +1,7 @@
 """What the commands that read or change the register share."""
 
 import getpass
+import sys
 from collections.abc import Callable
 from datetime import datetime, time
 from functools import wraps
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from toolwear.core.errors import ToolwearError, UnconfirmedError
 from toolwear_services.cli.options import plant_argument
 
 if TYPE_CHECKING:
@@ -18,6 +20,9 @@ if TYPE_CHECKING:
 
 author_option = click.option(
     "--by", "author", default=getpass.getuser, help="Who did it. Default: your login name."
+)
+confirmed_option = click.option(
+    "--confirmed", is_flag=True, help="Record it without asking, even if it seems doubtful."
 )
 time_option = click.option(
     "--at",
@@ -56,7 +61,15 @@ def action(act: "Callable[..., RegisterEntry | None]") -> Callable[..., None]:
             now = read_plant_time(connection).now
         for name in {"time", "until"} & given.keys():
             given[name] = given[name] and _parse_time(given[name], plant, now, ahead=name == "until")
-        if entry := act(Register(plant, database, author), **given):
+        register = Register(plant, database, author)
+        try:
+            entry = act(register, **given)
+        except UnconfirmedError as question:
+            if not sys.stdin.isatty():
+                raise ToolwearError(f"{question} If so, add --confirmed. Nothing was recorded.") from None
+            click.confirm(str(question), abort=True, err=True)
+            entry = act(register, **given | {"confirmed": True})
+        if entry:
             click.echo(f"Entry {entry.id}: {entry_in_words(entry, plant.timezone)}")
 
     return command

@@ -11,6 +11,7 @@ from toolwear.core.errors import ToolwearError
 from toolwear.core.limits import MAX_NOTE_CHARACTERS
 from toolwear.core.register import ChangeKind, OverrideKind, Reason, RegisterEntry
 from toolwear.core.vocabulary import ChipForm, WearClass
+from toolwear.plant.section import Cost, Count, InHours, Micrometres, Minutes
 from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.shop.register.queue import clear_queue
 from toolwear.shop.register.reports import entry_in_words
@@ -85,7 +86,7 @@ class Change(_AtPocket):
 
     kind: ChangeKind = "replace"
     reason: Reason | None = Field(None, description="Why the old edge came out.")
-    wear_um: float | None = Field(None, description="The old edge's flank wear, if it was measured.")
+    wear_um: Micrometres | None = Field(None, description="The wear of the old edge's worst flute.")
     tool: str | None = Field(None, description="The new tool's name or serial number.")
     note: str = ""
 
@@ -94,9 +95,9 @@ class Change(_AtPocket):
 
 
 class Measure(_AtPocket):
-    """Enter a measurement of flank wear."""
+    """Enter the flank wear that was measured on the worst flute."""
 
-    wear_um: float
+    wear_um: Micrometres
     note: str = ""
 
     def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
@@ -117,7 +118,7 @@ class _ToolDescription(_AtPocket):
     tool: str | None = Field(None, description="Its name or serial number.")
     tool_type: str | None = None
     sister_group: str | None = None
-    age_min: float | None = Field(None, description="Minutes of cutting so far; 0 for a new tool.")
+    age_min: Minutes | None = Field(None, description="Minutes of cutting so far; 0 for a new tool.")
 
 
 class Mount(_ToolDescription):
@@ -201,13 +202,13 @@ class SaveType(RegisterAction):
     """Add or redefine a tool type. Fields that are left out get their defaults, except the stock."""
 
     name: str
-    wear_limit_um: float | None = None
-    fresh_below_um: float | None = None
-    worn_from_um: float | None = None
-    nominal_life_min: float | None = None
-    cost: float | None = None
-    change_min: float | None = None
-    stock: int | None = None
+    wear_limit_um: Micrometres | None = None
+    fresh_below_um: Micrometres | None = None
+    worn_from_um: Micrometres | None = None
+    nominal_life_min: Minutes | None = None
+    cost: Cost | None = None
+    change_min: Minutes | None = None
+    stock: Count | None = None
     counted_only: bool = False
     pockets: list[str] | str = Field("", description="A tool found in one of these is of this type.")
     machines: list[str] | str = Field("", description="Where `pockets` applies; everywhere if empty.")
@@ -228,7 +229,7 @@ class CountStock(RegisterAction):
     """Enter a count of the spare tools of a type."""
 
     tool_type: str
-    count: int | None = Field(None, description="Null stops tracking this type's stock.")
+    count: Count | None = Field(None, description="Null stops tracking this type's stock.")
 
     def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
         return context.register.count_stock(**fields)
@@ -255,7 +256,7 @@ class AnswerAlert(Action):
 
     alert_id: Id
     answer: alerts.AnswerAction
-    hours: float = Field(8, gt=0, le=720, description="How long to shelve it.")
+    hours: InHours = Field(8, gt=0, le=720, description="How long to shelve it.")
     note: str = ""
 
     def apply(self, context: RequestContext) -> Receipt:

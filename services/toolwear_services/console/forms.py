@@ -34,6 +34,7 @@ def _action_endpoint(kind: type[Action]) -> Callable[..., Any]:
     async def endpoint(context: CurrentContext, request: Request) -> Response:
         async with request.form(max_files=0) as form:
             filled = {name: text for name, value in form.items() if (text := str(value).strip())}
+        request.state.form_fields = dict(filled)  # to send again, if a question is answered with yes
         once, back = filled.pop("once", ""), filled.pop("back", "")
         try:
             action = kind.model_validate(filled)

@@ -9,7 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 
-from toolwear.core.errors import ConflictError, ToolwearError, UnavailableError
+from toolwear.core.errors import ConflictError, ToolwearError, UnavailableError, UnconfirmedError
 from toolwear.core.validation import InvalidError, Problem, invalid
 from toolwear_services.console.addresses import API, FORMS, LOGIN
 from toolwear_services.console.files import MAX_UPLOAD_BYTES
@@ -18,7 +18,12 @@ from toolwear_services.console.request_context import RequestContext
 
 EXPECTED = (ToolwearError, HTTPException, RequestValidationError)
 _log = logging.getLogger(__name__)
-_HEADINGS = {404: "Not found", 500: "Something went wrong", 503: "The database is unavailable"}
+_HEADINGS = {
+    404: "Not found",
+    428: "Please check this",
+    500: "Something went wrong",
+    503: "The database is unavailable",
+}
 _PLAIN_MESSAGES = {
     "Not Found": "There is nothing at this address.",
     "Content Too Large": f"That is too large. A file may be up to {MAX_UPLOAD_BYTES // 2**20} MiB.",
@@ -37,8 +42,9 @@ def answer_problem(request: Request, error: Exception) -> Response:
         return RedirectResponse(f"{LOGIN}?{urlencode({'back': _page_of(request)})}", 303)
     heading = _HEADINGS.get(status, "That was not done")
     retries = status == 503 and request.method == "GET"
+    to_confirm = request.state.form_fields if status == 428 else None
     page = RequestContext(request).bare_page(
-        "problem.html", status, heading=heading, message=message, retries=retries
+        "problem.html", status, heading=heading, message=message, retries=retries, to_confirm=to_confirm
     )
     page.headers.update(headers)
     return page
@@ -51,6 +57,8 @@ def _explained(error: Exception) -> tuple[int, str, Mapping[str, str]]:
             _log.warning("%s", error)
             message = "The console cannot reach its database, so nothing can be shown or recorded now."
             return 503, message, {"Retry-After": "10"}
+        case UnconfirmedError():
+            return 428, str(error), {}
         case ConflictError():
             return 409, str(error), {}
         case ToolwearError():

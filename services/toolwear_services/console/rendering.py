@@ -6,6 +6,7 @@ from functools import partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from toolwear.core.numbers import unambiguous
 from toolwear.core.register import label_of
 from toolwear.core.vocabulary import CHIP_FORMS
 from toolwear.plant.file import Plant
@@ -37,6 +38,7 @@ def templates_for(plant: Plant) -> Environment:
         ago=ago,
         whole=whole,
         plain=plain,
+        unambiguous=unambiguous,
         percent=percent,
         counted=counted,
         label=label_of,

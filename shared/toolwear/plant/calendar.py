@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from toolwear.plant.section import Name, PlantPath, Section
+from toolwear.plant.section import Cost, InHours, Minutes, Name, PlantPath, Section
 
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 DAYS: tuple[Day, ...] = get_args(Day)
@@ -92,10 +92,10 @@ class CalendarSettings(Section):
 
 class ScheduleSettings(Section):
     technicians: int = Field(default=1, ge=1, le=1000)
-    horizon_h: float = Field(default=24, ge=1, le=168)  # from the next time that somebody is there
-    slot_min: float = Field(default=30, ge=5, le=480)
-    stop_min: float = Field(default=5, ge=0, le=240)  # to stop and restart a machine, besides the changes
-    machine_cost_per_h: float = Field(default=90, gt=0, le=1e9)  # in the currency of the tools' costs
+    horizon_h: InHours = Field(default=24, ge=1, le=168)  # from the next time that somebody is there
+    slot_min: Minutes = Field(default=30, ge=5, le=480)
+    stop_min: Minutes = Field(default=5, ge=0, le=240)  # to stop and restart a machine, besides the changes
+    machine_cost_per_h: Cost = Field(default=90, gt=0, le=1e9)  # in the currency of the tools' costs
     late_cost_lives: float = Field(default=2, gt=0, le=1000)  # passing the limit costs this many new tools
     queue: PlantPath | None = None
 

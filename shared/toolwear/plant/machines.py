@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from toolwear.core.limits import MAX_CHANNELS
+from toolwear.core.pocket_lists import pockets_in
 from toolwear.core.register import plain_pocket, without_suffix
 from toolwear.core.vocabulary import Conditions
 from toolwear.plant.controllers import ControllerSettings
@@ -68,7 +69,8 @@ class Machine(Section):
         return self.simulated or any(isinstance(each, SimulatedSettings) for each in inputs)
 
     def conditions_of(self, tool: str) -> Conditions:
-        by_pocket = {plain_pocket(name): each for name, each in self.tool_conditions.items()}
+        broadest_first = sorted(self.tool_conditions.items(), key=lambda item: -len(pockets_in(item[0])))
+        by_pocket = {pocket: each for name, each in broadest_first for pocket in pockets_in(name)}
         own = by_pocket.get(plain_pocket(tool)) or by_pocket.get(without_suffix(tool), self.conditions)
         return Conditions(**self.conditions.model_dump() | own.model_dump(exclude_none=True))
 

@@ -4,6 +4,7 @@ from typing import Self
 
 from pydantic import ConfigDict, Field, model_validator
 
+from toolwear.core.pocket_lists import pockets_in
 from toolwear.core.quantities import MAX_WEAR_UM
 from toolwear.plant.section import Cost, Count, Micrometres, Minutes, Name, Section
 
@@ -24,6 +25,11 @@ class ToolType(Section):
     counted_only: bool = False  # taps and probes: their signals do not show wear
     pockets: tuple[Name, ...] = ()  # a tool found in one of these is of this type; "*" is any pocket
     machines: tuple[Name, ...] = ()  # where `pockets` holds; everywhere if empty
+
+    @property
+    def claimed_pockets(self) -> frozenset[str]:
+        """Each pocket of its ranges and lists, plainly spelt."""
+        return frozenset().union(*map(pockets_in, self.pockets))
 
     @model_validator(mode="after")
     def _classes_are_in_order(self) -> Self:

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from toolwear.core.names import Scope
+from toolwear.core.quantities import COUNT
 from toolwear.core.register import RegisterEntry
-from toolwear_services.cli.options import plant_argument
+from toolwear_services.cli.options import QuantityType, plant_argument
 from toolwear_services.cli.register_access import action, open_register, time_option
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def export(plant_file: Path, what: str) -> None:
 @command.command()
 @action
 @click.argument("tool_type")
-@click.argument("count", type=int)
+@click.argument("count", type=QuantityType(COUNT))
 def stock(register: "Register", tool_type: str, count: int) -> RegisterEntry:
     """Record how many new tools of a type are in stock."""
     return register.count_stock(tool_type, count)

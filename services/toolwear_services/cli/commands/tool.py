@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from toolwear.core.quantities import MINUTES, WEAR
 from toolwear.core.register import CHANGE_KINDS, REASONS, RegisterEntry
 from toolwear.core.vocabulary import CHIP_FORMS, WEAR_CLASSES
-from toolwear_services.cli.options import json_option, plant_argument
+from toolwear_services.cli.options import QuantityType, json_option, plant_argument
 from toolwear_services.cli.register_access import action, open_register, time_option
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ def place_arguments(function: Command) -> Command:
 
 def description_options(function: Command) -> Command:
     for option in (
-        click.option("--age-min", type=float, help="Its cutting time so far, in minutes; 0 if new."),
+        click.option("--age-min", type=QuantityType(MINUTES), help="Its minutes of cutting; 0 if new."),
         click.option("--sister-group", help="Its group of sister tools, which do the same work in turn."),
         click.option("--type", "tool_type", help="Its tool type."),
         click.option("--name", "tool", help="The physical tool's name or serial number."),
@@ -80,7 +81,7 @@ def show(plant_file: Path, machine: str, pocket: str, back: int, as_json: bool) 
 @place_arguments
 @click.option("--kind", type=click.Choice(CHANGE_KINDS), default="replace", show_default=True)
 @reason_option
-@click.option("--wear-um", type=float, help="Flank wear of the edge that came out.")
+@click.option("--wear-um", type=QuantityType(WEAR), help="Flank wear of the worst flute of the old edge.")
 @click.option("--name", "tool", help="The name or serial number of the tool that went in.")
 @click.option("--note", default="")
 @time_option
@@ -92,11 +93,14 @@ def change(register: "Register", **given: Any) -> RegisterEntry:
 @command.command()
 @action
 @place_arguments
-@click.argument("wear_um", type=float)
+@click.argument("wear_um", type=QuantityType(WEAR))
 @click.option("--note", default="")
 @time_option
 def measure(register: "Register", **given: Any) -> RegisterEntry:
-    """Record a measurement of flank wear, in micrometres."""
+    """Record the flank wear of the worst flute.
+
+    WEAR_UM is in micrometres unless it has a unit: 210, 0.21mm or "8 thou".
+    """
     return register.measure(**given)
 
 

@@ -12,6 +12,7 @@ from toolwear.plant.file import Plant, load_plant
 from toolwear.plant.links import MqttLink, OpcuaLink
 from toolwear.plant.machines import Machine
 from toolwear.plant.sources import FolderSettings, SourceSettings
+from toolwear.shop.register.plant_file import check_plant_file
 from toolwear.signals.channels import Channel, ChannelSpec
 from toolwear_services.cli.doctor.controller import controller_findings
 from toolwear_services.cli.doctor.counting import counting_findings
@@ -49,14 +50,11 @@ def _plant_findings(plant: Plant) -> Iterator[Finding]:
         return
     counts = f"{len(plant.machines)} machine(s), {len(plant.tool_types)} tool type(s)"
     yield Finding("ok", "plant file", f"{counts}, times shown in {plant.timezone}.")
-    known = {machine.name for machine in plant.machines}
-    for kind in plant.tool_types:
-        if unknown := sorted(set(kind.machines) - known):
-            yield Finding(
-                "warning",
-                "plant file",
-                f"Tool type {kind.name} names unknown machines: {', '.join(unknown)}. Correct the names.",
-            )
+    try:
+        check_plant_file(plant, [machine.name for machine in plant.machines])
+    except ToolwearError as error:
+        # Only a warning, as a gateway's own file has only its machines.
+        yield Finding("warning", "plant file", str(error))
 
 
 def _sample_inputs(machines: Sequence[Machine], duration_s: float) -> list[InputSampler | Finding]:

@@ -54,8 +54,20 @@ function showRefusal(form, reason) {
   refuse(form, reason).scrollIntoView({ block: "nearest" });
 }
 
-async function send(form, submitter) {
+// The yes holds only for what was asked about, so the question goes as soon as anything is typed.
+function ask(form, submitter, question) {
+  const note = refuse(form, question);
+  const yes = Object.assign(document.createElement("button"), { type: "button", textContent: "Yes, record it" });
+  yes.addEventListener("click", () => form.ariaBusy || send(form, submitter, true));
+  form.addEventListener("input", () => note.remove(), { once: true });
+  note.append(yes);
+  note.scrollIntoView({ block: "nearest" });
+  form.ariaBusy = null;
+}
+
+async function send(form, submitter, isConfirmed = false) {
   const fields = new FormData(form, submitter);
+  if (isConfirmed) fields.set("confirmed", "true");
   const picker = form.querySelector("[data-most-bytes]");
   if (picker?.files[0].size > picker?.dataset.mostBytes) return showRefusal(form, "That file is too large.");
   form.ariaBusy = "true";
@@ -67,6 +79,7 @@ async function send(form, submitter) {
       form.reset();
       return leaveFor(response.url);
     }
+    if (response.status === 428) return ask(form, submitter, (await response.json()).detail);
     const hasExpired = response.status === 401;
     showRefusal(form, hasExpired ? "Your login had ended, so this was not sent. Send it again." : (await response.json()).detail);
     if (hasExpired || response.status === 409) {

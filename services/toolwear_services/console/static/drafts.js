@@ -37,7 +37,7 @@ function takeDrafts() {
     const record = ({ name, value, checked }) => ({ name, value, checked });
     const typed = [...form.elements].filter(isEdited).map(record);
     const seen = [...form.elements].filter((field) => AS_SEEN.includes(field.name)).map(record);
-    const refusal = form.querySelector(".refusal")?.textContent;
+    const refusal = form.querySelector(".refusal")?.firstChild.textContent;
     const isWanted = typed.length || form.dataset.justRefused;
     return isWanted ? [{ key: keyOf(form), typed, seen: form.dataset.justRefused === "409" ? [] : seen, refusal }] : [];
   });

@@ -9,9 +9,11 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from toolwear.core.names import SCOPE_IN_WORDS, Names, Scope, name_key
+from toolwear.core.pocket_lists import check_pocket_lists
 from toolwear.core.register import PLANT_FILE
 from toolwear.plant.file import Plant
 from toolwear.shop.register import names as register
+from toolwear.shop.register.checks import check_type, unknown_name
 from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.shop.register.types import adopt_plant_types, definition_of, stated_by_file
 from toolwear.store.database import Connection, Database
@@ -26,6 +28,8 @@ SILENT_AGAIN = timedelta(hours=1)  # for a machine that was dropped, and whose g
 def follow_plant_file(plant: Plant, database: Database) -> None:
     """For when the planner service starts. A short-lived command may have an older copy of the file."""
     with database.read() as connection:
+        builder = EntryBuilder(connection, plant)
+        check_plant_file(plant, {*builder.known("machine"), *builder.names.renamed("machine")})
         known_types = read_types(connection, with_stock=False).keys()
     with database.write(lock=REGISTER_LOCK) as connection:
         _take_back_slips(connection, plant)
@@ -33,6 +37,19 @@ def follow_plant_file(plant: Plant, database: Database) -> None:
     with database.write(lock=REGISTER_LOCK) as connection:
         _follow_types(connection, plant, known_types)
         _follow_machines(connection, plant)
+
+
+def check_plant_file(plant: Plant, machines: Collection[str]) -> None:
+    """Refuses what would do nothing. The known `machines` may be more than the file has."""
+    lists = [(f"the tool type {one.name}", one.machines) for one in plant.tool_types]
+    lists += [("the unattended hours", one.machines) for one in plant.calendar.unattended]
+    for where, names in lists if plant.machines else ():
+        if unknown := set(names).difference(machines):
+            remedy = f"Correct `machines` of {where} in the plant file, or add the machine to that file."
+            raise unknown_name(min(unknown), machines, "machine", remedy)
+    for tool_type in plant.tool_types:
+        check_type(tool_type)
+    check_pocket_lists(pockets for machine in plant.machines for pockets in machine.tool_conditions)
 
 
 def follow_reports(plant: Plant, database: Database, now: datetime) -> None:

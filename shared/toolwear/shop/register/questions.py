@@ -69,8 +69,8 @@ def _about_machines(builder: EntryBuilder, now: datetime) -> Iterator[NameQuesti
 
 def _about_types(builder: EntryBuilder) -> Iterator[NameQuestion]:
     for name in sorted(retired_by_file(builder.names, "tool_type")):
-        pockets = set(builder.types[name].pockets)
-        new_names = tuple(one.name for one in builder.plant.tool_types if pockets.intersection(one.pockets))
+        pockets = builder.types[name].claimed_pockets
+        new_names = tuple(one.name for one in builder.plant.tool_types if pockets & one.claimed_pockets)
         message = (
             f"The tool type {name} is no longer in the plant file, so it is retired until it is back. "
             "Any mounted tools of it are still watched."
