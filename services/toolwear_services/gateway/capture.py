@@ -121,7 +121,8 @@ class Capture:
 
     def _run_to(self, end_tick: int) -> None:
         while self._tick < end_tick:
-            reported, replaced, until_s = self._reported, [], self._time_s + 0.5 / TICKS_PER_S
+            reported, until_s = self._reported, self._time_s + 0.5 / TICKS_PER_S
+            replaced: dict[str, float | None] = {}
             if has_news := self._timeline.next_change_s <= until_s:
                 replaced, reported = self._timeline.move_to(until_s), self._context_reported()
             cutting = self._is_cutting(reported.tool)
@@ -155,15 +156,15 @@ class Capture:
             builder.watch, self._sent_state = builder.watch + 1, ()
         builder.sight = sight
 
-    def _follow_controller(self, reported: Context, replaced: list[str]) -> None:
+    def _follow_controller(self, reported: Context, replaced: dict[str, float | None]) -> None:
         builder, timeline, self._reported = self.builder, self._timeline, reported
         if self._segment and (self._segment.reported != reported or reported.tool in replaced):
             self._end_segment()
         builder.execution = timeline.values.get("execution") or "unknown"
         builder.part_count = timeline.values.get("part_count")
-        for tool in replaced:
+        for tool, since_s in replaced.items():
             context = reported if tool == reported.tool else Context(tool)
-            self._messages.append(builder.event("replacement", self._time_s, context))
+            self._messages.append(builder.replacement(self._time_s, context, since_s))
         state = (reported.tool, reported.program, builder.execution, builder.part_count)
         # A replaced tool may be in the magazine, so a state event follows to name the tool in the spindle.
         if state != self._sent_state or replaced:

@@ -48,6 +48,8 @@ class ControllerReport:
     """When, by the controller's clock: the gateway takes out its skew. None: just now."""
     replaced: str | None = None
     """The identifier of a tool that the controller reports as new."""
+    new_since_s: float | None = None
+    """From when that tool may have cut, on the gateway's clock. None: from this report."""
     missed: "tuple[ControllerReport, ...] | None" = None
     """After a lost connection: every change since, on the gateway's clock. None if they are not known."""
 

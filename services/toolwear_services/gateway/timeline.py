@@ -40,9 +40,9 @@ class ControllerTimeline:
         """A report of None means that the connection was lost, which makes every value unknown."""
         self._waiting.append((time_s, report))
 
-    def move_to(self, time_s: float) -> list[str]:
-        """Brings `values` and `tool` up to this time. Returns the tools that were replaced on the way."""
-        replaced = []
+    def move_to(self, time_s: float) -> dict[str, float | None]:
+        """Brings `values` and `tool` up to this time. Returns each new tool's `new_since_s`."""
+        replaced = {}
         while self._waiting and self._waiting[0][0] <= time_s:
             when_s, report = self._waiting.popleft()
             if report is None:
@@ -51,7 +51,7 @@ class ControllerTimeline:
                 changes = {key: _usable(key, value) for key, value in report.values.items()}
                 self.values = cast(Values, self.values | changes)
                 if tool := tool_identifier(_usable("tool", report.replaced)):
-                    replaced.append(tool)
+                    replaced[tool] = report.new_since_s
             if tool := tool_identifier(self.values.get("tool")):
                 self.tool, self._tool_expires_s = tool, math.inf
                 self.has_named_a_tool = True

@@ -8,7 +8,7 @@ from toolwear.messages.records import MachineEvent
 from toolwear.shop.register import log
 from toolwear.store import register
 from toolwear.store.database import Connection
-from toolwear.store.stream import replacements_at
+from toolwear.store.stream import replacements_since
 from toolwear.store.watches import Watch
 
 _SAME_REPORT = timedelta(minutes=2)  # a gateway reads the life counters at least once a minute
@@ -21,12 +21,16 @@ def enter_replacements(
     """Also withdraws a report that turns out to repeat an earlier one, which arrived later."""
     reports = [event for event in events if event.kind == "replacement"]
     if len({watch.capture_id for watch in watches}) > 1:
+        since = min([*(watch.since for watch in watches), *(report.time for report in reports)])
+        stored = replacements_since(connection, machine, since)
+        earliest = min((_place(one)[0] for one in stored), default=since)
         entries = [
             entry
-            for entry in register.entries_since(connection, [machine], min(watch.since for watch in watches))
+            for entry in register.entries_since(connection, [machine], earliest)
             if entry.author == CONTROLLER and entry.kind == "replace" and entry.undone_at is None
         ]
-        known = replacements_at(connection, machine, [e.time for e in entries] + [r.time for r in reports])
+        times = {entry.time for entry in entries} | {_place(report)[0] for report in reports}
+        known = [one for one in stored if _place(one)[0] in times]
         repeats = [report for report in known if any(_repeats(report, other, watches) for other in known)]
         reports = [report for report in reports if report not in repeats]
         repeated = {_place(one) for one in repeats} - {_place(one) for one in known if one not in repeats}
@@ -38,7 +42,7 @@ def enter_replacements(
 
 
 def _place(report: MachineEvent) -> tuple[datetime, str]:
-    return report.time, report.context.tool or SPINDLE
+    return report.stretch_time or report.time, report.context.tool or SPINDLE
 
 
 def _repeats(report: MachineEvent, first: MachineEvent, watches: Sequence[Watch]) -> bool:

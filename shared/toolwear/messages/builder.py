@@ -12,6 +12,8 @@ import msgspec
 from toolwear.core.vocabulary import Context, Execution, Stream
 from toolwear.messages.records import GatewayHealth, MachineEvent, Sight, WindowHeader
 
+_YEAR_S = 365 * 86_400
+
 
 @dataclass(frozen=True, slots=True)
 class TimeMapping:
@@ -68,6 +70,13 @@ class MessageBuilder:
             stretch_time=self._time_of(self._began_s),
             stretch_clock_s=self._clock_at_begin_s,
         )
+
+    def replacement(self, time_s: float, context: Context, new_since_s: float | None) -> MachineEvent:
+        event = self.event("replacement", time_s, context)
+        if new_since_s is None or new_since_s >= time_s:
+            return event
+        since = self._time_of(max(new_since_s, time_s - _YEAR_S))  # a message may not reach further back
+        return msgspec.structs.replace(event, stretch_time=since)
 
     def event(
         self, kind: Literal["stretch", "state", "heartbeat", "replacement"], time_s: float, context: Context

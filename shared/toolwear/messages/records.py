@@ -62,7 +62,8 @@ class MachineEvent(msgspec.Struct, frozen=True, omit_defaults=True):
                  was killed) is known from its windows alone.
     state:       the tool in the spindle, the program, the execution or the part count changed.
     heartbeat:   nothing changed.
-    replacement: the controller reports that `context.tool` is now a new tool.
+    replacement: the controller reports that `context.tool` is now a new tool. With `stretch_time`, the
+                 cutting since then is the new tool's: the report may come long after the change.
     """
 
     machine: str
@@ -76,7 +77,7 @@ class MachineEvent(msgspec.Struct, frozen=True, omit_defaults=True):
     execution: Execution = "unknown"
     part_count: int | None = None
     stretch: int | None = None
-    stretch_time: datetime | None = None  # when the segment began
+    stretch_time: datetime | None = None  # when the segment, or the new tool's life, began
     stretch_clock_s: float | None = None  # `cutting_clock_s` when the segment began
     health: GatewayHealth | None = None
     simulated: bool = False

@@ -131,7 +131,8 @@ def part_captures(connection: Connection, entry_id: int, old: str, new: str) -> 
             )
     cut, event = segments.c, machine_events.c
     found = exists().where(cut.machine == old, cut.pocket == entries.c.pocket, cut.time == entries.c.time)
-    reported = exists().where(event.machine == old, event.kind == "replacement", event.time == entries.c.time)
+    new_since = func.coalesce(event.stretch_time, event.time)
+    reported = exists().where(event.machine == old, event.kind == "replacement", new_since == entries.c.time)
     made = or_((entries.c.kind == "discover") & found, (entries.c.author == CONTROLLER) & reported)
     _move(connection, entries.c.machine, old, [entries.c.machine == new, entries.c.id > entry_id, made])
 

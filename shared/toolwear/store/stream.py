@@ -1,7 +1,6 @@
 """Reading what the agents stored, and letting it expire."""
 
 from collections import defaultdict
-from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -95,10 +94,10 @@ def events_between(
     return [record_from(_with_context(row), MachineEvent) for row in rows]
 
 
-def replacements_at(connection: Connection, machine: str, times: Collection[datetime]) -> list[MachineEvent]:
+def replacements_since(connection: Connection, machine: str, since: datetime) -> list[MachineEvent]:
     events = tables.machine_events.c
     query = select(tables.machine_events).where(
-        events.machine == machine, events.time.in_(times), events.kind == "replacement"
+        events.machine == machine, events.time >= since, events.kind == "replacement"
     )
     return [record_from(_with_context(row), MachineEvent) for row in connection.execute(query).mappings()]
 

@@ -1,8 +1,22 @@
 """The tables that agents write. On TimescaleDB the first three are hypertables."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, Table, Text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    text,
+)
 
 from toolwear.store.schema import Json, Time, metadata
+
+_IS_REPLACEMENT = text("kind = 'replacement'")
 
 windows = Table(
     "windows",
@@ -66,6 +80,13 @@ machine_events = Table(
     Column("health", Json),
     Column("simulated", Boolean, nullable=False),
     Column("stored_at", Time, nullable=False),
+    Index(
+        "ix_machine_events_replacements",
+        "machine",
+        "time",
+        sqlite_where=_IS_REPLACEMENT,
+        postgresql_where=_IS_REPLACEMENT,
+    ),
 )
 
 # Each machine's newest event, so that no screen has to search for it.

@@ -1,19 +1,21 @@
 """Context from an MQTT broker: JSON objects on one topic, or a topic for each item."""
 
-import time
 from collections.abc import Iterator
 from threading import Event
 from typing import get_args
 
 from toolwear.plant.controllers import Item, MqttControllerSettings
+from toolwear_services.gateway import clocks
 from toolwear_services.gateway.controllers.conventions import Conventions
 from toolwear_services.gateway.controllers.life import LifeCounters
 from toolwear_services.gateway.controllers.translation import Diagnosis, Raw, Translator
 from toolwear_services.gateway.inputs import ControllerReport
 from toolwear_services.gateway.links.mqtt import ABSENT, content_of, missing_keys_error, subscribe, value_at
 
-# These expire: if they were kept after a publisher stops, cutting time would be counted for ever.
+# These expire: if they were kept after a publisher stops, cutting time would be counted for ever,
+# and a tool that was changed meanwhile would be dated at the publisher's return.
 _MOTION: tuple[Item, ...] = ("execution", "spindle_rpm", "feed", "rapid", "load_percent")
+_EXPIRING: tuple[Item, ...] = (*_MOTION, "life_used", "life_left")
 
 
 class MqttController:
@@ -29,16 +31,18 @@ class MqttController:
         translator = Translator(settings, self._counters, self.diagnosis, conventions=self._conventions)
         topics = sorted({topic for topic in self._topic_of.values() if topic})
         known: dict[Item, object] = {}
-        received_s = time.monotonic()
+        received_s = clocks.now_s()
         for received in subscribe(
             settings, topics, lambda each: self.items_in(each.topic, bytes(each.payload)), stop
         ):
-            now_s = time.monotonic()
+            now_s = clocks.now_s()
             if received:
                 known, received_s = known | dict(received), now_s
             expired = {
-                item: None for item in _MOTION if item in known and now_s - received_s > settings.stale_s
+                item: None for item in _EXPIRING if item in known and now_s - received_s > settings.stale_s
             }
+            if expired:
+                translator.note_gap()
             if known:
                 yield from translator.reports(known | expired, now_s)
 

@@ -1,10 +1,10 @@
 """Context from an OPC UA server. No standard names the active tool's node, so the plant file does."""
 
-import time
 from collections.abc import Iterator
 from threading import Event
 
 from toolwear.plant.controllers import OpcuaControllerSettings
+from toolwear_services.gateway import clocks
 from toolwear_services.gateway.controllers.conventions import Conventions
 from toolwear_services.gateway.controllers.life import LifeCounters
 from toolwear_services.gateway.controllers.translation import Diagnosis, Translator
@@ -25,4 +25,4 @@ class OpcuaController:
         poller = Poller(settings, list(settings.nodes.values()), settings.poll_s)
         for values in poller.values(stop):
             self.diagnosis.clock_ahead_s = poller.clock_ahead_s
-            yield from translator.reports(dict(zip(settings.nodes, values, strict=True)), time.monotonic())
+            yield from translator.reports(dict(zip(settings.nodes, values, strict=True)), clocks.now_s())

@@ -64,9 +64,11 @@ class Translator:
         self._reported: dict[str, Any] | None = None
         self._tool, self._tool_since_s = "", math.inf
         self._earlier_counters: tuple[float, ToolCounters] | None = None
+        self._was_read = False  # the counter of the tool in the spindle, since it came in
+        self._resting: set[str] = set()  # tools that were read, and are known not to have cut since
 
     def reports(self, raw: Raw, now_s: float, time_s: float | None = None) -> Iterator[ControllerReport]:
-        """`raw` is all of the controller's present values. `now_s` is on any steady clock."""
+        """`raw` is all of the controller's present values. `now_s` is on the gateway's clock."""
         values = self._values(raw)
         if "tool_suffix" in raw and (tool := tool_identifier(values.get("tool"))):
             pocket = self._pocket(tool, _text(raw["tool_suffix"]), values.get("spindle_rpm"))
@@ -79,8 +81,12 @@ class Translator:
             self._reported = values
             yield ControllerReport(cast(Values, changes), time_s)
         if "life_used" in raw or "life_left" in raw:
-            for tool in self._replaced(tool_identifier(values.get("tool")), raw, now_s):
-                yield ControllerReport(replaced=tool)
+            for tool, since_s in self._replaced(tool_identifier(values.get("tool")), raw, now_s).items():
+                yield ControllerReport(replaced=tool, new_since_s=since_s)
+
+    def note_gap(self) -> None:
+        """Any tool may have been in the spindle unseen."""
+        self._was_read, self._resting = False, set()
 
     def _values(self, raw: Raw) -> dict[str, Any]:
         values: dict[str, Any] = {}
@@ -146,23 +152,32 @@ class Translator:
             self._warnings["execution"] = f"execution is {word[:40]!r}, which is not a known state. {remedy}"
         return "unknown"
 
-    def _replaced(self, tool: str, raw: Raw, now_s: float) -> list[str]:
+    def _replaced(self, tool: str, raw: Raw, now_s: float) -> dict[str, float]:
         """Around a tool change the counter may be the other tool's, so values near one are ignored."""
+        if _text(raw.get("tool")) is None:
+            self.note_gap()
+        self._counters.note_rest(self._resting, now_s - HOLD_S)
         if tool != self._tool:
-            self._tool, self._tool_since_s, self._earlier_counters = tool, now_s, None
+            if self._was_read and not self._counters.has_unconfirmed_reset:
+                self._resting.add(self._tool)
+            self._resting.discard(tool)
+            self._tool, self._tool_since_s, self._earlier_counters, self._was_read = tool, now_s, None, False
             self._counters.replaced({}, now_s)
         if not tool or now_s - self._tool_since_s < HOLD_S:
-            return []
+            return {}
         earlier = self._earlier_counters
         if earlier and now_s - earlier[0] < HOLD_S:
-            return []
+            return {}
         items: tuple[Item, ...] = ("life_used", "life_left")
         counts = {item: number(raw.get(item)) for item in items}
         counters = {
             str(i): LifeCounter(count, i == "life_left") for i, count in counts.items() if count is not None
         }
-        self._earlier_counters = now_s, ToolCounters(tool, counters)
-        return self._counters.replaced({tool: earlier[1]}, now_s) if earlier else []
+        self._earlier_counters = now_s, ToolCounters(tool, counters, self._tool_since_s - HOLD_S)
+        if not earlier:
+            return {}
+        self._was_read = bool(earlier[1].counters)
+        return self._counters.replaced({tool: earlier[1]}, earlier[0])
 
 
 def _text(value: object) -> str | None:

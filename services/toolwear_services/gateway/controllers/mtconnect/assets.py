@@ -1,17 +1,47 @@
 """The life counters in CuttingTool assets."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from xml.etree.ElementTree import Element
 
 from toolwear_services.gateway.controllers.life import LifeCounter, ToolCounters
 from toolwear_services.gateway.controllers.mtconnect.device import Device
-from toolwear_services.gateway.controllers.mtconnect.documents import text_of
+from toolwear_services.gateway.controllers.mtconnect.documents import Observation, seconds, text_of
 from toolwear_services.gateway.links.numbers import number
 from toolwear_services.gateway.timeline import tool_identifier
 
 
-def tool_counters(assets: Element, device: Device, pot_is_tool: bool) -> dict[str, ToolCounters]:
+class AssetChanges:
+    """When each asset first changed since the assets were last read, on the gateway's clock."""
+
+    def __init__(self) -> None:
+        self._first_s: dict[str, float] | None = None  # None if a change may have been missed
+        self._latest = ""
+
+    def add(self, changes: Iterable[Observation], skew_s: float) -> None:
+        for change in changes:
+            if self._first_s is not None:
+                if change.value != self._latest:  # older agents leave out a change that repeats the latest
+                    self._first_s.setdefault(self._latest, -math.inf)
+                self._first_s.setdefault(change.value, (change.time_s or -math.inf) + skew_s)
+            self._latest = change.value
+
+    def note_gap(self) -> None:
+        self._first_s = None
+
+    def take(self) -> dict[str, float]:
+        first_s, self._first_s = self._first_s, {}
+        return first_s or {}
+
+
+def tool_counters(
+    assets: Element,
+    device: Device,
+    pot_is_tool: bool,
+    first_changes_s: Mapping[str, float] | None = None,
+    skew_s: float = 0.0,
+) -> dict[str, ToolCounters]:
     """By asset id. `tool` is blank where an asset has no number, or shares it with a sister tool."""
     own = {
         asset.get("assetId", ""): asset
@@ -22,7 +52,12 @@ def tool_counters(assets: Element, device: Device, pot_is_tool: bool) -> dict[st
     tools = {key: tool_identifier(_tool(asset, device, pot_is_tool)) for key, asset in own.items()}
     holders = Counter(tools.values())
     return {
-        key: ToolCounters(tool if holders[tool] == 1 else "", _counters(own[key]))
+        key: ToolCounters(
+            tool if holders[tool] == 1 else "",
+            _counters(own[key]),
+            (written_s := seconds(own[key].get("timestamp", ""))) and written_s + skew_s,
+            (first_changes_s or {}).get(key),
+        )
         for key, tool in tools.items()
     }
 

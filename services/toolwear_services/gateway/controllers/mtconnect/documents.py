@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from xml.etree.ElementTree import Element, TreeBuilder
@@ -117,21 +117,25 @@ def error_of(document: Element) -> str | None:
 
 def observations(document: Element, items: Collection[str]) -> list[Observation]:
     """In the order in which they happened: a document groups them by component."""
+    return _in_order(each for each in document.iter() if each.get("dataItemId", "") in items)
+
+
+def _in_order(elements: Iterable[Element]) -> list[Observation]:
     found = [
         Observation(
             whole_number(each.get("sequence", "")) or 0,
-            item,
+            each.get("dataItemId", ""),
             seconds(each.get("timestamp", "")),
             text_of(each),
         )
-        for each in document.iter()
-        if (item := each.get("dataItemId", "")) in items
+        for each in elements
     ]
     return sorted(found, key=lambda each: each.sequence)
 
 
-def has_asset_change(document: Element) -> bool:
-    return any(each.tag in _ASSET_CHANGES for each in document.iter())
+def asset_changes(document: Element) -> list[Observation]:
+    """In order. Each one's value is the asset's id."""
+    return _in_order(each for each in document.iter() if each.tag in _ASSET_CHANGES)
 
 
 def text_of(element: Element | None) -> str:

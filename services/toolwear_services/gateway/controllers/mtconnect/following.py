@@ -20,7 +20,7 @@ from toolwear_services.gateway import clocks
 from toolwear_services.gateway.controllers.conventions import Conventions
 from toolwear_services.gateway.controllers.life import LifeCounters
 from toolwear_services.gateway.controllers.mtconnect import documents
-from toolwear_services.gateway.controllers.mtconnect.assets import tool_counters
+from toolwear_services.gateway.controllers.mtconnect.assets import AssetChanges, tool_counters
 from toolwear_services.gateway.controllers.mtconnect.device import device_in
 from toolwear_services.gateway.controllers.mtconnect.documents import DocumentError, header, whole_number
 from toolwear_services.gateway.controllers.translation import Diagnosis, Translator
@@ -35,6 +35,7 @@ _OBSERVATIONS_AT_ONCE = 1000
 _ASSETS_AT_ONCE = 1024
 _ASSETS_SOONEST_S = 2.0
 _ASSETS_LATEST_S = 60.0  # older agents send no event when the same asset changes twice running
+_ASSETS_STALE_S = 30.0  # an agent shows its old assets until an adapter that is back has sent them anew
 
 
 class MtconnectController:
@@ -81,6 +82,7 @@ class _AgentSession:
         self._instance: str | None = None
         self._next: int | None = None
         self._assets_read_s, self._assets_changed = -math.inf, False
+        self._asset_changes, self._stale_until_s = AssetChanges(), -math.inf
         self._values = Values()
         self._skew, self._skew_s = clocks.Skew(), 0.0
 
@@ -106,7 +108,7 @@ class _AgentSession:
                 return None
             for stamp_s in self._steps(document, asked):
                 time_s = min(math.inf if stamp_s is None else stamp_s + self._skew_s, clocks.now_s())
-                missed += [replace(each, time_s=time_s) for each in self._translated(clocks.now_s() - time_s)]
+                missed += [replace(each, time_s=time_s) for each in self._translated(time_s)]
             asked = self._next = following
         return ControllerReport(self._values.copy(), missed=tuple(missed))
 
@@ -123,6 +125,7 @@ class _AgentSession:
                     "The MTConnect agent at %s has dropped observations before they were read.", self._url
                 )
                 self._next = None
+                self._translator.note_gap()
                 continue
             self._accepted(document, "current" if asked is None else "sample")
             yield from self._current(document) if asked is None else self._changes(document, asked)
@@ -138,12 +141,16 @@ class _AgentSession:
     def _has_restarted(self, document: Element) -> bool:
         return self._instance not in (None, header(document, "instanceId") or self._instance)
 
-    def _translated(self, age_s: float = 0.0, time_s: float | None = None) -> Iterator[ControllerReport]:
-        for report in self._translator.reports(
-            self._device.raw(self._latest), time.monotonic() - age_s, time_s
-        ):
+    def _translated(
+        self, now_s: float | None = None, time_s: float | None = None
+    ) -> Iterator[ControllerReport]:
+        now_s = now_s or clocks.now_s()
+        for report in self._translator.reports(self._device.raw(self._latest), now_s, time_s):
             self._values.update(report.values)
             yield report
+        if self._values.get("tool") is None and self._values.get("execution") in (None, "unknown"):
+            self._asset_changes.note_gap()
+            self._stale_until_s = now_s + _ASSETS_STALE_S
 
     def _sample(self, first: int) -> Element:
         room = (whole_number(header(self._probe, "bufferSize")) or 2**17) - 1
@@ -157,6 +164,8 @@ class _AgentSession:
         if (created_s := documents.seconds(header(document, "creationTime"))) is not None:
             self._diagnosis.clock_ahead_s = created_s - time.time()
             self._skew_s = clocks.Skew().correction_s(created_s, clocks.now_s())
+        self._asset_changes.note_gap()
+        self._asset_changes.add(documents.asset_changes(document), self._skew_s)
         latest = {each.item: each.value for each in documents.observations(document, self._device.followed)}
         self._latest, self._assets_changed = latest, self._assets_changed or self._settings.follow == "sample"
         yield from self._translated()
@@ -169,7 +178,9 @@ class _AgentSession:
 
     def _steps(self, document: Element, first: int) -> Iterator[float | None]:
         """Takes in the observations of one moment after another, and yields each one's time stamp."""
-        self._assets_changed |= documents.has_asset_change(document)
+        changes = [each for each in documents.asset_changes(document) if each.sequence >= first]
+        self._asset_changes.add(changes, self._skew_s)
+        self._assets_changed |= bool(changes)
         new = [
             each for each in documents.observations(document, self._device.followed) if each.sequence >= first
         ]
@@ -178,7 +189,7 @@ class _AgentSession:
             yield time_s
 
     def _replacements(self) -> Iterator[ControllerReport]:
-        now_s, warnings = time.monotonic(), self._diagnosis.warnings
+        now_s, warnings = clocks.now_s(), self._diagnosis.warnings
         if {"life_used", "life_left"} & self._device.ids.keys():  # then those replace the assets
             return
         soon = self._assets_changed or self._counters.has_unconfirmed_reset
@@ -190,7 +201,10 @@ class _AgentSession:
             assets = self._accepted(self._get(f"assets?type=CuttingTool&count={count}"), "assets")
         except ToolwearError:  # many agents have none, and the context is worth having without
             assets = Element("MTConnectAssets")
-        by_asset = tool_counters(assets, self._device, self._settings.pot_is_tool)
+        first_changes_s = self._asset_changes.take()
+        by_asset = tool_counters(
+            assets, self._device, self._settings.pot_is_tool, first_changes_s, self._skew_s
+        )
         warnings.pop("assets", None)
         if not any(each.counters for each in by_asset.values()):
             warnings["assets"] = (
@@ -203,8 +217,8 @@ class _AgentSession:
                 "items.tool to the TOOL_ASSET_ID item."
             )
         yield from (
-            ControllerReport(replaced=self._conventions.pocket_of(tool))
-            for tool in self._counters.replaced(by_asset, now_s)
+            ControllerReport(replaced=self._conventions.pocket_of(tool), new_since_s=since_s)
+            for tool, since_s in self._counters.replaced(by_asset, now_s, now_s < self._stale_until_s).items()
             if tool
         )
 
