@@ -48,9 +48,9 @@ def type_in(types: Iterable[ToolType], machine: str, pocket: str) -> str | None:
 def double_claims(types: Iterable[ToolType]) -> set[DoubleClaim]:
     claimed = defaultdict(set)
     for one in types:
-        for pocket in one.pockets:
+        for pocket in one.claimed_pockets:
             for machine in one.machines or [""]:
-                claimed[plain_pocket(pocket), machine].add(one.name)
+                claimed[pocket, machine].add(one.name)
     return {
         DoubleClaim(*place, (min(names), other))
         for place, names in claimed.items()
@@ -100,7 +100,7 @@ def _claimants(types: Iterable[ToolType], machine: str, pocket: str) -> set[str]
     names, claims = (plain_pocket(pocket), without_suffix(pocket), "*"), defaultdict(set)
     for claim in types:
         if machine in claim.machines or not claim.machines:
-            for name in set(map(plain_pocket, claim.pockets)).intersection(names):
+            for name in claim.claimed_pockets.intersection(names):
                 claims[names.index(name), not claim.machines].add(claim.name)
     return claims[min(claims)] if claims else set()
 

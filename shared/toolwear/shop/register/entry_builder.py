@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from toolwear.core.errors import ToolwearError
 from toolwear.core.names import SCOPE_IN_WORDS, Names, Scope, name_key
+from toolwear.core.pocket_lists import pockets_in
 from toolwear.core.register import (
     CHANGE_KINDS,
     EntryKind,
@@ -21,7 +22,7 @@ from toolwear.core.register import (
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
 from toolwear.shop.register import identity
-from toolwear.shop.register.checks import checked_entry, known_name, spelling_of
+from toolwear.shop.register.checks import check_type, checked_entry, known_name, spelling_of
 from toolwear.shop.register.types import definition_of
 from toolwear.store import register as store
 from toolwear.store.database import Connection
@@ -99,7 +100,10 @@ class EntryBuilder:
         spellings = [typed, typed.upper(), plain, label_of(plain)]
         spellings += [plain.lower(), plain.replace(" ", "")] if without_suffix(plain) != plain else []
         in_use = (name for name in spellings if store.lives_in_pocket(self.connection, machine, name, 1))
-        return next(in_use, plain)
+        pocket = next(in_use, None)
+        if pocket is None and len(pockets_in(plain)) > 1:
+            raise ToolwearError(f"{typed!r} is several pockets, and a tool is in one. Enter each on its own.")
+        return pocket or plain
 
     def pocket_of_tool(self, machine: str, typed: str, time: datetime) -> str:
         """A number that holds no tool itself means the one tool that has it with a suffix."""
@@ -190,8 +194,11 @@ class EntryBuilder:
 
     def redefining(self, old: ToolType | None, new: ToolType) -> list[RegisterEntry]:
         """The entries that turn one into the other."""
-        entries = []
+        entries, kept = [], old.machines if old else ()
+        machines = tuple(name if name in kept else self.machine(name) for name in new.machines)
+        new = new.model_copy(update={"machines": machines})
         if old is None or definition_of(old, self.names) != definition_of(new, self.names):
+            check_type(new)
             definition = definition_of(new, self.names)
             entries.append(self.unresolved("type", tool_type=new.name, definition=definition))
         if new.stock != (old.stock if old else None):
