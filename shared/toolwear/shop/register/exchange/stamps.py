@@ -61,6 +61,8 @@ def is_unedited(cell: object, exported: object) -> bool:
     if isinstance(cell, str) and isinstance(exported, str):
         if cell.split() == unicodedata.normalize("NFC", exported).split():
             return True
+        if cell.isdigit() and exported.isdigit():
+            return cell.lstrip("0") == exported.lstrip("0")
         rounding = 1e-5 if "E+" in cell else 0
         numbers = possible_numbers(cell).values(), possible_numbers(exported).values()
         return any(math.isclose(a, b, rel_tol=rounding) for a in numbers[0] for b in numbers[1])
