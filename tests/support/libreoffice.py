@@ -33,7 +33,8 @@ mill,O2,5,2027-01-14 06:00,
 """
 _EDITS = {"types": {4: {"stock": 9}}, "tools": {2: {"age_min": 40}}, "queue": {3: {"parts": 6}}}
 _SETTINGS = """<oor:items xmlns:oor="http://openoffice.org/2001/registry">
-<item oor:path="/org.openoffice.Setup/L10N"><prop oor:name="ooSetupSystemLocale"><value>{}</value></prop></item>
+<item oor:path="/org.openoffice.Setup/L10N">
+<prop oor:name="ooSetupSystemLocale"><value>{}</value></prop></item>
 </oor:items>"""
 
 

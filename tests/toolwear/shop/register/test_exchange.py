@@ -88,6 +88,7 @@ def test_a_preview_changes_nothing_and_one_undo_takes_back_every_file(database):
     entries = shop.entries()
     preview = import_sheets(shop.register, sheets, preview=True)
     assert (shop.entries(), preview.entry) == (entries, None)
+    assert "T3 of mill is now of the type Face mill" in str(preview.reports[0].changes[-1])
     done = import_sheets(shop.register, sheets, previewed=preview)
     assert done.reports == preview.reports and len(summary(shop)) == 4
     with pytest.raises(ToolwearError, match="changed since this preview"):
@@ -165,6 +166,7 @@ def test_an_age_from_an_old_file_makes_no_tool_younger(sqlite_database):
     shop.cycle(shop.feed.cuts([100] * 2))
     assert counts(load(shop, f"{header}mill,1,,3,{as_of}\n".encode())) == (0, 1, [])
     assert counts(load(shop, f"{header}mill,1,,0,\n".encode())) == (0, 0, [2])
+    assert "was seen cutting" in load(shop, f"{header}mill,1,,2,\n".encode()).notes[0]
     assert counts(load(shop, f"{header}mill,1,,10,{as_of}\n".encode())) == (1, 0, [])
     shop.cycle()
     assert shop.tool().condition.cutting_min == pytest.approx(12)

@@ -11,6 +11,7 @@ from toolwear.core.register import RegisterEntry
 from toolwear.files.tables import TableRow
 
 Subject = Literal["tool type", "tool", "job"]
+OUTCOME = "outcome"  # in place of a column, for what else follows from a row
 AGAIN = "Export again, and repeat the edit."
 
 
@@ -25,6 +26,8 @@ class RowChange(msgspec.Struct, frozen=True):
 
     @property
     def in_words(self) -> str:
+        if self.column == OUTCOME:
+            return self.new
         if not self.column:
             return f"added, with {self.new}" if self.new else f"dropped, with {self.old}"
         return f"{self.column} from {self.old or 'blank'} to {self.new or 'blank'}"

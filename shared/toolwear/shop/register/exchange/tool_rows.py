@@ -10,7 +10,7 @@ from toolwear.core.names import name_key
 from toolwear.core.register import RegisterEntry, ToolLife, label_of, plain_pocket
 from toolwear.files.tables import Table, TableRow, write_table
 from toolwear.plant.file import Plant
-from toolwear.shop.register import log
+from toolwear.shop.register import identity, log
 from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.shop.register.exchange.report import AGAIN, SheetReport, listed, on_line
 from toolwear.shop.register.exchange.stamps import STAMP, Stamp, is_unedited, read_stamps, stamp_now
@@ -185,7 +185,11 @@ class _ToolRows:
         elif as_of and life.mounted and store.life_at(self._connection, *_place(now), as_of) != life:
             self._leave(row, was, "That tool was not in this pocket at the time in as_of. Empty that cell.")
         else:
-            return {"age_min": age_min}
+            entry = self._builder.entry("describe", as_of, life_id=life.id, age_min=age_min)
+            try:
+                return {"age_min": identity.with_checked_age(self._connection, entry).age_min}
+            except ToolwearError as error:
+                self._leave(row, was, str(error))
         return {}
 
     def _apply(

@@ -7,7 +7,7 @@ from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
 from toolwear.shop.register import types
 from toolwear.shop.register.entry_builder import EntryBuilder
-from toolwear.shop.register.exchange.report import SheetReport, listed, on_line
+from toolwear.shop.register.exchange.report import OUTCOME, SheetReport, listed, on_line
 from toolwear.shop.register.exchange.stamps import STAMP, Cell, Stamp, is_unedited, read_stamps, stamp_now
 from toolwear.store.database import Database
 from toolwear.store.register import list_entries, read_types
@@ -27,8 +27,11 @@ def import_types(builder: EntryBuilder, table: Table, report: SheetReport) -> No
     stamps = read_stamps(builder, table, TYPE_COLUMNS, keys=1)
     entries: list[RegisterEntry] = []
     lines: dict[str, int] = {}
+    changed_by: dict[str, TableRow] = {}
     for row in table:
         name, stamp = row.text("tool_type"), stamps.get(row)
+        if not name:
+            raise row.problem("tool_type", "is empty")
         cells = {column: _cell(row, column) for column in TYPE_COLUMNS[1:] if column in table}
         if stamp and is_unedited(name, stamp.cells[0]):
             name = str(stamp.cells[0])
@@ -49,8 +52,11 @@ def import_types(builder: EntryBuilder, table: Table, report: SheetReport) -> No
             new = types.tool_type_from((old.model_dump() if old else {"name": name}) | cells)
             if changes := builder.redefining(old, new):
                 entries += changes
+                changed_by[name] = row
                 _report(report, row, old, new)
-    types.record_types(builder.connection, entries)
+    for entry in types.record_types(builder.connection, entries):
+        if entry.outcome and entry.tool_type:
+            report.change(changed_by[entry.tool_type], entry.tool_type, OUTCOME, None, entry.outcome)
 
 
 def _edits(
