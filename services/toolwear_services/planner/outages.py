@@ -1,5 +1,6 @@
 """Finding the times in which no capture saw what a machine cut, and with which tool."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
@@ -12,7 +13,7 @@ from toolwear.store import watches as store
 from toolwear.store.database import Connection
 from toolwear.store.programs import latest_segment_times
 from toolwear.store.register import mountings_since
-from toolwear.store.segments import unnamed_cutting
+from toolwear.store.segments import segments_between, unnamed_cutting
 from toolwear.store.tool_states import NEVER, request_updates
 from toolwear.store.watches import Watch
 
@@ -100,4 +101,9 @@ def _outage(connection: Connection, plant: Plant, machine: str, gap: Gap) -> Out
     scheduled_min = minutes_of((max(span.start, start), min(span.end, end)) for span in running)
     segments = latest_segment_times(connection, machine, start, SEGMENTS_TO_LEARN_FROM)
     same_job = learn_usage(segments, ends[0].program) if ends[0].program == ends[1].program else None
-    return outage_between(machine, (start, end), ends, scheduled_min, same_job or learn_usage(segments, None))
+    counted_min: defaultdict[str, float] = defaultdict(float)
+    for one in segments_between(connection, machine, start, end):
+        if one.cutting_min:
+            counted_min[one.pocket] += one.cutting_min * share_within((one.time, one.end_time), (start, end))
+    usage = same_job or learn_usage(segments, None)
+    return outage_between(machine, (start, end), ends, scheduled_min, usage, counted_min)

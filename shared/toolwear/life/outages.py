@@ -1,6 +1,6 @@
 """How much each tool may have cut while nobody saw the machine."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 import msgspec
@@ -56,8 +56,12 @@ def outage_between(
     ends: tuple[MachineState, MachineState],
     scheduled_min: float,
     usage: Usage | None,
+    counted_min: Mapping[str, float],
 ) -> Outage | None:
-    """None where the machine has stood still. `scheduled_min` is the time in which the calendar runs it."""
+    """None where the machine has stood still. `scheduled_min` is the time in which the calendar runs it.
+
+    `counted_min` is each pocket's cutting in the period that recordings have shown, which is not unknown.
+    """
     running_min, has_run = _running_min(minutes_of([period]), ends, scheduled_min, usage)
     if running_min <= 0:
         return None
@@ -68,6 +72,8 @@ def outage_between(
         if end.tool and end.execution == "active":
             usual_min = cutting_min.get(end.tool, cutting_min.get(ANY_POCKET, 0.0))
             cutting_min[end.tool] = max(usual_min, min(running_min, LONGEST_PAUSE_MIN))
+    for pocket, minutes in counted_min.items():
+        cutting_min[pocket] = max(cutting_min.get(pocket, cutting_min.get(ANY_POCKET, 0.0)) - minutes, 0.0)
     return Outage(machine, *period, has_run, cutting_min)
 
 

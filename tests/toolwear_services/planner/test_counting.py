@@ -103,6 +103,19 @@ def test_an_outage_grows_while_the_controller_is_lost_and_goes_once_its_history_
     assert [(v.condition.cutting_min, v.condition.unknown_min) for v in shop.lives()] == [(16, 0), (8, 0)]
 
 
+@pytest.mark.parametrize("recorded_parts", [4, 1])
+def test_cutting_that_recordings_bring_back_from_an_outage_is_no_longer_unknown(shop, recorded_parts):
+    before = gateway("before a restore", parts=1, execution="stopped")
+    messages = before.event("replacement") + make_parts(before, 4) + before.event("heartbeat")
+    shop.feed = gateway("after it", before.time_s / 60 + 21, 9, "stopped")
+    shop.cycle(messages + shop.feed.event("state"))
+    assert [v.condition.unknown_min for v in shop.lives()] == pytest.approx([8, 4], abs=0.5)
+    shop.cycle(make_parts(Feed(capture_id="recordings", start_min=before.time_s / 60), recorded_parts))
+    assert shop.ages() == [8 + 2 * recorded_parts, 4 + recorded_parts]
+    totals = [v.condition.cutting_min + v.condition.unknown_min for v in shop.lives()]
+    assert totals == pytest.approx([16, 8], abs=0.5)
+
+
 def test_the_gaps_between_old_recordings_are_no_outages(shop):
     for day in range(3):
         shop.cycle(Feed(capture_id=f"file {day}", start_min=600 * day).cut(""))
