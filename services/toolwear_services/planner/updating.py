@@ -10,6 +10,7 @@ from functools import lru_cache
 import msgspec
 from msgspec.structs import replace
 
+from toolwear.core.alerts import UNCOUNTED
 from toolwear.core.errors import ToolwearError, UnavailableError
 from toolwear.core.register import END_OF_LIFE_REASONS, SPINDLE, Mounting, Reason, RegisterEntry, ToolLife
 from toolwear.core.vocabulary import STREAMS, Stream
@@ -25,6 +26,7 @@ from toolwear.life.tool_state import (
     state_key_of,
     update_state,
 )
+from toolwear.messages.records import GatewayHealth
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
 from toolwear.shop.alerts.findings import ToolFindings
@@ -44,6 +46,8 @@ from toolwear_services.planner.alerting import LifeSince, tool_findings
 
 LIVES_AT_ONCE = 100
 SETTLES_AFTER = timedelta(minutes=1)  # a segment's windows and its event come by different topics
+
+_FAULTS_OF_NO_INPUT = {UNCOUNTED, "spool"}  # which a gateway's health lists among its inputs
 
 _log = logging.getLogger(__name__)
 
@@ -114,7 +118,9 @@ class _Batch:
         self._stored = store.read_states(connection, ids)
         self._types = register.read_types(connection, with_stock=False)
         self._type_lives: dict[str, TypeLife | None] = {}
-        self._simulated = simulated_machines(plant, latest_events(connection, retired_too=True))
+        statuses = latest_events(connection, retired_too=True)
+        self._simulated = simulated_machines(plant, statuses)
+        self._without_sensors = {name for name, one in statuses.items() if _is_controller_alone(one.health)}
         self._mountings: defaultdict[int, list[Mounting]] = defaultdict(list)
         self._entries: defaultdict[int | None, list[RegisterEntry]] = defaultdict(list)
         mountings = register.mountings_of_lives(connection, ids)
@@ -162,7 +168,10 @@ class _Batch:
         update = update_state(life, models, segments, entries, self._now - SETTLES_AFTER, checkpoint)
         # An age that a person entered takes in the outages before it.
         unknown = unknown_cutting_min(self._outages, mountings, life.told_at or life.started_at)
-        known = AssessmentInputs(tool_type, self._type_life(tool_type), *unknown, _came_out_as(life, entries))
+        has_sensors = life.machine not in self._without_sensors
+        known = AssessmentInputs(
+            tool_type, self._type_life(tool_type), *unknown, _came_out_as(life, entries), has_sensors
+        )
         new = LifeSince(since, segments, update.curve, entries)
         return new, update, assess(life, models, update.latest, known)
 
@@ -206,6 +215,10 @@ def _came_out_as(life: ToolLife, entries: Iterable[RegisterEntry]) -> Reason | N
     verdicts = (e for e in entries if e.reason in END_OF_LIFE_REASONS or e.wear_um is not None)
     last = max(verdicts, key=lambda entry: (entry.time, entry.id), default=None)
     return last.reason if last and last.reason in END_OF_LIFE_REASONS and not life.ended_at else None
+
+
+def _is_controller_alone(health: GatewayHealth | None) -> bool:
+    return health is not None and health.sources.keys() - _FAULTS_OF_NO_INPUT == {"controller"}
 
 
 def _was_there(mountings: Iterable[Mounting], entry: RegisterEntry) -> bool:

@@ -27,6 +27,7 @@ class AssessmentInputs:
     unknown_min: float = 0.0  # what it cut in outages, if the machine worked as usual
     likely_min: float = 0.0  # the part of that in which the machine is known to have run
     came_out_as: Reason | None = None  # why it was unfit when it last came out, if it has been put back
+    has_sensors: bool = True  # its machine has, so that signals are expected
 
 
 def assess(life: ToolLife, models: LifeModels, state: ToolState, inputs: AssessmentInputs) -> ToolCondition:
@@ -49,7 +50,9 @@ def assess(life: ToolLife, models: LifeModels, state: ToolState, inputs: Assessm
         OUTAGE: inputs.unknown_min >= _LEAST_UNKNOWN_MIN,
         NO_LIFE: remaining is None,
         UNKNOWN_AGE: state.start_age_min is None and not (estimate or state.gauge),
-        NO_SIGNALS: state.sensors_down and not (estimate or models.counted_only),
+        NO_SIGNALS: state.sensors_down
+        and _expects_signals(state, inputs)
+        and not (estimate or models.counted_only),
         SOUND_ONLY: not estimate and not state.sensors and state.trend.rise is not None,
     }
     flags |= {flag for flag, holds in raised.items() if holds}
@@ -88,6 +91,10 @@ def assess(life: ToolLife, models: LifeModels, state: ToolState, inputs: Assessm
         measured_um=state.gauge.wear_um if state.gauge else None,
         measured_at_min=(state.start_age_min or 0.0) + state.gauge.seen_min if state.gauge else None,
     )
+
+
+def _expects_signals(state: ToolState, inputs: AssessmentInputs) -> bool:
+    return inputs.has_sensors or bool(state.trend.baselines or state.faults)
 
 
 def _remaining_min(
@@ -172,6 +179,8 @@ def _notes(
         notes.append(f"Signals are not used for this tool type, {_BY_CUTTING_TIME}.")
     elif state.last_cut is None:
         notes.append("It has not cut yet.")
+    elif basis == "counter" and not _expects_signals(state, inputs):
+        notes.append(f"Its machine has no sensors, {_BY_CUTTING_TIME}.")
     elif state.sensors_down and basis == "counter":
         cause = "Sensors are down" if state.trend.baselines or state.faults else "No signals are arriving"
         notes.append(f"{cause}, {_BY_CUTTING_TIME}.")

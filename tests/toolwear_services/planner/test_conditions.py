@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from tests.support.shop import END_MILL, Shop, at, tracker_bundle
+from toolwear.messages.records import GatewayHealth
 from toolwear.models.bundle import load_bundle
 from toolwear.store.models import pins
 
@@ -45,6 +46,26 @@ def test_with_sensors_down_it_falls_back_to_the_counter_and_says_so(shop):
     assert "Sensors are down" in down.note
     shop.cycle(shop.feed.cut(level=131))
     assert shop.tool().condition.basis == "counter_and_trend"
+
+
+@pytest.mark.parametrize(
+    ("inputs", "flags", "note"),
+    [
+        (["controller"], (), "Its machine has no sensors"),
+        (["controller", "folder"], ("no_signals",), "No signals are arriving"),
+    ],
+)
+def test_signals_are_missed_only_on_a_machine_that_has_sensors(shop, inputs, flags, note):
+    shop.feed.builder.health = GatewayHealth(dict.fromkeys(inputs, "ok"))
+    condition = fresh(shop, [100] * 5, windows=0)
+    assert condition.flags == flags and note in condition.note
+
+
+def test_signals_that_a_tool_has_had_are_missed_whatever_its_gateway_reads_now(shop):
+    fresh(shop, [100] * 5)
+    shop.feed.builder.health = GatewayHealth({"controller": "ok"})
+    shop.cycle(shop.feed.cuts([100] * 3, windows=0) + shop.feed.event("heartbeat"))
+    assert shop.tool().condition.flags == ("no_signals",)
 
 
 def test_a_remounted_sensor_starts_a_new_baseline_and_keeps_the_wear(shop):
