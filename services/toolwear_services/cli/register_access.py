@@ -53,7 +53,7 @@ def action(act: "Callable[..., RegisterEntry | None]") -> Callable[..., None]:
     @wraps(act)
     def command(plant_file: Path, author: str, **given: Any) -> None:
         from toolwear.shop.register.actions import Register
-        from toolwear.shop.register.reports import entry_in_words
+        from toolwear.shop.register.history import receipt_in_words
         from toolwear.store.plant_time import read_plant_time
 
         plant, database = open_register(plant_file)
@@ -70,7 +70,8 @@ def action(act: "Callable[..., RegisterEntry | None]") -> Callable[..., None]:
             click.confirm(str(question), abort=True, err=True)
             entry = act(register, **given | {"confirmed": True})
         if entry:
-            click.echo(f"Entry {entry.id}: {entry_in_words(entry, plant.timezone)}")
+            with database.read() as connection:
+                click.echo(f"Entry {entry.id}: {receipt_in_words(connection, entry, plant.timezone)}")
 
     return command
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from datetime import tzinfo
 
-from toolwear.core.register import RegisterEntry
 from toolwear.life.condition import CurvePoint
-from toolwear.shop.register.reports import basis_in_words, drivers_in_words, entry_in_words
+from toolwear.shop.register.history import LogLine
+from toolwear.shop.register.reports import basis_in_words, drivers_in_words
 from toolwear.store.overview import ToolView
 from toolwear_services.cli.terminal import clock, plain_console, table, wear, with_interval
 
@@ -56,8 +56,11 @@ def print_tool(view: ToolView, curve: Sequence[CurvePoint], zone: tzinfo) -> Non
         console.print("", table(headings, rows, ["Wear um (90%)"]))
 
 
-def print_log(entries: Sequence[RegisterEntry], zone: tzinfo) -> None:
-    rows = [[str(e.id), clock(e.recorded_at, zone), e.author, entry_in_words(e, zone)] for e in entries]
+def print_log(lines: Sequence[LogLine], zone: tzinfo) -> None:
+    rows = [
+        [str(one.entry.id if one.entry else ""), clock(one.time, zone), one.author, one.words]
+        for one in lines
+    ]
     plain_console().print(table(["Entry", "Recorded", "By", "Action"], rows))
 
 

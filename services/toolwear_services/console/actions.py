@@ -13,8 +13,8 @@ from toolwear.core.register import ChangeKind, OverrideKind, Reason, RegisterEnt
 from toolwear.core.vocabulary import ChipForm, WearClass
 from toolwear.plant.section import Cost, Count, InHours, Micrometres, Minutes
 from toolwear.shop.register.entry_builder import EntryBuilder
+from toolwear.shop.register.history import receipt_in_words
 from toolwear.shop.register.queue import clear_queue
-from toolwear.shop.register.reports import entry_in_words
 from toolwear.shop.register.types import tool_type_from
 from toolwear.store.alerts import answer_alert
 from toolwear_services.console.receipts import Receipt
@@ -43,7 +43,7 @@ class Action(BaseModel):
         if any(
             isinstance(each, str) and "\0" in each for each in (value if isinstance(value, list) else [value])
         ):
-            raise ValueError("is not plain text")
+            raise ValueError("it must be plain text")
         return value
 
 
@@ -61,7 +61,8 @@ class RegisterAction(Action):
             for name, value in self
         }
         entry = self.enter(context, **fields)
-        return Receipt(entry_in_words(entry, context.plant.timezone), entry)
+        with context.read() as connection:
+            return Receipt(receipt_in_words(connection, entry, context.plant.timezone), entry)
 
 
 class _AtPocket(RegisterAction):
@@ -213,16 +214,11 @@ class SaveType(RegisterAction):
     pockets: list[str] | str = Field("", description="A tool found in one of these is of this type.")
     machines: list[str] | str = Field("", description="Where `pockets` applies; everywhere if empty.")
     new: bool = Field(False, description="Refuses if a type of that name already exists.")
+    revision: str | None = Field(None, description="As read. Refuses if the type has been edited since.")
 
     def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
-        with context.read() as connection:
-            builder = EntryBuilder(connection, context.plant)
-            old = builder.types.get(builder.type_name(self.name))
-        if fields.pop("new") and old:
-            raise ToolwearError(f"The tool type {old.name} already exists. Edit it instead.")
-        if old:
-            fields |= {"name": old.name, "stock": old.stock if self.stock is None else self.stock}
-        return context.register.save_type(tool_type_from(fields))
+        checks = {name: fields.pop(name) for name in ("new", "revision")}
+        return context.register.save_type(tool_type_from(fields), keeps_stock=self.stock is None, **checks)
 
 
 class CountStock(RegisterAction):
@@ -251,18 +247,38 @@ class Undo(RegisterAction):
         return context.register.undo(**fields)
 
 
+class Redo(RegisterAction):
+    """Take back the undoing of an entry."""
+
+    entry_id: Id
+
+    def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
+        return context.register.redo(**fields)
+
+
 class AnswerAlert(Action):
-    """Acknowledge an alert, shelve it, mark it false, or reopen it."""
+    """Acknowledge an alert, shelve it, mark it false, reopen it, or only add a note."""
 
     alert_id: Id
     answer: alerts.AnswerAction
     hours: InHours = Field(8, gt=0, le=720, description="How long to shelve it.")
     note: str = ""
+    expected_status: alerts.AlertStatus | None = Field(
+        None, description="As read. Refuses if somebody has answered it since."
+    )
 
     def apply(self, context: RequestContext) -> Receipt:
         until = context.now + timedelta(hours=self.hours)
         with context.database.write() as connection:
             alert = answer_alert(
-                connection, self.alert_id, self.answer, context.person.name, context.now, until, self.note
+                connection,
+                self.alert_id,
+                self.answer,
+                context.person.name,
+                context.now,
+                until,
+                self.note,
+                self.expected_status,
             )
-        return Receipt(f"{alert.title} on {alert.machine} is now {alert.status}", alert=alert)
+        state = "has your note" if self.answer == "note" else f"is now {alert.status_in_words}"
+        return Receipt(f"{alert.title} on {alert.machine} {state}", alert=alert)

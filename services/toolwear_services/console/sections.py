@@ -93,9 +93,17 @@ SECTIONS = (
             "/models/history": models.history,
             "/to-measure": models.to_measure,
         },
-        actions={"/models/promote": models.Promote, "/models/rollback": models.RollBack},
+        actions={
+            "/models/assign": models.Assign,
+            "/models/promote": models.Promote,
+            "/models/rollback": models.RollBack,
+        },
     ),
     ConsoleSection(
-        "Log", "/log", log.router, reads={"/entries": reads.entries}, actions={"/undo": actions.Undo}
+        "Log",
+        "/log",
+        log.router,
+        reads={"/entries": reads.entries},
+        actions={"/undo": actions.Undo, "/redo": actions.Redo},
     ),
 )

@@ -9,7 +9,7 @@ AlertKind = Literal[
     "nearing_limit", "worn", "breakage", "chip_change", "sensor_fault", "machine_silent", "uncounted"
 ]
 AlertStatus = Literal["pending", "open", "acknowledged", "shelved", "false", "closed"]
-AnswerAction = Literal["acknowledge", "shelve", "false", "reopen"]
+AnswerAction = Literal["acknowledge", "shelve", "false", "reopen", "note"]
 UNRESOLVED: tuple[AlertStatus, ...] = ("open", "acknowledged", "shelved")
 TITLES: dict[AlertKind, str] = {
     "nearing_limit": "Nearing the limit",
@@ -43,6 +43,10 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def title(self) -> str:
         return TITLES[self.kind]
+
+    @property
+    def status_in_words(self) -> str:
+        return "marked false" if self.status == "false" else self.status
 
     def unshelved(self, now: datetime) -> "Alert":
         if self.status == "shelved" and self.shelved_until and self.shelved_until <= now:

@@ -28,6 +28,7 @@ EntryKind = Literal[
     "stock",
     "queue",
     "import",
+    "redo",
 ]
 Reason = Literal["worn", "broken", "chipped", "finish", "scheduled", "setup", "other"]
 
@@ -99,6 +100,14 @@ class RegisterEntry(msgspec.Struct, frozen=True, kw_only=True):
     def imported(self) -> list[int]:
         """The ids of the entries that an import made, which are undone with it."""
         return list((self.definition or {})["entries"]) if self.kind == "import" else []
+
+
+class Undoing(msgspec.Struct, frozen=True):
+    """What a redo took back. It is that entry's `definition`."""
+
+    entry_id: int
+    time: datetime
+    author: str
 
 
 class ToolLife(msgspec.Struct, frozen=True, kw_only=True):

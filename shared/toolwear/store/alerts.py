@@ -7,11 +7,20 @@ import msgspec
 from sqlalchemy import Connection, and_, func, or_, select
 
 from toolwear.core.alerts import UNRESOLVED, Alert, AlertAnswer, AlertKind, AlertStatus, AnswerAction
-from toolwear.core.errors import ToolwearError
+from toolwear.core.errors import ConflictError, ToolwearError
 from toolwear.core.limits import MAX_NOTE_CHARACTERS
 from toolwear.store.alert_tables import alert_answers, alert_deliveries, alerts
 from toolwear.store.database import take_lock
-from toolwear.store.rows import among, fetch, fetch_first, insert_all, is_possible_id, record_from, save_all
+from toolwear.store.rows import (
+    among,
+    fetch,
+    fetch_first,
+    insert_all,
+    is_possible_id,
+    matching,
+    record_from,
+    save_all,
+)
 
 ALERTS_LOCK = "alerts"
 DEFAULT_SHELVING = timedelta(hours=8)
@@ -62,8 +71,12 @@ def answer_alert(
     now: datetime,
     until: datetime | None = None,
     note: str = "",
+    expected: AlertStatus | None = None,
 ) -> Alert:
-    """A closed alert can still be marked false, or have that mark taken off by `reopen`."""
+    """A closed alert can still be marked false, or have that mark taken off by `reopen`.
+
+    `expected` is the status that the person saw. A `note` leaves the alert as it is.
+    """
     lock_alerts(connection)
     query = select(alerts).where(alerts.c.id == alert_id, alerts.c.status != "pending")
     found = fetch(connection, Alert, query) if is_possible_id(alert_id) else []
@@ -76,18 +89,51 @@ def answer_alert(
     until = (until or now + DEFAULT_SHELVING) if action == "shelve" else None
     if until and not now < until <= now + LONGEST_SHELVING:
         raise ToolwearError(f"Shelve an alert until a time within the next {LONGEST_SHELVING.days} days.")
-    status = "closed" if found[0].closed_at and action != "false" else _STATUS_AFTER[action]
-    alert = msgspec.structs.replace(
-        found[0], status=status, answered_by=who, answered_at=now, shelved_until=until
-    )
-    save_alerts(connection, [alert])
+    alert = found[0].unshelved(now)
+    if action != "note":
+        _check_nothing_is_overwritten(alert, action, who, expected)
+        status = "closed" if alert.closed_at and action != "false" else _STATUS_AFTER[action]
+        alert = msgspec.structs.replace(
+            alert, status=status, answered_by=who, answered_at=now, shelved_until=until
+        )
+        save_alerts(connection, [alert])
+    elif not note.strip():
+        raise ToolwearError("The note is blank. Write what you found.")
     insert_all(connection, alert_answers, [AlertAnswer(alert_id, now, who, action, until, note)])
     return alert
 
 
-def answers_to(connection: Connection, alert_id: int) -> list[AlertAnswer]:
-    query = select(alert_answers).where(alert_answers.c.alert_id == alert_id).order_by(alert_answers.c.id)
+def _check_nothing_is_overwritten(
+    alert: Alert, action: AnswerAction, who: str, expected: AlertStatus | None
+) -> None:
+    if alert.status in ("open", "closed") or alert.status == expected:
+        return
+    builds_on_it = action == "reopen" or (alert.status, action) == ("acknowledged", "shelve")
+    if expected or not (builds_on_it or alert.answered_by == who):
+        raise ConflictError(
+            f"{alert.answered_by} has answered this alert already, and it is {alert.status_in_words}. "
+            "Your answer was not recorded. Add a note, or reopen the alert to answer differently."
+        )
+
+
+def answers_of_alerts(connection: Connection, ids: Collection[int]) -> list[AlertAnswer]:
+    """Oldest first."""
+    query = select(alert_answers).where(among(alert_answers.c.alert_id, ids)).order_by(alert_answers.c.id)
     return fetch(connection, AlertAnswer, query)
+
+
+def latest_answers(
+    connection: Connection, machine: str | None, limit: int
+) -> list[tuple[Alert, AlertAnswer]]:
+    query = select(alert_answers).join(alerts).where(matching(alerts.c.machine, machine))
+    answers = fetch(connection, AlertAnswer, query.order_by(alert_answers.c.id.desc()).limit(limit))
+    answered = select(alerts).where(among(alerts.c.id, {answer.alert_id for answer in answers}))
+    by_id = {alert.id: alert for alert in fetch(connection, Alert, answered)}
+    return [(by_id[answer.alert_id], answer) for answer in answers]
+
+
+def answers_to(connection: Connection, alert_id: int) -> list[AlertAnswer]:
+    return answers_of_alerts(connection, [alert_id])
 
 
 def lock_alerts(connection: Connection) -> None:

@@ -27,13 +27,28 @@ def add_entry(connection: Connection, entry: RegisterEntry) -> RegisterEntry:
 
 
 def mark_undone(connection: Connection, entry: RegisterEntry, author: str, now: datetime) -> None:
-    undone = {"undone_at": now, "undone_by": author, "same_as": None}
+    undone = {"undone_at": now, "undone_by": author}  # it remembers its partner, for a redo
     connection.execute(entries.update().where(entries.c.id == entry.id).values(undone))
     unpair(connection, entry.same_as)
 
 
 def set_outcome(connection: Connection, entry_id: int, outcome: str) -> None:
     connection.execute(entries.update().where(entries.c.id == entry_id).values(outcome=outcome))
+
+
+def mark_redone(connection: Connection, entry_id: int, partner_id: int | None) -> None:
+    redone = {"undone_at": None, "undone_by": None, "same_as": partner_id}
+    connection.execute(entries.update().where(entries.c.id == entry_id).values(redone))
+    connection.execute(entries.update().where(entries.c.id == partner_id).values(same_as=entry_id))
+
+
+def latest_undone(connection: Connection, machine: str | None, limit: int) -> list[RegisterEntry]:
+    query = select(entries).where(~NOT_UNDONE, matching(entries.c.machine, machine))
+    return fetch(
+        connection,
+        RegisterEntry,
+        query.order_by(entries.c.undone_at.desc(), entries.c.id.desc()).limit(limit),
+    )
 
 
 def unpair(connection: Connection, entry_id: int | None) -> None:
@@ -112,6 +127,12 @@ def read_lives(connection: Connection, ids: Collection[int]) -> dict[int, ToolLi
 
 def mounted_lives(connection: Connection) -> list[ToolLife]:
     return fetch(connection, ToolLife, select(lives).where(lives.c.mounted == true()))
+
+
+def unended_lives(connection: Connection, tool_types: Collection[str]) -> list[ToolLife]:
+    """Mounted, or on the shelf."""
+    query = select(lives).where(lives.c.tool_type.in_(tool_types), lives.c.ended_at.is_(None))
+    return fetch(connection, ToolLife, query)
 
 
 def lives_in_service(connection: Connection) -> list[ToolLife]:

@@ -1,6 +1,7 @@
 """`toolwear alerts`."""
 
 import getpass
+from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -33,7 +34,7 @@ def list_(plant_file: Path, machine: str | None, closed_too: bool, last: int, as
     import msgspec
 
     from toolwear.shop.register.entry_builder import EntryBuilder
-    from toolwear.store.alerts import list_alerts
+    from toolwear.store.alerts import answers_of_alerts, list_alerts
     from toolwear_services.cli.terminal import clock, plain_console, table
 
     plant, database = open_register(plant_file)
@@ -42,6 +43,9 @@ def list_(plant_file: Path, machine: str | None, closed_too: bool, last: int, as
         alerts = list_alerts(
             connection, datetime.now(UTC), open_only=not closed_too, machine=name, limit=last
         )
+        notes = defaultdict(list)
+        for one in answers_of_alerts(connection, [alert.id for alert in alerts]):
+            notes[one.alert_id] += [f"{one.author}: {one.note}"] if one.note else []
     if as_json:
         click.echo(msgspec.json.encode(alerts))
         return
@@ -52,7 +56,7 @@ def list_(plant_file: Path, machine: str | None, closed_too: bool, last: int, as
             clock(alert.raised_at, zone),
             alert.machine,
             alert.title,
-            alert.message,
+            "\n".join((alert.message, *notes[alert.id])),
             alert.status
             + (f" until {clock(alert.shelved_until, zone)}" if alert.status == "shelved" else ""),
             f"{alert.answered_by}, {clock(alert.answered_at, zone)}" if alert.answered_by else "",
@@ -66,14 +70,14 @@ def list_(plant_file: Path, machine: str | None, closed_too: bool, last: int, as
 @command.command()
 @plant_argument
 @click.argument("alert_id", metavar="ALERT", type=int)
-@click.argument("action", type=click.Choice(["acknowledge", "shelve", "false", "reopen"]))
+@click.argument("action", type=click.Choice(["acknowledge", "shelve", "false", "reopen", "note"]))
 @click.option("--hours", type=click.IntRange(1, 720), help="How long to shelve it. Default: 8.")
 @click.option("--note", default="", help="What you found.")
 @click.option("--by", "author", default=getpass.getuser, help="Who answers. Default: your login name.")
 def answer(
     plant_file: Path, alert_id: int, action: "AnswerAction", hours: int | None, note: str, author: str
 ) -> None:
-    """Acknowledge an alert, shelve it, mark it false, or reopen it."""
+    """Acknowledge an alert, shelve it, mark it false, reopen it, or only add a note."""
     from toolwear.store.alerts import answer_alert
 
     if hours and action != "shelve":
@@ -83,7 +87,8 @@ def answer(
     with database.write() as connection:
         until = now + timedelta(hours=hours) if hours else None
         alert = answer_alert(connection, alert_id, action, author, now, until, note)
-    click.echo(f"Alert {alert.id} ({alert.title}, {alert.machine}) is now {alert.status}.")
+    state = "has the note" if action == "note" else f"is now {alert.status}"
+    click.echo(f"Alert {alert.id} ({alert.title}, {alert.machine}) {state}.")
 
 
 @command.command()

@@ -61,10 +61,13 @@ def list_(plant_file: Path, history: bool, as_json: bool) -> None:
 @registry_action
 @model_argument
 @target_options
-def assign(registry: "Registry", model: str, machines: Sequence[str], tool_types: Sequence[str]) -> list[str]:
+@click.option("--now", is_flag=True, help="Also switch the tools in use, and recompute their wear.")
+def assign(
+    registry: "Registry", model: str, machines: Sequence[str], tool_types: Sequence[str], now: bool
+) -> list[str]:
     """Make a model live. A tool type's model comes before its machine's."""
     targets = targets_of(machines, tool_types, required=True)
-    return registry.assign(_version(registry, model), targets, "live")
+    return registry.assign(_version(registry, model), targets, "live", running_too=now)
 
 
 @command.command()
@@ -99,7 +102,7 @@ def promote(registry: "Registry", model: str) -> list[str]:
 def rollback(
     registry: "Registry", machines: Sequence[str], tool_types: Sequence[str], now: bool
 ) -> list[str]:
-    """Go back to the model that was live before."""
+    """Go back to the model that was live before. `assign` reverses that."""
     return registry.roll_back(targets_of(machines, tool_types, required=True), now)
 
 

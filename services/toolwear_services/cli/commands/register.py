@@ -119,17 +119,20 @@ def reinstate(register: "Register", **given: Any) -> RegisterEntry:
     "--last", default=30, show_default=True, type=click.IntRange(1, 10**6), help="How many entries."
 )
 def log(plant_file: Path, machine: str | None, last: int) -> None:
-    """List the latest entries, with who made them and when."""
+    """List the latest entries and answers to alerts, with who made them and when."""
     from toolwear.shop.register.entry_builder import EntryBuilder
-    from toolwear.store.register import list_entries
+    from toolwear.shop.register.history import read_log
     from toolwear_services.cli.tool_report import print_log
 
     plant, database = open_register(plant_file)
     with database.read() as connection:
-        entries = list_entries(
-            connection, machine and EntryBuilder(connection, plant).machine(machine), limit=last
+        lines = read_log(
+            connection,
+            plant.timezone,
+            machine and EntryBuilder(connection, plant).machine(machine),
+            limit=last,
         )
-    print_log(entries[::-1], plant.timezone)
+    print_log(lines[::-1], plant.timezone)
 
 
 @command.command()
@@ -138,6 +141,14 @@ def log(plant_file: Path, machine: str | None, last: int) -> None:
 def undo(register: "Register", entry_id: int) -> RegisterEntry:
     """Undo an entry."""
     return register.undo(entry_id)
+
+
+@command.command()
+@action
+@click.argument("entry_id", metavar="ENTRY", type=int)
+def redo(register: "Register", entry_id: int) -> RegisterEntry:
+    """Take back the undoing of an entry."""
+    return register.redo(entry_id)
 
 
 def _import(register: "Register", sheets: "list[Sheet]", preview: bool) -> RegisterEntry | None:

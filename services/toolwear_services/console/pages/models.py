@@ -1,6 +1,7 @@
 """The models: each one's error against measurements, what to measure next, promotion and roll-back."""
 
 from collections.abc import Sequence
+from functools import partial
 from weakref import WeakKeyDictionary
 
 from fastapi import APIRouter, Response
@@ -8,7 +9,7 @@ from pydantic import Field
 
 from toolwear.core.names import Scope
 from toolwear.shop.learning import suggestions
-from toolwear.shop.learning.registry import Registry
+from toolwear.shop.learning.registry import Registry, roll_back_goals, rolled_back_on
 from toolwear.shop.learning.reports import use_in_words
 from toolwear.shop.learning.scoring import RECENT_LIVES, ModelScore, ScoredMeasurement, Scorer
 from toolwear.store.models import Assignment, Target, assignments
@@ -52,13 +53,26 @@ class Promote(Action):
         return _receipt(_registry(context).promote(self.version))
 
 
-class RollBack(Action):
-    """Go back to the model that was live before."""
-
+class _OnTarget(Action):
     scope: Scope
     target: str
-    version: str = Field(description="The live version, so that a second call changes nothing.")
     now: bool = Field(default=False, description="Also switches the tools that are in use.")
+
+
+class Assign(_OnTarget):
+    """Make a model live on a machine or a tool type. This also reverses a roll-back."""
+
+    version: str
+
+    def apply(self, context: RequestContext) -> Receipt:
+        target = Target(self.scope, self.target)
+        return _receipt(_registry(context).assign(self.version, [target], "live", running_too=self.now))
+
+
+class RollBack(_OnTarget):
+    """Go back to the model that was live before."""
+
+    version: str = Field(description="The live version, so that a second call changes nothing.")
 
     def apply(self, context: RequestContext) -> Receipt:
         return _receipt(
@@ -68,12 +82,18 @@ class RollBack(Action):
 
 @router.get("/models")
 def models(context: CurrentContext) -> Response:
-    all_scores = model_scores(context)
+    all_scores, changes = model_scores(context), history(context)
     in_use = [one for one in all_scores if one.live_on or one.shadow_on]
+    # However old a model is, its roll-back can be reversed here while that is listed.
+    reversible = {one.version for one in changes[:_CHANGES_SHOWN] if one.ended_as == "rolled back"}
+    last_shown = len(in_use) + _RETIRED_SHOWN
     return context.page(
         "models.html",
-        scores=all_scores[: len(in_use) + _RETIRED_SHOWN],
-        history=history(context)[:_CHANGES_SHOWN],
+        scores=[one for n, one in enumerate(all_scores) if n < last_shown or one.model.version in reversible],
+        history=changes[:_CHANGES_SHOWN],
+        roll_back_goals=partial(roll_back_goals, changes[::-1]),
+        rolled_back_on=partial(rolled_back_on, changes[::-1]),
+        model_names={one.model.version: one.model.name for one in all_scores},
         suggestions=to_measure(context),
         axes=_axes,
         use_in_words=use_in_words,

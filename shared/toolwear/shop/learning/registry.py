@@ -1,6 +1,6 @@
 """What people do to the model registry. Each action is one transaction, and returns messages for them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -27,12 +27,22 @@ class Registry:
         with self.database.write(lock=MODELS_LOCK) as connection:
             add_bundle(connection, bundle, self._author)
 
-    def assign(self, version: str, targets: Iterable[Target], role: ModelRole, note: str = "") -> list[str]:
+    def assign(
+        self,
+        version: str,
+        targets: Iterable[Target],
+        role: ModelRole,
+        note: str = "",
+        running_too: bool = False,
+    ) -> list[str]:
+        """`running_too` also takes the tools in use off the live model that this one replaces."""
         with self.database.write(lock=MODELS_LOCK) as connection:
             bundle = _stored_bundle(connection, version)
             known = [known_target(connection, self.plant, target) for target in targets]
             return [
-                line for target in known for line in self._assign_one(connection, bundle, target, role, note)
+                line
+                for target in known
+                for line in self._assign_one(connection, bundle, target, role, note, running_too)
             ]
 
     def promote(self, version: str) -> list[str]:
@@ -71,8 +81,7 @@ class Registry:
     def _roll_back_one(
         self, connection: Connection, target: Target, running_too: bool, expected: str | None
     ) -> list[str]:
-        everything = store.assignments(connection, ended_too=True)
-        history = [one for one in everything if (one.slot.place, one.slot.role) == (target, "live")]
+        history = _live_history(store.assignments(connection, ended_too=True), target)
         current = [one for one in history if one.ended_at is None and expected in (None, one.version)]
         if not current:
             raise ToolwearError(f"There is no {'such ' * bool(expected)}live model on {target} to roll back.")
@@ -83,10 +92,16 @@ class Registry:
             store.assign(connection, slot, back, self._author, "rolled back", note)
             now = f"{back} is live again" if back else "it has no model of its own"
             lines.append(f"Model {version} is rolled back on {target}: {now}.")
-        return [*dict.fromkeys(lines), *_update_running_lives(connection, target, version * running_too)]
+        return [*dict.fromkeys(lines), *_update_running_lives(connection, target, [version] * running_too)]
 
     def _assign_one(
-        self, connection: Connection, bundle: Bundle, target: Target, role: ModelRole, note: str
+        self,
+        connection: Connection,
+        bundle: Bundle,
+        target: Target,
+        role: ModelRole,
+        note: str,
+        running_too: bool = False,
     ) -> list[str]:
         remarks, version = check_fit(connection, self.plant, bundle, target), bundle.version
         held = {one.slot: one.version for one in store.assignments(connection)}
@@ -102,16 +117,38 @@ class Registry:
             return [f"Model {version} shadows {target}: it is scored, but not used for advice.", *remarks]
         if target.scope == "machine" and any(s.scope == "tool_type" and s.role == role for s in held):
             remarks.append("Tool types with a model of their own keep it.")
-        return [f"Model {version} is live on {target}.", *_update_running_lives(connection, target), *remarks]
+        withdrawn = {held[slot] for slot in slots if running_too and slot in held} - {version}
+        running = _update_running_lives(connection, target, withdrawn)
+        return [f"Model {version} is live on {target}.", *running, *remarks]
 
 
-def _update_running_lives(connection: Connection, target: Target, withdrawn: str = "") -> list[str]:
+def roll_back_goals(everything: Sequence[Assignment], target: Target, version: str) -> list[str]:
+    """The versions that rolling this one back makes live. Empty, if it would leave no model."""
+    history = _live_history(everything, target)
+    slots = [one.slot for one in history if one.ended_at is None and one.version == version]
+    before = (_one_before([one for one in history if one.slot == slot]) for slot in slots)
+    return list(dict.fromkeys(one.version for one in before if one))
+
+
+def rolled_back_on(everything: Sequence[Assignment], version: str) -> list[Target]:
+    """Where the last that happened to this model was a roll-back."""
+    last = {one.slot.place: one for one in everything if (one.version, one.slot.role) == (version, "live")}
+    return [target for target, one in last.items() if one.ended_as == "rolled back"]
+
+
+def _live_history(everything: Sequence[Assignment], target: Target) -> list[Assignment]:
+    return [one for one in everything if (one.slot.place, one.slot.role) == (target, "live")]
+
+
+def _update_running_lives(
+    connection: Connection, target: Target, withdrawn: Collection[str] = ()
+) -> list[str]:
     """A life that has cut stays on its bundles, so that its curve has no jump in it.
 
-    One on no model, or on `withdrawn`, is recomputed from its first segment.
+    One on no model, or on one that is `withdrawn`, is recomputed from its first segment.
     """
     running = running_versions(connection, target)
-    leaving = [life_id for life_id, versions in running.items() if withdrawn in versions]
+    leaving = [life_id for life_id, versions in running.items() if set(withdrawn) & set(versions)]
     moving = [life_id for life_id, versions in running.items() if not versions] + leaving
     delete_states(connection, leaving)
     request_updates(connection, dict.fromkeys(moving, NEVER))

@@ -13,25 +13,25 @@ from msgspec.structs import replace
 from toolwear.core.errors import ToolwearError
 from toolwear.core.names import Scope
 from toolwear.core.register import (
-    CHANGE_KINDS,
-    NAME_KINDS,
     ChangeKind,
     OverrideKind,
     Reason,
     RegisterEntry,
     ToolLife,
+    label_of,
 )
 from toolwear.core.vocabulary import ChipForm, WearClass
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
-from toolwear.shop.register import identity, log, names, pairing, types
+from toolwear.shop.register import identity, log, names, pairing, types, undoing
 from toolwear.shop.register.checks import checked_author
 from toolwear.shop.register.entry_builder import EntryBuilder
+from toolwear.shop.register.revisions import check_revision
 from toolwear.store import register as store
+from toolwear.store.alerts import broken_tools
 from toolwear.store.database import Database
 from toolwear.store.overview import read_tool
-from toolwear.store.rows import is_possible_id
-from toolwear.store.tool_states import reassess_type
+from toolwear.store.plans import read_overrides
 
 
 class Register:
@@ -179,6 +179,7 @@ class Register:
         dismiss: leave it off the list unless it is worn. release: plan it freely again."""
         with self.transaction() as builder:
             life = builder.mounted(life_id)
+            _check_it_has_an_effect(builder, life, kind)
             if kind == "pin" and until is None:
                 view = read_tool(builder.connection, builder.now, life_id)
                 until = view.change_by if view else None
@@ -189,11 +190,28 @@ class Register:
             )
             return _record(builder, entry)
 
-    def save_type(self, tool_type: ToolType) -> RegisterEntry:
-        """Adds or redefines a type. A stock that differs from what is left counts as a new count."""
+    def save_type(
+        self,
+        tool_type: ToolType,
+        *,
+        new: bool = False,
+        keeps_stock: bool = False,
+        revision: str | None = None,
+    ) -> RegisterEntry:
+        """Adds or redefines a type. A stock that differs from what is left counts as a new count.
+
+        `new` refuses a name that is taken. `revision` is that of the type as the person read it.
+        """
         with self.transaction() as builder:
             tool_type = tool_type.model_copy(update={"name": builder.type_name(tool_type.name)})
-            entries = builder.redefining(builder.types.get(tool_type.name), tool_type)
+            if old := builder.types.get(tool_type.name):
+                if new:
+                    raise ToolwearError(f"The tool type {old.name} already exists. Edit it instead.")
+                if revision:
+                    check_revision(builder, old, revision, with_stock=not keeps_stock)
+                if keeps_stock:
+                    tool_type = tool_type.model_copy(update={"stock": old.stock})
+            entries = builder.redefining(old, tool_type)
             return types.record_types(builder.connection, entries or builder.redefining(None, tool_type)[:1])[
                 0
             ]
@@ -221,43 +239,32 @@ class Register:
     def undo(self, entry_id: int) -> RegisterEntry:
         """The register becomes what it would have been without that entry."""
         with self.transaction() as builder:
-            connection = builder.connection
-            found = store.read_entries(connection, [entry_id]) if is_possible_id(entry_id) else []
-            if not found:
-                raise ToolwearError(f"The register has no entry {entry_id}.")
-            entry = found[0]
-            if entry.undone_at:
-                raise ToolwearError(f"{entry.undone_by} has undone entry {entry_id} already.")
-            if entry.kind == "discover":
-                raise ToolwearError(
-                    "This entry cannot be undone, because the tool was seen cutting. "
-                    "Enter the tool's details, or mount another in its place."
-                )
-            undone = [entry, *(e for e in store.read_entries(connection, entry.imported) if not e.undone_at)]
-            for each in undone:
-                store.mark_undone(connection, each, self.author, builder.now)
-            if entry.kind in NAME_KINDS:
-                names.undo(connection, entry)
-            else:
-                log.take_effect(connection, undone)
-            types.undo_types(connection, store.read_entries(connection, [each.id for each in undone]))
-            _learn_again(builder, entry)
-            return replace(entry, undone_at=builder.now, undone_by=self.author)
+            return undoing.undo(builder, entry_id)
+
+    def redo(self, entry_id: int) -> RegisterEntry:
+        """Takes back the undoing of that entry."""
+        with self.transaction() as builder:
+            return undoing.redo(builder, entry_id)
 
 
 def _record(builder: EntryBuilder, entry: RegisterEntry, *, pair: bool = True) -> RegisterEntry:
     outcome = ", ".join(identity.outcomes_of(builder.connection, entry))
     (added,) = log.record(builder.connection, [replace(entry, outcome=outcome)], pair=pair)
     if entry.reopens:
-        _learn_again(builder, entry)
+        undoing.learn_again(builder.connection, [entry])
     return store.read_entries(builder.connection, [added.id])[0]
 
 
-def _learn_again(builder: EntryBuilder, entry: RegisterEntry) -> None:
-    """A life that goes on after all is one fewer for its type to learn from."""
-    ids = {entry.life_id if entry.kind in CHANGE_KINDS else None, entry.resumes}
-    for life in store.read_lives(builder.connection, [n for n in ids if n]).values():
-        reassess_type(builder.connection, life.tool_type or "")
+def _check_it_has_an_effect(builder: EntryBuilder, life: ToolLife, kind: OverrideKind) -> None:
+    connection, key, tool = builder.connection, str(life.id), f"{label_of(life.pocket)} of {life.machine}"
+    if kind == "release" and key not in read_overrides(connection):
+        raise ToolwearError(f"The change of {tool} is not pinned, postponed or dismissed.")
+    if kind == "dismiss" and key in broken_tools(connection):
+        raise ToolwearError(
+            f"{tool} may be broken, so it stays on the list. Change it, or mark its alert false."
+        )
+    if kind == "dismiss" and (view := read_tool(connection, builder.now, life.id)) and view.condition.is_worn:
+        raise ToolwearError(f"{tool} is worn, so it stays on the list. Change it, or enter a measurement.")
 
 
 def _suspected(builder: EntryBuilder, life_id: int) -> tuple[ToolLife, datetime]:

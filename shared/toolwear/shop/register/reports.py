@@ -1,13 +1,16 @@
 """Tools and planned changes, in words and as flat rows for CSV and JSON."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime, tzinfo
+from typing import Any
 
 import msgspec
 
+from toolwear.core.alerts import AlertAnswer, AnswerAction
 from toolwear.core.names import SCOPE_IN_WORDS, Naming
-from toolwear.core.register import NAME_KINDS, EntryKind, RegisterEntry, label_of
+from toolwear.core.register import NAME_KINDS, EntryKind, RegisterEntry, Undoing, label_of
 from toolwear.life.condition import ToolCondition
+from toolwear.plant.tools import ToolType
 from toolwear.store.overview import Plan, ToolView
 
 TOOL_COLUMNS = (
@@ -97,20 +100,62 @@ _KIND_IN_WORDS: dict[EntryKind, str] = {
     "reject": "confirmed as not changed",
     "pin": "pinned",
     "postpone": "postponed",
-    "dismiss": "dismissed from the list",
+    "dismiss": "dismissed from the list until it is worn",
     "release": "released",
     "type": "type defined",
     "stock": "stock counted",
     "queue": "job queue loaded",
     "import": "imported",
+    "redo": "redone",
     "rename": "renamed",
     "retire": "retired",
     "reinstate": "reinstated",
 }
 
 
-def entry_in_words(entry: RegisterEntry, zone: tzinfo) -> str:
-    subject = " ".join(filter(None, (entry.machine, label_of(entry.pocket), _KIND_IN_WORDS[entry.kind])))
+_SETTINGS_IN_WORDS = {  # what it is called, its unit, and what a blank means
+    "nominal_life_min": ("nominal life", " min", "not set"),
+    "wear_limit_um": ("wear limit", " um", "the model's"),
+    "cost": ("cost of one life", "", "not set"),
+    "change_min": ("time to change it", " min", ""),
+    "fresh_below_um": ("fresh below", " um", "a third of the limit"),
+    "worn_from_um": ("worn from", " um", "the limit"),
+    "pockets": ("pockets", "", "none"),
+    "machines": ("on machines", "", "all"),
+}
+_ANSWER_IN_WORDS: dict[AnswerAction, str] = {
+    "acknowledge": "acknowledged",
+    "shelve": "shelved",
+    "false": "marked false",
+    "reopen": "reopened",
+    "note": "given a note",
+}
+
+
+def answer_in_words(answer: AlertAnswer, zone: tzinfo) -> str:
+    until = f" until {_when(answer.until, zone)}" if answer.until else ""
+    return f"{_ANSWER_IN_WORDS[answer.action]}{until}{f': {answer.note}' if answer.note else ''}"
+
+
+def settings_in_words(definition: Mapping[str, Any]) -> dict[str, str]:
+    """All settings of a tool type, by what they are called."""
+    words = {}
+    for name, (label, unit, blank) in _SETTINGS_IN_WORDS.items():
+        value = definition.get(name, ToolType.model_fields[name].default)
+        words[label] = (
+            f"{value:.12g}{unit}" if isinstance(value, int | float) else ", ".join(value or ()) or blank
+        )
+    basis = "cutting time alone" if definition.get("counted_only") else "signals and cutting time"
+    return words | {"remaining life based on": basis}
+
+
+def entry_in_words(entry: RegisterEntry, zone: tzinfo, earlier: RegisterEntry | None = None) -> str:
+    """`earlier` has the values that the entry replaced."""
+    if entry.kind == "redo":
+        undoing = msgspec.convert(entry.definition, Undoing)
+        when = _when(undoing.time, zone)
+        return f"entry {undoing.entry_id} redone, which {undoing.author} had undone on {when}"
+    subject = " ".join(filter(None, (entry.machine, label_of(entry.pocket), _deed(entry, earlier))))
     naming = msgspec.convert(entry.definition, Naming) if entry.kind in NAME_KINDS else None
     if naming:
         subject = f"{SCOPE_IN_WORDS[naming.scope]} {naming.name} {_KIND_IN_WORDS[entry.kind]}"
@@ -129,9 +174,40 @@ def entry_in_words(entry: RegisterEntry, zone: tzinfo) -> str:
         entry.wear_class,
         entry.note,
         entry.outcome,
+        *_replaced_values(entry, earlier),
         entry.same_as and f"the same change as entry {entry.same_as}",
-        entry.undone_by and f"UNDONE by {entry.undone_by}",
+        entry.undone_at and f"UNDONE by {entry.undone_by} on {_when(entry.undone_at, zone)}",
     )
     return ", ".join(
         (f"{subject} on {entry.time.astimezone(zone):%d %b %H:%M}", *(str(d) for d in details if d))
     )
+
+
+def _deed(entry: RegisterEntry, earlier: RegisterEntry | None) -> str:
+    if entry.kind == "queue" and not (entry.definition or {}).get("jobs"):
+        return "job queue emptied"
+    if entry.kind == "stock" and entry.stock is None:
+        return "stock set to not tracked"
+    if entry.kind == "type" and earlier:
+        return "type edited" if _replaced_values(entry, earlier) else "type saved unchanged"
+    return _KIND_IN_WORDS[entry.kind]
+
+
+def _replaced_values(entry: RegisterEntry, earlier: RegisterEntry | None) -> list[str]:
+    if entry.kind == "type":
+        old, new = (settings_in_words((one and one.definition) or {}) for one in (earlier, entry))
+        differing = [label for label in new if new[label] != old[label]]
+        return [f"{label} {new[label]}" + (f" (was {old[label]})" if earlier else "") for label in differing]
+    if earlier is None:
+        return []
+    if entry.kind == "stock":
+        return [] if earlier.stock is None else [f"the count before was {earlier.stock}"]
+    return [
+        f"its {words} was {getattr(earlier, name)}"
+        for name, words in (("tool", "name"), ("tool_type", "type"), ("sister_group", "sister group"))
+        if getattr(earlier, name) and getattr(entry, name) not in (None, getattr(earlier, name))
+    ]
+
+
+def _when(time: datetime, zone: tzinfo) -> str:
+    return f"{time.astimezone(zone):%d %b %H:%M}"

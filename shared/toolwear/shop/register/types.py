@@ -73,10 +73,14 @@ def stated_by_file(connection: Connection) -> dict[str, object]:
 
 
 def record_types(connection: Connection, entries: Collection[RegisterEntry]) -> list[RegisterEntry]:
-    if not entries:
+    return apply_types(connection, [store.add_entry(connection, entry) for entry in entries])
+
+
+def apply_types(connection: Connection, added: Sequence[RegisterEntry]) -> list[RegisterEntry]:
+    """For entries that have just been added or redone."""
+    if not added:
         return []
     before = claims.types_in_service(connection)
-    added = [store.add_entry(connection, entry) for entry in entries]
     for name in {entry.tool_type for entry in added if entry.tool_type}:
         rebuild_type(connection, name)
     doubles = claims.double_claims(claims.types_in_service(connection)) - claims.double_claims(before)
