@@ -235,7 +235,7 @@ class _AgentSession:
             return documents.parse(bytes(content))  # an agent's errors are XML too, with any status
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             remedy = "Check `url`, the firewall, and that the agent runs."
-            problem = certificate_problem(error) or f"cannot be reached: {error}. {remedy}"
+            problem = certificate_problem(error) or f"cannot be reached: {str(error).rstrip('.')}. {remedy}"
             raise ToolwearError(f"The MTConnect agent at {self._url} {problem}") from error
         except DocumentError as error:
             raise ToolwearError(
