@@ -22,6 +22,7 @@ from toolwear.messages.records import Window
 from toolwear.store import overview
 from toolwear.store.database import Database
 from toolwear.store.schema import Time, metadata
+from toolwear.store.urgency import Urgency
 
 POCKETS = [str(number) for number in range(1, 31)]
 SEGMENTS_A_LIFE = 4
@@ -102,7 +103,7 @@ def measure(shop, feeds):
     timed(f"cycle, {len(feeds)} new segments of 60 windows", lambda: planner.cycle(now), send_segments)
     timed("cycle with a new plan", lambda: planner.cycle(now, replan=True))
     timed("enter a change and undo it", lambda: shop.register.undo(shop.register.change("mill", "2").id))
-    timed("read the fleet board", lambda: shop.read(overview.most_urgent_tools, now))
+    timed("read the fleet board", lambda: shop.read(lambda c: Urgency(c, now, 0.85).leading_lives()))
     timed("read one machine's tools", lambda: shop.read(overview.list_tools, now, "mill"))
     timed("read the change list", lambda: shop.read(overview.read_plan, now))
     counts = (

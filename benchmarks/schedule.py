@@ -67,8 +67,8 @@ def with_noise(machines: list[MachineToPlan], seed: int) -> list[MachineToPlan]:
 
 
 def moved(before: Schedule, after: Schedule) -> float:
-    starts = {change.tool: change.start for change in after.entries}
-    return float(np.mean([starts.get(change.tool) != change.start for change in before.entries]))
+    starts = {change.key: change.start for change in after.entries}
+    return float(np.mean([starts.get(change.key) != change.start for change in before.entries]))
 
 
 def main() -> None:
@@ -93,7 +93,7 @@ def main() -> None:
         began = time.process_time()
         first = plan(plant, exact, NOW, stock=stock)
         between = time.process_time()
-        second = plan(plant, noisy, soon, stock=stock, previous={e.tool: e.start for e in first.entries})
+        second = plan(plant, noisy, soon, stock=stock, previous={e.key: e.start for e in first.entries})
         ended = time.process_time()
         afresh = plan(plant, noisy, soon, stock=stock)
         stops = len({(change.machine, change.start) for change in first.entries})

@@ -18,14 +18,13 @@ from toolwear.shop.register.actions import Register
 from toolwear.shop.register.types import adopt_plant_types
 from toolwear.simulation.machine import simulated_fleet
 from toolwear.simulation.stream import Sampling, machine_messages
-from toolwear.store.alerts import broken_tools
-from toolwear.store.counts import tools_at_risk
 from toolwear.store.overview import list_tools, read_plan, savings
 from toolwear.store.partitions import Progress
 from toolwear.store.tool_states import read_curve
+from toolwear.store.urgency import UNCERTAIN_FLAGS, Urgency
 from toolwear_services.cli.demo import BUNDLES
 from toolwear_services.cli.embedded import make_processor, open_database
-from toolwear_services.console.states import STATE_NAMES, UNCERTAIN_FLAGS, tool_state
+from toolwear_services.console.states import STATE_NAMES
 from toolwear_services.planner.service import Planner
 
 QUOTED, ODD, SOUND, SILENT, NEVER = (
@@ -229,14 +228,16 @@ def altered(shop):
         *(f"UPDATE conditions SET flags = '[\"{flag}\"]'" for flag in (*sorted(UNCERTAIN_FLAGS), "gap")),
     ],
 )
-def test_a_tool_has_the_state_that_the_console_gives_it(shop, altered, change):
+def test_tools_have_the_states_and_the_order_that_the_console_gives_them(shop, altered, change):
     changed, now = altered(change), datetime.now(UTC)
-    broken, share = broken_tools(changed.connection), shop.plant.alerts.nearing_share
-    at_risk = tools_at_risk(changed.connection)
+    urgency = Urgency(changed.connection, now, shop.plant.alerts.nearing_share)
     for machine in (QUOTED, SOUND, SILENT, SIMULATED.name):
-        tools = list_tools(changed.connection, now, machine)
-        expected = {tool.label: STATE_NAMES[tool_state(tool, now, broken, share, at_risk)] for tool in tools}
-        assert pairs(show(changed, "tool", "The machine's tools", [machine]), "Tool", "State") == expected
+        labels = {tool.life.id: tool.label for tool in list_tools(changed.connection, now, machine)}
+        expected = [
+            (labels[life_id], STATE_NAMES[state]) for life_id, state in urgency.states(labels).items()
+        ]
+        shown = show(changed, "tool", "The machine's tools", [machine])
+        assert [(row["Tool"], row["State"]) for row in shown] == expected
 
 
 def test_a_night_is_at_risk_when_the_schedule_says_so(altered):
@@ -293,11 +294,21 @@ def test_the_schedule_and_the_savings_are_the_planners(shop):
     assert sum(row["Gained"] for row in show(shop, "schedule", "Cutting time gained over the counter")) == 10
 
 
-def test_a_change_left_out_for_lack_of_stock_makes_its_type_short(shop, altered):
-    name = TYPES[0]["name"]
-    emptied = altered("DELETE FROM schedule; DELETE FROM unmet; UPDATE stock SET needed = 0, in_stock = 1")
-    assert pairs(show(emptied, "schedule", "Stock"), "Type", "State")[name] == "OK"
-    assert pairs(show(altered(LEFT_OUT_FOR_STOCK), "schedule", "Stock"), "Type", "State")[name] == "Short"
+def test_later_changes_are_listed_and_picked_but_make_no_second_tool(shop, altered):
+    before = show(shop, "schedule", "Changes")
+    changed = altered(
+        "CREATE TEMP TABLE later AS SELECT * FROM schedule;"
+        " UPDATE later SET position = position + 1000, earlier_changes = earlier_changes + 1000,"
+        " lacks = 'stock'; INSERT INTO schedule SELECT * FROM later; UPDATE stock SET in_stock = needed - 1"
+    )
+    later = show(changed, "schedule", "Changes")[len(before) :]
+    assert [row["Lacks"] for row in later] == ["stock"] * len(before)
+    assert {row["State"] for row in later} <= {"Due", "Stale"}
+    assert sum(row["Tools"] for row in show(changed, "schedule", "Pick list by shift")) == 2 * len(later)
+    assert {row["State"] for row in show(changed, "schedule", "Stock")} == {"Short"}
+    for machine in {row["Machine"] for row in later}:
+        tools = [row["Tool"] for row in show(changed, "tool", "The machine's tools", [machine])]
+        assert len(tools) == len(set(tools))
 
 
 def test_the_pipeline_shows_what_was_lost(shop):

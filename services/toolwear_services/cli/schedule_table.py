@@ -6,7 +6,7 @@ from rich.console import Console
 
 from toolwear.plant.file import Plant
 from toolwear.store.database import Database
-from toolwear.store.overview import Plan, ToolView, list_tools, read_plan, suspected_changes
+from toolwear.store.overview import ChangeView, Plan, ToolView, list_tools, read_plan, suspected_changes
 from toolwear_services.cli.terminal import clock, plain_console, table, wear, with_interval
 
 _TOOL_HEADINGS = ("Tool", "Wear um (90%)", "Remaining\nlife, min")
@@ -33,6 +33,8 @@ def print_schedule(
             f"{plant.name}: change list of {plan.made_at.astimezone(zone):%a %d %b %H:%M} ({zone})",
             style="bold",
         )
+        if plan.until:
+            console.print(f"It reaches until {clock(plan.until, zone)}.")
         _print_changes(console, plan, now, zone)
     for view in suspected:
         when = clock(view.condition.suspected_change_at, zone)
@@ -64,6 +66,13 @@ def _tool_cells(view: ToolView) -> list[str]:
     ]
 
 
+def _change_cells(change: ChangeView) -> list[str]:
+    entry, (place, *condition) = change.entry, _tool_cells(change.tool)
+    if entry.earlier_changes:
+        condition = ["not fitted yet", f"change {entry.earlier_changes + 1}"]
+    return [f"{place}\nNO {entry.lacks.upper()}" if entry.lacks else place, *condition, entry.reason]
+
+
 def _change_by(time: datetime | None, now: datetime, zone: tzinfo) -> str:
     return "now" if time and time <= now else clock(time, zone, "\n")
 
@@ -74,12 +83,11 @@ def _note(view: ToolView) -> str:
 
 def _print_changes(console: Console, plan: Plan, now: datetime, zone: tzinfo) -> None:
     if plan.changes:
-        rows = [
-            [_change_by(c.entry.start, now, zone), *_tool_cells(c.tool), c.entry.reason] for c in plan.changes
-        ]
+        rows = [[_change_by(c.entry.start, now, zone), *_change_cells(c)] for c in plan.changes]
         console.print(table(["Change by", *_TOOL_HEADINGS, "Why"], rows, _SHORT_COLUMNS))
     else:
-        console.print("No tool is due for a change.")
+        at_risk = any(problem.tool for problem in plan.unmet)
+        console.print("No change is scheduled." if at_risk else "No tool is due for a change.")
     for assumption in sorted({change.tool.forecast.assumption for change in plan.changes} - {""}):
         console.print(f"These are the expected times {assumption}.")
     if any(change.tool.stale for change in plan.changes):

@@ -5,6 +5,7 @@ from fastapi import APIRouter, Response
 from toolwear.files.tables import write_table
 from toolwear.shop.register import exchange, reports
 from toolwear.store.overview import read_plan
+from toolwear_services.console.reads import Hours, due_by
 from toolwear_services.console.request_context import CurrentContext
 
 MAX_UPLOAD_BYTES = 4 * 2**20
@@ -18,11 +19,12 @@ downloads = APIRouter(default_response_class=Csv)
 
 
 @downloads.get("/schedule.csv")
-def schedule_csv(context: CurrentContext, machine: str = "") -> Csv:
+def schedule_csv(context: CurrentContext, machine: str = "", hours: Hours = 0) -> Csv:
     """The change list, with the columns of `toolwear schedule --csv` and `simulated`."""
     wanted = context.machine_filter(machine)
     with context.read() as connection:
-        rows = reports.change_rows(read_plan(connection, context.now, wanted), context.plant.timezone)
+        plan = read_plan(connection, context.now, wanted, due_by(context, hours))
+    rows = reports.change_rows(plan, context.plant.timezone)
     marked = (row | {"simulated": row["machine"] in context.simulated} for row in rows)
     return _attachment("schedule.csv", write_table((*reports.CHANGE_COLUMNS, "simulated"), marked))
 

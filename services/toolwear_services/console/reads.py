@@ -15,15 +15,15 @@ from toolwear.scheduling import records as scheduling
 from toolwear.shop.register.queue import current_queue
 from toolwear.store import alerts as alert_store
 from toolwear.store import overview
-from toolwear.store.counts import ToolCounts, count_tools, tools_at_risk
 from toolwear.store.database import Connection
 from toolwear.store.overview import StockLine, ToolView
 from toolwear.store.plans import read_overrides
 from toolwear.store.register import find_lives, list_entries, read_types
 from toolwear.store.stream import MachineStatus
 from toolwear.store.tool_states import read_curve
+from toolwear.store.urgency import STATES, State, ToolCounts, Urgency
 from toolwear_services.console.request_context import CurrentContext, RequestContext
-from toolwear_services.console.states import UNCERTAIN_FLAGS, URGENCY, State, machine_state, tool_state
+from toolwear_services.console.states import machine_state
 
 Id = Annotated[int, Path(ge=1, lt=2**63)]
 MOST_ROWS = 5000
@@ -64,18 +64,19 @@ class ToolDetail(msgspec.Struct, frozen=True):
 
 class ChangeReply(msgspec.Struct, frozen=True):
     entry: scheduling.ScheduledChange
-    tool: ToolReply
+    tool: ToolReply  # the one that is in the pocket now, also for a later change
 
 
 class Pick(StockLine, frozen=True):
     """What the crib must bring of one type."""
 
     first_at: datetime
-    machines: dict[str, list[str]]  # the tools' labels
+    machines: dict[str, list[str]]  # the tools' labels, one for each change
 
 
 class ScheduleReply(msgspec.Struct, frozen=True):
     made_at: datetime | None
+    until: datetime | None  # the horizon's end: nothing is planned beyond it, whatever `hours` asks for
     stale: bool
     total: int  # of changes, before `skip` and `limit`
     changes: list[ChangeReply]
@@ -83,6 +84,7 @@ class ScheduleReply(msgspec.Struct, frozen=True):
 
 
 class PickList(msgspec.Struct, frozen=True):
+    until: datetime | None  # as in the change list
     stale: bool
     picks: list[Pick]
     unmet: list[scheduling.Unmet]
@@ -93,16 +95,18 @@ class NightReply(scheduling.Night, frozen=True, kw_only=True):
 
     stale: bool
     simulated: bool
-    changes_before: list[str]  # the labels of the tools that the schedule changes first
+    changes_before: list[str]  # the tool's label for each change that `probability` counts on
+    changes_lacking: list[str]  # the same for those that it leaves out, for lack of stock or technicians
 
 
 def fleet(context: CurrentContext) -> list[MachineReply]:
     """Every machine with its most urgent tool, the most urgent first."""
     with context.read() as connection:
-        counts_by_machine = count_tools(
-            connection, context.now, UNCERTAIN_FLAGS, context.plant.alerts.nearing_share
+        urgency = _urgency(context, connection)
+        counts_by_machine, views = (
+            urgency.counts(),
+            overview.read_tools(connection, context.now, urgency.leading_lives()),
         )
-        views = overview.most_urgent_tools(connection, context.now).values()
         urgent = {tool.life.machine: tool for tool in _tools(context, connection, views)}
     machines = []
     for name, status in context.statuses.items():
@@ -115,7 +119,8 @@ def fleet(context: CurrentContext) -> list[MachineReply]:
         machines.append(
             MachineReply(name, state, stale, name in context.simulated, status, faults, alerts, counts, tool)
         )
-    return sorted(machines, key=lambda m: (URGENCY[m.state], due_at_s(m.most_urgent), m.name))
+    places = {name: place for place, name in enumerate(urgent)}
+    return sorted(machines, key=lambda m: (STATES.index(m.state), places.get(m.name, len(places)), m.name))
 
 
 def tools(context: CurrentContext, machine: str = "") -> list[ToolReply]:
@@ -123,6 +128,12 @@ def tools(context: CurrentContext, machine: str = "") -> list[ToolReply]:
     wanted = context.machine_filter(machine)
     with context.read() as connection:
         return _tools(context, connection, overview.list_tools(connection, context.now, wanted))
+
+
+def tools_by_urgency(context: RequestContext, machine: str) -> list[ToolReply]:
+    with context.read() as connection:
+        views = overview.list_tools(connection, context.now, machine)
+        return list(_by_urgency(context, connection, views).values())
 
 
 def suspected_changes(context: CurrentContext) -> list[ToolReply]:
@@ -143,10 +154,10 @@ def tool_detail(context: CurrentContext, life_id: Id) -> ToolDetail:
     """One life of a tool, ended or not: its wear curve, why it is due, and what was entered about it."""
     found, key = tool(context, life_id), str(life_id)
     with context.read() as connection:
-        changes = overview.planned_changes(connection, context.now, [life_id] if found.change_by else [])
+        changes = overview.changes_of(connection, [life_id] if found.change_by else [])
         return ToolDetail(
             found,
-            changes[0].entry if changes else None,
+            changes[0] if changes else None,
             read_overrides(connection).get(key),
             [
                 problem
@@ -166,50 +177,55 @@ def schedule(
     """The change list, and what the schedule cannot meet. A limit of 0 is the whole list."""
     wanted = context.machine_filter(machine)
     with context.read() as connection:
-        due = overview.list_due(connection, wanted, _until(context, hours))
-        shown = [each.life_id for each in due[skip : skip + limit if limit else None]]
-        listed = overview.planned_changes(connection, context.now, shown)
+        due = overview.list_due(connection, wanted, due_by(context, hours))
+        listed = overview.planned_changes(
+            connection, context.now, due[skip : skip + limit if limit else None]
+        )
         found = _tools(context, connection, (change.tool for change in listed))
         unmet = overview.read_unmet(connection, wanted)
     changes = [ChangeReply(change.entry, its_tool) for change, its_tool in zip(listed, found, strict=True)]
-    return ScheduleReply(
-        context.planner_status.planned_at, context.planner_status.stale, len(due), changes, unmet
-    )
+    status = context.planner_status
+    return ScheduleReply(status.planned_at, status.planned_until, status.stale, len(due), changes, unmet)
 
 
 def pick_list(context: CurrentContext, machine: str = "", hours: Hours = 0) -> PickList:
-    """What the crib must bring for the change list, and the changes left off it for lack of stock."""
+    """What the crib must bring for the change list, and the changes for which no tool is left."""
     wanted = context.machine_filter(machine)
     with context.read() as connection:
-        due = overview.list_due(connection, wanted, _until(context, hours))
+        due = overview.list_due(connection, wanted, due_by(context, hours))
         stock = {name: tool_type.stock for name, tool_type in read_types(connection).items()}
-        unmet = [problem for problem in overview.read_unmet(connection, wanted) if problem.cause == "stock"]
+        short = {str(each.life_id) for each in due if each.lacks == "stock"}
+        unmet = [p for p in overview.read_unmet(connection, wanted) if p.cause == "stock" and p.tool in short]
     needed = Counter(each.tool_type for each in due)
     picks: dict[str, Pick] = {}
     for each in due:
         name = each.tool_type
         pick = picks.setdefault(name, Pick(name, stock.get(name), needed[name], each.start_time, {}))
         pick.machines.setdefault(each.machine, []).append(each.label)
-    return PickList(context.planner_status.stale, list(picks.values()), unmet)
+    status = context.planner_status
+    return PickList(status.planned_until, status.stale, list(picks.values()), unmet)
 
 
 def nights(context: CurrentContext, machine: str = "") -> list[NightReply]:
-    """For each machine's next unattended run, the chance that its tools last. The least likely first."""
+    """For each machine's next unattended run, the chance that its tools last. Those at risk come first."""
     wanted, due = context.machine_filter(machine), defaultdict(list)
     with context.read() as connection:
         planned_nights = overview.read_nights(connection, wanted)
         for each in overview.list_due(connection, wanted):
             due[each.machine].append(each)
-    runs = [
-        NightReply(
-            **msgspec.structs.asdict(night),
-            stale=is_stale(context, night.machine),
-            simulated=night.machine in context.simulated,
-            changes_before=[each.label for each in due[night.machine] if each.start_time < night.start],
+    runs = []
+    for night in planned_nights:
+        before = [each for each in due[night.machine] if each.start_time < night.start]
+        runs.append(
+            NightReply(
+                **msgspec.structs.asdict(night),
+                stale=is_stale(context, night.machine),
+                simulated=night.machine in context.simulated,
+                changes_before=[each.label for each in before if not each.lacks],
+                changes_lacking=[each.label for each in before if each.lacks],
+            )
         )
-        for night in planned_nights
-    ]
-    return sorted(runs, key=lambda run: run.probability or 0.0)
+    return runs
 
 
 def alerts(
@@ -261,21 +277,28 @@ def source_faults_of(status: MachineStatus | None) -> dict[str, str]:
 
 
 def _tools(context: RequestContext, connection: Connection, views: Iterable[ToolView]) -> list[ToolReply]:
-    broken, at_risk = alert_store.broken_tools(connection), tools_at_risk(connection)
-    return [
-        ToolReply(
-            **msgspec.structs.asdict(view),
-            state=tool_state(view, context.now, broken, context.plant.alerts.nearing_share, at_risk),
-            simulated=view.life.machine in context.simulated,
+    listed = list(views)
+    replies = _by_urgency(context, connection, listed)
+    return [replies[view.life.id] for view in listed]
+
+
+def _by_urgency(
+    context: RequestContext, connection: Connection, views: Iterable[ToolView]
+) -> dict[int, ToolReply]:
+    by_life = {view.life.id: view for view in views}
+    return {
+        life_id: ToolReply(
+            **msgspec.structs.asdict(by_life[life_id]),
+            state=state,
+            simulated=by_life[life_id].life.machine in context.simulated,
         )
-        for view in views
-    ]
+        for life_id, state in _urgency(context, connection).states(by_life).items()
+    }
 
 
-def due_at_s(tool: ToolReply | None) -> float:
-    time = (tool.change_by or tool.forecast.limit_at) if tool else None
-    return time.timestamp() if time else float("inf")
+def _urgency(context: RequestContext, connection: Connection) -> Urgency:
+    return Urgency(connection, context.now, context.plant.alerts.nearing_share)
 
 
-def _until(context: RequestContext, hours: float) -> datetime | None:
+def due_by(context: RequestContext, hours: float) -> datetime | None:
     return context.now + timedelta(hours=hours) if hours else None

@@ -51,7 +51,7 @@ def schedule() -> Dashboard:
             "Changes",
             "In order of time. Changes on one machine with the same start are made in one stop.",
             f"""SELECT state AS "State", shift AS "Shift", start_time AS "Start", machine AS "Machine",
-                label AS "Tool", tool_type AS "Type", change_min AS "Change time",
+                label AS "Tool", tool_type AS "Type", lacks AS "Lacks", change_min AS "Change time",
                 late_probability AS "Risk of a late change", reason AS "Why", machine_key, pocket_key
                 FROM dashboards.changes WHERE {OF_MACHINES} ORDER BY position""",
             {
@@ -89,7 +89,7 @@ def schedule() -> Dashboard:
                 probability AS "As planned", probability_unchanged AS "With no change",
                 weakest AS "Weakest tool", left_out AS "Life unknown"
                 FROM dashboards.nights WHERE {OF_MACHINES}
-                ORDER BY state = 'OK', probability, machine""",
+                ORDER BY coalesce(probability, {SAFE_NIGHT}), machine""",
             {"Start": CLOCK, "As planned": SHARE, "With no change": SHARE},
         ).span(12),
         graph(

@@ -54,7 +54,7 @@ def tool_findings(
     for point in new.curve:
         if segment := segments.get((point.machine, point.pocket, point.time)):
             points.append(RecentPoint(**asdict(point), end_time=segment.end_time, summary=segment.summary))
-    findings = ToolFindings(str(life.id), label_of(life.pocket), life.machine, life.mounted)
+    findings = ToolFindings(str(life.id), label_of(life.pocket), life.machine, life.mounted, new.time)
     for step in _steps(life, condition, points, new):
         findings.add(step, settings)
     return findings

@@ -16,6 +16,7 @@ from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
 from toolwear.scheduling.plan import plan
 from toolwear.scheduling.records import MachineToPlan, ToolToPlan, Unmet
+from toolwear.scheduling.workload import as_typed
 from toolwear.shop.named_plant import as_named_now
 from toolwear.shop.register.questions import name_questions, question_in_words
 from toolwear.shop.register.queue import JobQueue, current_queue
@@ -28,10 +29,12 @@ from toolwear.store.names import read_names
 from toolwear.store.overview import ToolView, list_tools
 from toolwear.store.programs import ProgramUsage
 from toolwear.store.register import REGISTER_LOCK, read_types
+from toolwear.store.stream import latest_events
 from toolwear_services.planner.updating import type_life_of
 
 _WELL_KNOWN_SEGMENTS = 100  # a program with so many is learnt again only now and then
 _RELEARN_AFTER = timedelta(minutes=30)
+_UNDER_WAY = timedelta(minutes=30)  # longer than a pause within a job, or than finishing its part
 
 
 def make_plan(plant: Plant, database: Database, now: datetime) -> None:
@@ -43,17 +46,26 @@ def make_plan(plant: Plant, database: Database, now: datetime) -> None:
         names = read_names(connection)
         plant = as_named_now(plant, names)
         tools = _Tools(connection, types)
-        views: defaultdict[str, list[ToolView]] = defaultdict(list)
+        # A machine with no known tool has a night too.
+        named = [machine.name for machine in plant.machines] or latest_events(connection)
+        views: defaultdict[str, list[ToolView]] = defaultdict(list, {name: [] for name in sorted(named)})
         for view in list_tools(connection, now):
             views[view.life.machine].append(view)
+        queued = {(m.casefold(), as_typed(program)): time for (m, program), time in queue.since.items()}
         machines = []
         for name, mounted in views.items():
             known = programs[name]
             running = known[-1].program if known else ""
-            since = queue.since.get((name, running))
+            since = queued.get((name.casefold(), as_typed(running)))
             done = store.parts_made(connection, name, running, since) if since else 0
             cycles = {one.program: one.minutes_per_part for one in known if one.minutes_per_part}
-            machines.append(MachineToPlan(name, tools.to_plan(mounted, known), running, done, cycles))
+            cutting = bool(known) and now - known[-1].last_cut < _UNDER_WAY
+            cut_since_queue = since is not None and cutting and known[-1].last_cut - since > _UNDER_WAY
+            machines.append(
+                MachineToPlan(
+                    name, tools.to_plan(mounted, known), running, done, cycles, cutting, cut_since_queue
+                )
+            )
         overrides, previous = plans.read_overrides(connection), plans.planned_starts(connection)
     retired = names.retired("tool_type")
     stock = {name: tool_type.stock for name, tool_type in types.items() if name not in retired}

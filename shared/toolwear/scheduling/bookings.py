@@ -1,7 +1,7 @@
 """Changes that are placed before the solver runs: those of broken, worn and pinned tools."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -18,12 +18,11 @@ class Booking:
     tool: ToolToPlan
     span: Span
     override: Override | None
-    in_stock: bool
     has_technician: bool
 
 
 class SlotBookings:
-    """The technicians' minutes, the stock and the stops, as bookings take them."""
+    """The technicians' minutes and the stops, as changes take them."""
 
     def __init__(
         self,
@@ -31,12 +30,10 @@ class SlotBookings:
         slots: Sequence[Span],
         now: datetime,
         settings: ScheduleSettings,
-        stock: Mapping[str, int],
     ) -> None:
         self.slots = slots
         self.free_min = np.array([Span(max(s.start, now), s.end).length_min * s.technicians for s in slots])
-        self.stock = dict(stock)
-        self.stops: set[tuple[str, int]] = set()
+        self.stops: dict[tuple[str, int], Span] = {}  # by machine and slot
         self._calendar, self._now, self._settings = calendar, now, settings
 
     def allow_for_work_begun(
@@ -54,6 +51,15 @@ class SlotBookings:
     def slot_from(self, time: datetime) -> int:
         """The slot that holds `time`, else the next; past the last one beyond the horizon."""
         return next((index for index, slot in enumerate(self.slots) if slot.end > time), len(self.slots))
+
+    def span_of(self, machine: str, index: int) -> Span:
+        """A machine's stop begins with its slot, unless it is there for a pin."""
+        return self.stops.get((machine, index), self.slots[index])
+
+    def take(self, machine: str, tool: ToolToPlan, index: int, span: Span) -> Span:
+        self.free_min[index] = max(0, self.free_min[index] - self._work_min(machine, tool, index))
+        self.stops[machine, index] = min(span, self.stops.get((machine, index), span))
+        return span
 
     def first_allowed(self, override: Override | None) -> int:
         """A slot that has begun by the time of a postponement is too early, until that time has come."""
@@ -88,35 +94,32 @@ class SlotBookings:
         return [self._book(group, tool, overrides.get(tool.key)) for _, group, tool in waiting]
 
     def _book(self, group: SisterGroup, tool: ToolToPlan, override: Override | None) -> Booking:
-        in_stock = self.stock.get(tool.tool_type, 1) > 0
-        if in_stock and tool.tool_type in self.stock:
-            self.stock[tool.tool_type] -= 1
         machine = group.machine.name
         wanted = max(self._now, override.time) if override and override.time else self._now
-        if override and override.action == "pin":
+        pinned_to = override.time if override and override.action == "pin" else None
+        if pinned_to:
             index = self.slot_from(wanted)
-            if wanted > self._now and (index == len(self.slots) or self.slots[index].start > wanted):
-                span = self._outside_slots(wanted)
-                return Booking(group, tool, span, override, in_stock, span.technicians > 0)
-            choices = range(index, len(self.slots))[:1]
+            outside = wanted > self._now and (index == len(self.slots) or self.slots[index].start > wanted)
+            choices = range(0) if outside else range(index, len(self.slots))[:1]
         else:
             choices = range(self.first_allowed(override), len(self.slots))
-        for index in choices:
-            at_once = index == 0 and not self.stops  # even if it runs a little over the slot's end
-            if at_once or self.free_min[index] >= self._work_min(machine, tool, index):
-                return Booking(group, tool, self._take(machine, tool, index), override, in_stock, True)
         if not choices:
             span = self._outside_slots(wanted)
-            return Booking(group, tool, span, override, in_stock, span.technicians > 0)
-        return Booking(group, tool, self._take(machine, tool, choices[-1]), override, in_stock, False)
+            return Booking(group, tool, span, override, span.technicians > 0)
+        with_room = (
+            index
+            for index in choices
+            # The first change is made at once, even if it runs a little over the slot's end.
+            if (index == 0 and not self.stops) or self.free_min[index] >= self._work_min(machine, tool, index)
+        )
+        free = next(with_room, None)
+        index = choices[-1] if free is None else free
+        slot = self.slots[index]
+        span = replace(slot, start=max(slot.start, pinned_to)) if pinned_to else slot
+        return Booking(group, tool, self.take(machine, tool, index, span), override, free is not None)
 
     def _work_min(self, machine: str, tool: ToolToPlan, index: int) -> float:
         return tool.change_min + (0 if (machine, index) in self.stops else self._settings.stop_min)
-
-    def _take(self, machine: str, tool: ToolToPlan, index: int) -> Span:
-        self.free_min[index] = max(0, self.free_min[index] - self._work_min(machine, tool, index))
-        self.stops.add((machine, index))
-        return self.slots[index]
 
     def _outside_slots(self, time: datetime) -> Span:
         end = time + timedelta(minutes=self._settings.slot_min)

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Literal
 
-import numpy as np
-
 from toolwear.plant.file import Plant
 from toolwear.scheduling.bookings import Booking, SlotBookings
 from toolwear.scheduling.calendar import Span
@@ -19,10 +17,11 @@ from toolwear.scheduling.needs import (
     stop_cost_of,
 )
 from toolwear.scheduling.nights import SAFE_NIGHT
-from toolwear.scheduling.problem import LATER, Indices
+from toolwear.scheduling.problem import LATER
 from toolwear.scheduling.records import (
     ChangeCause,
     Job,
+    Lack,
     MachineToPlan,
     Night,
     Override,
@@ -30,6 +29,7 @@ from toolwear.scheduling.records import (
     ToolToPlan,
     Unmet,
 )
+from toolwear.scheduling.rounds import Choice
 from toolwear.scheduling.workload import Workload
 
 REPORTED_RISK = 0.25
@@ -48,39 +48,44 @@ class Explainer:
         self._plant, self._now, self._slot_bookings = plant, now, slot_bookings
         self._overrides, self._unattended = overrides, unattended
 
-    def changes(
-        self, bookings: Sequence[Booking], needs: Sequence[Need], chosen: Indices
-    ) -> list[ScheduledChange]:
-        slots = self._slot_bookings.slots
-        placed = [(need, int(slot)) for need, slot in zip(needs, chosen, strict=True) if slot != LATER]
-        changes_in_stop = Counter((need.group.machine.name, slots[slot].start) for need, slot in placed)
+    def changes(self, bookings: Sequence[Booking], choices: Sequence[Choice]) -> list[ScheduledChange]:
+        placed = [(c.need, c.slot, c.span) for c in choices if c.span]
+        changes_in_stop = Counter((need.group.machine.name, span.start) for need, _, span in placed)
         changes_in_stop.update((booking.group.machine.name, booking.span.start) for booking in bookings)
-        changes = [self._change(b.group, b.tool, b.span, *self._why_booked(b)) for b in bookings]
-        for need, slot in placed:
-            kind, reason = self._why_chosen(
-                need, slot, changes_in_stop[need.group.machine.name, slots[slot].start] > 1
+        changes = [
+            self._change(
+                b.group, b.tool, b.span, *self._why_booked(b), "" if b.has_technician else "technicians"
             )
-            changes.append(self._change(need.group, need.tools[0], slots[slot], kind, reason))
+            for b in bookings
+        ]
+        for need, slot, span in placed:
+            kind, reason = self._why_chosen(
+                need, slot, changes_in_stop[need.group.machine.name, span.start] > 1
+            )
+            changes.append(self._change(need.group, need.tools[0], span, kind, reason))
             changes += [
                 self._change(
-                    need.group,
-                    tool,
-                    slots[slot],
-                    "sister",
-                    "It will be worn out by then, like its sister tool.",
+                    need.group, tool, span, "sister", "It will be worn out by then, like its sister tool."
                 )
                 for tool in need.tools[1 : need.changed[slot]]
             ]
-        return sorted(changes, key=lambda change: (change.start, change.machine))
+        return changes
+
+    def unmet_stock(self, changes: Sequence[ScheduledChange]) -> Iterator[Unmet]:
+        """For each pocket, its first change for which no tool is left."""
+        short: dict[str, ScheduledChange] = {}
+        for change in changes:
+            if change.lacks == "stock":
+                short.setdefault(change.tool, change)
+        for change in short.values():
+            when = "now" if change.start <= self._now else f"at {self._clock(change.start)}"
+            message = f"No {change.tool_type} is left in stock to replace {change.label} {when}."
+            yield Unmet(change.machine, change.tool, "stock", message)
 
     def unmet_bookings(self, bookings: Sequence[Booking]) -> Iterator[Unmet]:
         for booking in bookings:
             tool, machine = booking.tool, booking.group.machine.name
             when = self._clock(booking.span.start)
-            if not booking.in_stock:
-                yield Unmet(
-                    machine, tool.key, "stock", f"No {tool.tool_type} is in stock to replace {tool.label}."
-                )
             if not booking.has_technician:
                 yield Unmet(
                     machine,
@@ -100,37 +105,27 @@ class Explainer:
                 )
                 yield Unmet(machine, tool.key, "override", message)
 
-    def unmet_needs(self, needs: Sequence[Need], chosen: Indices) -> Iterator[Unmet]:
-        settings = self._plant.schedule
-        taken = Counter(
-            tool.tool_type
-            for n, s in zip(needs, chosen, strict=True)
-            if s != LATER
-            for tool in n.tools[: n.changed[s]]
-        )
-        for need, slot in zip(needs, chosen, strict=True):
+    def unmet_needs(self, choices: Sequence[Choice]) -> Iterator[Unmet]:
+        settings, reported = self._plant.schedule, set()
+        for need, slot, _ in choices:
             risk, tool = float(need.risk[slot]), need.tools[0]
             best = int(need.cost.argmin()) if need.cost.size else LATER
             left_out = slot == LATER != best and need.later_cost > need.cost[best] + stop_cost_of(settings)
             if risk <= REPORTED_RISK or (risk < need.risk[best] + 0.1 and not left_out):
                 continue
             override = self._overrides.get(tool.key)
-            cause: Literal["stock", "technicians", "override"]
+            cause: Literal["technicians", "override"]
             if override and override.action == "dismiss":
                 cause, why = "override", "its change was dismissed"
             elif self._slot_bookings.first_allowed(override) > best:
                 cause, why = "override", "its change was postponed"
-            elif (
-                slot == LATER
-                and self._slot_bookings.stock.get(tool.tool_type, np.inf) <= taken[tool.tool_type]
-            ):
-                cause, why = "stock", f"no {tool.tool_type} is left in stock for it"
             else:
                 cause, why = "technicians", "no stop could be fitted in sooner"
-            message = (
-                f"The chance that {tool.label} passes its wear limit is {_percent(risk)}, because {why}."
-            )
-            yield Unmet(need.group.machine.name, tool.key, cause, message)
+            which = f"a replacement of {tool.label}" if tool.replaces else tool.label
+            message = f"The chance that {which} passes its wear limit is {_percent(risk)}, because {why}."
+            if tool.mounted_key not in reported:
+                reported.add(tool.mounted_key)
+                yield Unmet(need.group.machine.name, tool.mounted_key, cause, message)
 
     def unmet_nights(self, nights: Iterable[Night]) -> Iterator[Unmet]:
         for night in nights:
@@ -164,10 +159,16 @@ class Explainer:
             )
 
     def _change(
-        self, group: SisterGroup, tool: ToolToPlan, span: Span, kind: ChangeCause, reason: str
+        self,
+        group: SisterGroup,
+        tool: ToolToPlan,
+        span: Span,
+        kind: ChangeCause,
+        reason: str,
+        lacks: Lack = "",
     ) -> ScheduledChange:
         settings = self._plant.schedule
-        cutting = group.cutting_min(group.workload.clock.run_min([span.start, span.end]))
+        cutting = group.cutting_by(span.start, span.end)
         own = group.lives[group.members.index(tool)]
         group_life, is_usable = group.lives[-1], tool.condition == "usable"
         cost = change_costs_of(tool, settings).change_cost(
@@ -175,8 +176,9 @@ class Explainer:
         )
         # A worn tool's lateness can no longer be avoided, and a sister's is counted with the first tool.
         counted = is_usable and kind != "sister"
+        basis = "This is the new tool from this pocket's previous change" if tool.replaces else tool.basis
         return ScheduledChange(
-            tool=tool.key,
+            tool=tool.mounted_key,
             label=tool.label,
             tool_type=tool.tool_type,
             machine=group.machine.name,
@@ -184,11 +186,13 @@ class Explainer:
             end=span.end,
             shift=span.name,
             kind=kind,
-            reason=f"{tool.basis.rstrip('.')}. {reason}" if tool.basis else reason,
+            reason=f"{basis.rstrip('.')}. {reason}" if basis else reason,
             change_min=tool.change_min,
             late_probability=float(group_life.late_probability(cutting[1])) if is_usable else 1.0,
             thrown_away_min=float(own.left_min(cutting[0])) if is_usable else 0.0,
             expected_cost=cost_per_life(tool, settings) * float(cost) if counted else 0.0,
+            earlier_changes=tool.earlier_changes,
+            lacks=lacks,
         )
 
     def _why_booked(self, booking: Booking) -> tuple[ChangeCause, str]:
@@ -237,9 +241,7 @@ class Explainer:
         return "due", due
 
     def _risk(self, group: SisterGroup, by: datetime) -> float:
-        return float(
-            group.lives[-1].late_probability(group.cutting_min(group.workload.clock.run_min([by]))[0])
-        )
+        return float(group.lives[-1].late_probability(group.cutting_by(by)[0]))
 
     def _clock(self, time: datetime) -> str:
         days_ahead = (time - self._now).days

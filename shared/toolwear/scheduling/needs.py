@@ -1,7 +1,8 @@
 """Sister groups, and what changing a tool in each slot would cost."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from toolwear.life.remaining import Minutes, RemainingLife, summed_life
 from toolwear.plant.calendar import ScheduleSettings
 from toolwear.scheduling.costs import ChangeCosts
 from toolwear.scheduling.problem import Floats, Indices
-from toolwear.scheduling.records import MachineToPlan, ToolToPlan
+from toolwear.scheduling.records import MachineToPlan, ToolToPlan, key_after
 from toolwear.scheduling.workload import Workload
 
 # More will be known by then, so a change beyond the horizon wastes this much less than now forecast.
@@ -30,6 +31,32 @@ class SisterGroup:
 
     def cutting_min(self, run_min: Minutes) -> Minutes:
         return self.workload.cutting_min(self.shares, run_min)
+
+    def cutting_by(self, *times: datetime) -> Minutes:
+        return self.cutting_min(self.workload.clock.run_min(times))
+
+    def after_change(self, mounted_key: str, time: datetime) -> "SisterGroup":
+        """The group with a new tool in that pocket, which is used last. Lives still count from now."""
+        place = [tool.mounted_key for tool in self.members].index(mounted_key)
+        old, cut_min = self.members[place], float(self.cutting_by(time)[0])
+        new = replace(
+            old,
+            key=key_after(mounted_key, old.earlier_changes + 1),
+            remaining_min=new_life_of(old),
+            condition="usable",
+            basis="",
+            replaces=mounted_key,
+            earlier_changes=old.earlier_changes + 1,
+            fitted_min=cut_min,
+        )
+        members, lives = (*self.members[:place], *self.members[place + 1 :], new), list(self.lives[:place])
+        # The old tool gives what it has cut by then, and no more.
+        given = np.minimum(self.lives[place].quantiles_min, cut_min)
+        given = np.maximum(given, lives[-1].quantiles_min) if lives else given
+        for tool in members[place:]:
+            lives.append(summed_life([np.maximum(given, tool.fitted_min), remaining_life_of(tool)]))
+            given = lives[-1].quantiles_min
+        return replace(self, members=members, lives=tuple(lives))
 
 
 def groups_of(machine: MachineToPlan, workload: Workload) -> list[SisterGroup]:
@@ -81,7 +108,7 @@ class Need:
     group: SisterGroup
     tools: tuple[ToolToPlan, ...]
     group_life: RemainingLife
-    cost: Floats  # by slot
+    cost: Floats  # by slot; infinite up to the group's last planned change
     later_cost: float
     changed: Indices  # by slot: how many of `tools`
     risk: Floats  # of cutting past the limit by the end of each slot, and by the first chance after them
@@ -92,6 +119,7 @@ def need_of(
     free: Sequence[int],
     group_life: RemainingLife,
     run_min: Minutes,
+    first_slot: int,
     settings: ScheduleSettings,
 ) -> Need:
     """`free` are the members that may be changed.
@@ -111,6 +139,7 @@ def need_of(
     # However cheap the tool, one that wears out forces a stop of its own.
     costs += stop_cost_of(settings) * group_life.late_probability(at_change)
     later_costs += stop_cost_of(settings) * group_life.late_probability(after)
+    costs[:first_slot] = np.inf
     worn_out_min = [group.lives[member].high_min for member in free[1:]]
     return Need(
         group=group,

@@ -1,5 +1,5 @@
-"""Column generation: a linear program prices the technicians' time and the stock, and at those prices each
-machine finds its own best stops."""
+"""Column generation: a linear program prices the technicians' time, and at those prices each machine finds
+its own best stops."""
 
 import numpy as np
 
@@ -13,10 +13,10 @@ def promising(problem: SlotProblem, previous: Indices) -> Mask:
     """The [need, slot] pairs of the cheapest mix of machine plans, and those that are nearly as good."""
     import highspy
 
-    machines, slots = problem.stop_cost.shape
+    machines = len(problem.stop_cost)
     mix = highspy.Highs()
     mix.silent()
-    limits = np.concatenate([np.ones(machines), problem.capacity_min, problem.stock])
+    limits = np.concatenate([np.ones(machines), problem.capacity_min])
     mix.addRows(limits.size, np.full(limits.size, -np.inf), limits, 0, [], [], [])
     prices = np.zeros(limits.size)
     plans: list[Indices] = []
@@ -35,9 +35,8 @@ def promising(problem: SlotProblem, previous: Indices) -> Mask:
         mix.addCols(machines, -savings, np.zeros(machines), bound, row.size, starts, row, use[column, row])
         mix.run()
         prices = -np.asarray(mix.getSolution().row_dual)
-        _, minute_prices, stock_prices = np.split(prices, [machines, machines + slots])
+        minute_prices = prices[machines:]
         priced = problem.cost + problem.work_min * minute_prices
-        priced += problem.tools_taken * stock_prices[problem.tool_type, None]
         opening = problem.stop_cost + problem.stop_min * minute_prices
         plan = _best_plans(problem, priced, opening)
 

@@ -21,13 +21,10 @@ class SlotProblem:
     cost: Floats  # [need, slot]; infinite where not allowed
     later_cost: Floats  # [need]
     work_min: Floats  # [need, slot]
-    tools_taken: Floats  # [need, slot]
     machine: Indices  # [need], ascending
-    tool_type: Indices  # [need]
     stop_cost: Floats  # [machine, slot]
     stop_min: Floats  # [machine, slot]
     capacity_min: Floats  # [slot]
-    stock: Floats  # [tool type]; infinite where not counted
 
     def costs_of(self, slots: Indices) -> Floats:
         """By need, without the stops."""
@@ -39,13 +36,12 @@ class SlotProblem:
         return stops
 
     def use(self, slots: Indices) -> Floats:
-        """What each machine's part of a plan takes of the slots' minutes, then of each type's stock."""
+        """What each machine's part of a plan takes of the slots' minutes."""
         need = np.flatnonzero(slots != LATER)
         machine, slot = self.machine[need], slots[need]
-        minutes, tools = self.stop_min * self.stops(slots), np.zeros((len(self.stop_min), self.stock.size))
+        minutes = self.stop_min * self.stops(slots)
         np.add.at(minutes, (machine, slot), self.work_min[need, slot])
-        np.add.at(tools, (machine, self.tool_type[need]), self.tools_taken[need, slot])
-        return np.hstack([minutes, tools])
+        return minutes
 
 
 class IntegerProgram:
@@ -58,13 +54,12 @@ class IntegerProgram:
         need, slot = self._pairs = np.nonzero(allowed)
         stops, stop_of = np.unique(problem.machine[need] * slots + slot, return_inverse=True)
         change, stop = np.arange(need.size), need.size + np.arange(stops.size)
-        first_slot_row, first_stock_row, first_link_row = np.cumsum([needs, slots, problem.stock.size])
+        first_slot_row, first_link_row = needs, needs + slots
         ones = np.ones(need.size)
         blocks = [  # rows, columns, values
             (need, change, ones),
             (first_slot_row + slot, change, problem.work_min[need, slot]),
             (first_slot_row + stops % slots, stop, problem.stop_min.ravel()[stops]),
-            (first_stock_row + problem.tool_type[need], change, problem.tools_taken[need, slot]),
             (first_link_row + change, change, ones),
             (first_link_row + change, stop[stop_of], -ones),
         ]
@@ -73,7 +68,7 @@ class IntegerProgram:
         costs = np.append(
             problem.cost[need, slot] - problem.later_cost[need], problem.stop_cost.ravel()[stops]
         )
-        upper = np.concatenate([np.ones(needs), problem.capacity_min, problem.stock, np.zeros(need.size)])
+        upper = np.concatenate([np.ones(needs), problem.capacity_min, np.zeros(need.size)])
         starts = np.searchsorted(columns[order], np.arange(costs.size))
         self._highs = highspy.Highs()
         self._highs.silent()

@@ -10,11 +10,20 @@ import msgspec
 from toolwear.life.remaining import Minutes
 
 ChangeCause = Literal["broken", "worn", "pinned", "due", "unattended", "grouped", "early", "sister"]
+Lack = Literal["", "stock", "technicians"]
+
+
+def key_after(mounted: str, earlier_changes: int) -> str:
+    """Names the tool that will be in a mounted tool's pocket after so many changes."""
+    return f"{mounted}+{earlier_changes}" if earlier_changes else mounted
 
 
 @dataclass(frozen=True, eq=False)
 class ToolToPlan:
-    """A mounted tool. Lives are cutting minutes, as quantiles at LIFE_LEVELS."""
+    """A mounted tool, or one that the schedule fits in its place.
+
+    Lives are cutting minutes, as quantiles at LIFE_LEVELS.
+    """
 
     key: str  # names this life of the tool; unique in the plant
     label: str  # what people call it at the machine, such as "T12"
@@ -27,6 +36,14 @@ class ToolToPlan:
     sister_group: str = ""
     condition: Literal["usable", "worn", "broken"] = "usable"
     basis: str = ""  # what the life is based on, for the change's reason: "Wear 212 of 300 um"
+    # Only of a tool that the schedule fits:
+    replaces: str = ""  # the key of the tool that is in its pocket now
+    earlier_changes: int = 0  # of that pocket
+    fitted_min: float = 0.0  # what its sister group cuts from now until it goes in
+
+    @property
+    def mounted_key(self) -> str:
+        return self.replaces or self.key
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +55,8 @@ class MachineToPlan:
     program: str = ""  # running now, or last
     parts_done: float = 0  # of that program, since the queue was written
     minutes_per_part: Mapping[str, float] = field(default_factory=dict)  # running minutes, by program
+    cutting: bool = True  # it has cut lately
+    cut_since_queue: bool = False  # for longer than it takes to finish what was under way
 
 
 class Job(msgspec.Struct, frozen=True):
@@ -70,7 +89,7 @@ class Forecast(msgspec.Struct, frozen=True):
 class ScheduledChange(msgspec.Struct, frozen=True):
     """One tool to change between `start` and `end`. A machine's changes with one `start` are one stop."""
 
-    tool: str
+    tool: str  # the key of the tool that is in the pocket now
     label: str
     tool_type: str
     machine: str
@@ -83,6 +102,13 @@ class ScheduledChange(msgspec.Struct, frozen=True):
     late_probability: float  # that it is past its limit by `end`
     thrown_away_min: float  # expected cutting life left at `start`
     expected_cost: float
+    earlier_changes: int = 0  # of its pocket. Above 0, it takes out a tool that the schedule has fitted
+    lacks: Lack = ""  # what must be found before it can be made
+
+    @property
+    def key(self) -> str:
+        """Of the tool that comes out."""
+        return key_after(self.tool, self.earlier_changes)
 
 
 class Unmet(msgspec.Struct, frozen=True):
@@ -100,7 +126,7 @@ class Night(msgspec.Struct, frozen=True):
     machine: str
     start: datetime
     end: datetime
-    probability: float | None  # if the schedule is followed; None where no tool's life is known
+    probability: float | None  # if the changes that lack nothing are made; None where no tool's life is known
     probability_unchanged: float | None  # if no tool is changed
     weakest: str  # the label of the tool most likely to wear out
     unknown: tuple[str, ...] = ()  # labels of the tools that the probabilities leave out
@@ -108,7 +134,8 @@ class Night(msgspec.Struct, frozen=True):
 
 class Schedule(msgspec.Struct, frozen=True):
     made_at: datetime
-    entries: tuple[ScheduledChange, ...]  # by start, then machine
+    until: datetime  # the horizon's end: every change before it is planned
+    entries: tuple[ScheduledChange, ...]  # by start, then stop by stop, the most urgent first
     unmet: tuple[Unmet, ...]
     forecasts: dict[str, Forecast]  # by tool key, for every tool
     nights: tuple[Night, ...]  # for each machine that runs unattended within the horizon

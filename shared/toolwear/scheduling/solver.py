@@ -25,9 +25,7 @@ def solve(problem: SlotProblem, previous: Indices) -> Indices:
 def _filled(problem: SlotProblem, chosen: Indices) -> Indices:
     """Moves single needs to wherever there is room and they cost less, the worst placed first."""
     machines, slots = problem.stop_cost.shape
-    room_min, stock = np.split(
-        np.append(problem.capacity_min, problem.stock) - problem.use(chosen).sum(axis=0), [slots]
-    )
+    room_min = problem.capacity_min - problem.use(chosen).sum(axis=0)
     changes_in_stop = np.zeros((machines, slots))
     np.add.at(changes_in_stop, (problem.machine[chosen != LATER], chosen[chosen != LATER]), 1)
 
@@ -37,7 +35,6 @@ def _filled(problem: SlotProblem, chosen: Indices) -> Indices:
             alone = changes_in_stop[machine, slot] == (sign < 0)
             changes_in_stop[machine, slot] += sign
             room_min[slot] -= sign * (problem.work_min[need, slot] + alone * problem.stop_min[machine, slot])
-            stock[problem.tool_type[need]] -= sign * problem.tools_taken[need, slot]
 
     regret = problem.costs_of(chosen) - problem.cost.min(axis=1)
     for need in np.argsort(-regret, kind="stable")[: np.count_nonzero(regret >= 0)]:
@@ -45,7 +42,6 @@ def _filled(problem: SlotProblem, chosen: Indices) -> Indices:
         machine = problem.machine[need]
         alone = changes_in_stop[machine] == 0
         fits = problem.work_min[need] + alone * problem.stop_min[machine] <= room_min + 1e-6
-        fits &= problem.tools_taken[need] <= stock[problem.tool_type[need]]
         costs = np.where(fits, problem.cost[need] + alone * problem.stop_cost[machine], np.inf)
         chosen[need] = costs.argmin() if costs.min() < problem.later_cost[need] else LATER
         shift(need, 1)

@@ -86,23 +86,42 @@ class Workload:
             return 0.0
         return shares.get(program, 0.0) if program in self._known else max(shares.values(), default=0.0)
 
+    def _against_queue(self, jobs: Sequence[Job], programs: Sequence[str], current: int | None) -> str:
+        """Why the queue says that the running program should not be running, if it does."""
+        machine = self._machine
+        if current is None:
+            early = machine.cut_since_queue and machine.program in programs
+            return "the job queue starts it later" if early else ""
+        left = -machine.parts_done
+        for job, program in zip(jobs[current:], programs[current:], strict=True):
+            if program != machine.program or (job.start and job.start > self.clock.now):
+                return "" if left > 0 else "the job queue has no parts of it left"
+            left += job.parts
+        return ""
+
     def _follow(self, jobs: Sequence[Job]) -> list[_ProgramRun]:
         machine, clock = self._machine, self.clock
-        names = {_as_typed(program): program for program in (*self._known, machine.program)}
+        names = {as_typed(program): program for program in (*self._known, machine.program)}
         programs = [
-            j.program if j.program in self._known else names.get(_as_typed(j.program), j.program)
-            for j in jobs
+            j.program if j.program in self._known else names.get(as_typed(j.program), j.program) for j in jobs
         ]
         begun = [job.start is None or job.start <= clock.now for job in jobs]
         current = next((i for i, p in enumerate(programs) if p == machine.program and begun[i]), None)
+        waits = current is None and machine.program in programs
         # A running job that the queue does not name may be about to end, or the queue may be out of date.
         self._may_continue = current is None and bool(jobs) and begun[0]
+        if machine.cutting and (why := self._against_queue(jobs, programs, current)):
+            self._may_continue = True
+            self.warnings.append(
+                f"{machine.name} is cutting {machine.program}, although {why}. The schedule allows for it "
+                "to go on. Correct the job queue."
+            )
         runs = [_ProgramRun(machine.program, 0.0)]
         for index in range(current or 0, len(jobs)):
             job, program = jobs[index], programs[index]
             start_min = float(clock.run_min([job.start])[0]) if job.start else 0.0
             if start_min > runs[-1].until_min:
-                runs.append(_ProgramRun(machine.program if len(runs) == 1 else None, start_min))
+                runs.append(_ProgramRun(machine.program if len(runs) == 1 and not waits else None, start_min))
             part_min = job.minutes_per_part or machine.minutes_per_part.get(program)
             if program not in self._known:
                 self.warnings.append(
@@ -126,7 +145,7 @@ def _median_low_high_min(life: RemainingLife) -> tuple[float, float, float]:
     return life.median_min, life.low_min, life.high_min
 
 
-def _as_typed(program: str) -> str:
+def as_typed(program: str) -> str:
     """A spreadsheet turns 0012 into 12."""
     return program.casefold().lstrip("0")
 

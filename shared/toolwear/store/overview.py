@@ -1,22 +1,22 @@
 """What screens and commands show of tools and of the plan."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Select, Table, false, func, or_, select, true
+from sqlalchemy import ColumnElement, Connection, Table, false, func, or_, select, true
 
 from toolwear.core.register import ToolLife, label_of
 from toolwear.life.condition import ToolCondition
-from toolwear.scheduling.records import Forecast, Night, ScheduledChange, Unmet
-from toolwear.store.counts import read_planner_status
+from toolwear.scheduling.nights import SAFE_NIGHT
+from toolwear.scheduling.records import Forecast, Lack, Night, ScheduledChange, Unmet
 from toolwear.store.life_tables import conditions
 from toolwear.store.plan_tables import forecasts, nights, plan, schedule, stock, unmet
 from toolwear.store.register import IN_SERVICE
 from toolwear.store.register_tables import lives
 from toolwear.store.rows import among, fetch, matching
-from toolwear.store.stream_tables import machine_status
+from toolwear.store.urgency import is_stale, with_forecast
 
 
 class ToolView(msgspec.Struct, frozen=True):
@@ -33,7 +33,7 @@ class ToolView(msgspec.Struct, frozen=True):
 
 class ChangeView(msgspec.Struct, frozen=True):
     entry: ScheduledChange
-    tool: ToolView
+    tool: ToolView  # the one that is in the pocket now
 
 
 class Due(msgspec.Struct, frozen=True):
@@ -42,6 +42,8 @@ class Due(msgspec.Struct, frozen=True):
     label: str
     tool_type: str
     start_time: datetime
+    earlier_changes: int
+    lacks: Lack
 
 
 class StockLine(msgspec.Struct, frozen=True):
@@ -52,6 +54,7 @@ class StockLine(msgspec.Struct, frozen=True):
 
 class Plan(msgspec.Struct, frozen=True):
     made_at: datetime | None
+    until: datetime | None  # the horizon's end
     expected_cost: float
     changes: list[ChangeView]
     unmet: list[Unmet]
@@ -83,25 +86,26 @@ def read_tool(connection: Connection, now: datetime, life_id: int) -> ToolView |
     return next(iter(_views(connection, now, lives.c.id == life_id)), None)
 
 
+def read_tools(connection: Connection, now: datetime, life_ids: Sequence[int]) -> list[ToolView]:
+    """In that order."""
+    views = {view.life.id: view for view in _views(connection, now, among(lives.c.id, life_ids))}
+    return [views[life_id] for life_id in life_ids if life_id in views]
+
+
 def suspected_changes(connection: Connection, now: datetime) -> list[ToolView]:
     return _views(connection, now, IN_SERVICE, conditions.c.suspected_change_at.is_not(None))
 
 
-def most_urgent_tools(connection: Connection, now: datetime) -> dict[str, ToolView]:
-    urgency = schedule.c.start_time, forecasts.c.limit_at, conditions.c.remaining_min, lives.c.id
-    rank = func.row_number().over(partition_by=lives.c.machine, order_by=[c.nulls_last() for c in urgency])
-    ranked = _joined(select(lives.c.id, rank.label("rank"))).where(IN_SERVICE).subquery()
-    first = lives.c.id.in_(select(ranked.c.id).where(ranked.c.rank == 1))
-    return {view.life.machine: view for view in _views(connection, now, first)}
-
-
-def read_plan(connection: Connection, now: datetime, machine: str | None = None) -> Plan:
-    made = connection.execute(select(plan.c.made_at, plan.c.expected_cost)).first()
-    made_at, expected_cost = made or (None, 0.0)
+def read_plan(
+    connection: Connection, now: datetime, machine: str | None = None, due_by: datetime | None = None
+) -> Plan:
+    made = connection.execute(select(plan.c.made_at, plan.c.until, plan.c.expected_cost)).first()
+    made_at, until, expected_cost = made or (None, None, 0.0)
     return Plan(
         made_at,
+        until,
         expected_cost,
-        planned_changes(connection, now, [due.life_id for due in list_due(connection, machine)]),
+        planned_changes(connection, now, list_due(connection, machine, due_by)),
         read_unmet(connection, machine),
         read_nights(connection, machine),
         fetch(connection, StockLine, select(stock).order_by(stock.c.tool_type)),
@@ -118,12 +122,20 @@ def list_due(connection: Connection, machine: str | None = None, until: datetime
     return [Due(*row) for row in connection.execute(query.order_by(schedule.c.position)).all()]
 
 
-def planned_changes(connection: Connection, now: datetime, life_ids: Collection[int]) -> list[ChangeView]:
-    """Of those lives, in the schedule's order."""
-    views = {str(view.life.id): view for view in _views(connection, now, among(lives.c.id, life_ids))}
+def planned_changes(connection: Connection, now: datetime, due: Sequence[Due]) -> list[ChangeView]:
+    """Those changes in full."""
+    life_ids = list({each.life_id for each in due})
+    views = {view.life.id: view for view in read_tools(connection, now, life_ids)}
+    entries = {(int(e.tool), e.earlier_changes): e for e in changes_of(connection, life_ids)}
+    found = ((entries.get((each.life_id, each.earlier_changes)), views.get(each.life_id)) for each in due)
+    return [ChangeView(entry, view) for entry, view in found if entry and view]
+
+
+def changes_of(connection: Connection, life_ids: Collection[int]) -> list[ScheduledChange]:
+    """Every change in the pockets of those lives, in the schedule's order."""
     rows = select(schedule, *_span(schedule), schedule.c.life_id.cast(unmet.c.tool.type).label("tool"))
     rows = rows.where(among(schedule.c.life_id, life_ids)).order_by(schedule.c.position)
-    return [ChangeView(e, views[e.tool]) for e in fetch(connection, ScheduledChange, rows) if e.tool in views]
+    return fetch(connection, ScheduledChange, rows)
 
 
 def read_unmet(connection: Connection, machine: str | None = None) -> list[Unmet]:
@@ -132,8 +144,10 @@ def read_unmet(connection: Connection, machine: str | None = None) -> list[Unmet
 
 
 def read_nights(connection: Connection, machine: str | None = None) -> list[Night]:
+    """Those at risk first, then those that are not known."""
     runs = select(nights, *_span(nights)).where(matching(nights.c.machine, machine))
-    return fetch(connection, Night, runs.order_by(nights.c.start_time, nights.c.machine))
+    chance = func.coalesce(nights.c.probability, SAFE_NIGHT)
+    return fetch(connection, Night, runs.order_by(chance, nights.c.machine))
 
 
 def savings(connection: Connection, since: datetime) -> list[Saving]:
@@ -145,21 +159,19 @@ def savings(connection: Connection, since: datetime) -> list[Saving]:
 
 
 def _views(connection: Connection, now: datetime, *wanted: ColumnElement[bool]) -> list[ToolView]:
-    planner = read_planner_status(connection, now, stale_min=0.0)
-    reporting = select(machine_status.c.machine).where(machine_status.c.time >= planner.fresh_from)
-    fresh = set() if planner.stale else set(connection.scalars(reporting))
     life_names = [name for name in ToolLife.__struct_fields__ if name != "descriptions"]
     columns = [
         *(lives.c[name] for name in life_names),
         *(conditions.c[name] for name in ToolCondition.__struct_fields__),
         *(forecasts.c[name] for name in Forecast.__struct_fields__),
     ]
+    query = with_forecast(select(*columns, schedule.c.start_time, is_stale(connection, now).label("stale")))
     views = []
-    for row in connection.execute(_joined(select(*columns, schedule.c.start_time)).where(*wanted)).all():
+    for row in connection.execute(query.where(*wanted)).all():
         values = iter(row)
         life = ToolLife(**dict(zip(life_names, values, strict=False)))
         known = dict(zip(ToolCondition.__struct_fields__, values, strict=False))
-        *forecast, change_by = values
+        *forecast, change_by, stale = values
         pending = {
             "life_id": life.id,
             "cutting_min": life.told_age_min or 0.0,
@@ -167,16 +179,10 @@ def _views(connection: Connection, now: datetime, *wanted: ColumnElement[bool]) 
             "note": "Its forecast follows with the planner service's next cycle.",
         }
         condition = msgspec.convert(known if known["life_id"] else pending, ToolCondition)
-        stale = life.mounted and life.machine not in fresh
         if not life.mounted or forecast[-1] is None:
             forecast, change_by = [], None
         views.append(ToolView(life, condition, Forecast(*forecast), change_by, stale))
     return views
-
-
-def _joined(query: Select[Any]) -> Select[Any]:
-    source = lives.outerjoin(conditions).outerjoin(forecasts, forecasts.c.life_id == lives.c.id)
-    return query.select_from(source.outerjoin(schedule, schedule.c.life_id == lives.c.id))
 
 
 def _span(table: Table) -> tuple[ColumnElement[Any], ...]:

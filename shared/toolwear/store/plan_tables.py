@@ -11,6 +11,7 @@ plan = Table(
     Column("id", Integer, primary_key=True),
     Column("made_at", Time, nullable=False),
     Column("expected_cost", Double, nullable=False),
+    Column("until", Time),  # the horizon's end
     # From the plant file, for screens that have none.
     Column("stale_min", Double, nullable=False),
     Column("nearing_share", Double),
@@ -34,8 +35,12 @@ schedule = Table(
     Column("late_probability", Double, nullable=False),
     Column("thrown_away_min", Double, nullable=False),
     Column("expected_cost", Double, nullable=False),
+    Column("earlier_changes", Integer, nullable=False, server_default="0"),
+    Column("lacks", Text, nullable=False, server_default=""),
     Index(None, "life_id"),
 )
+# A later change is stored under the life that is in its pocket now.
+OF_MOUNTED_TOOL = schedule.c.earlier_changes == 0
 
 unmet = Table(
     "unmet",

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select, true
 
 from toolwear.core.register import OVERRIDE_KINDS
 from toolwear.plant.file import Plant
-from toolwear.scheduling.records import Forecast, Override, Schedule
+from toolwear.scheduling.records import Forecast, Override, Schedule, key_after
 from toolwear.store import plan_tables as tables
 from toolwear.store.register import NOT_UNDONE
 from toolwear.store.register_tables import entries, lives
@@ -23,7 +23,12 @@ def save_plan(
     in_stock: Mapping[str, int | None],
     plant: Plant,
 ) -> None:
-    plan = {"id": 1, "made_at": schedule.made_at, "expected_cost": schedule.expected_cost}
+    plan = {
+        "id": 1,
+        "made_at": schedule.made_at,
+        "until": schedule.until,
+        "expected_cost": schedule.expected_cost,
+    }
     settings = {
         "stale_min": plant.planner.stale_min,
         "nearing_share": plant.alerts.nearing_share,
@@ -43,9 +48,9 @@ def save_plan(
 
 
 def planned_starts(connection: Connection) -> dict[str, datetime]:
-    """By life, as the scheduler names it."""
-    query = select(tables.schedule.c.life_id, tables.schedule.c.start_time)
-    return {str(life_id): start for life_id, start in connection.execute(query)}
+    """By each change's key."""
+    query = select(*tables.schedule.c["life_id", "earlier_changes", "start_time"])
+    return {key_after(str(life_id), earlier): start for life_id, earlier, start in connection.execute(query)}
 
 
 def read_overrides(connection: Connection) -> dict[str, Override]:

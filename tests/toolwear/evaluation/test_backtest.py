@@ -51,7 +51,7 @@ def test_a_change_follows_the_newest_forecast_and_never_a_later_one():
 def test_the_backtest_decides_as_the_schedule_does():
     life = normal_life(100, 20)
     cutting_min = Forecasts(np.zeros(1), (RemainingLife(life),)).change_min(2)
-    (change,) = plan(plant_with(), [machine(tool("T1", 100, 20, life_min=100))], at(0)).entries
+    change, *_ = plan(plant_with(), [machine(tool("T1", 100, 20, life_min=100))], at(0)).entries
     assert abs(at(cutting_min / 10) - (change.start + (change.end - change.start) / 2)) <= at(0.5) - at(0)
 
 

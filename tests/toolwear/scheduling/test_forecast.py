@@ -80,6 +80,31 @@ def test_a_queue_that_lacks_the_running_job_does_not_hide_its_wear():
     assert [hours_of(forecasts[key].limit_at) for key in ("T1", "T2")] == [13, 8 + 100 / 60]
 
 
+def test_a_running_job_that_starts_later_is_waited_for_unless_the_machine_cuts_on():
+    def schedule(**fields):
+        return plan(
+            plant_with(), [machine(tool("T1", 50), **fields)], at(8), jobs=[Job("mill", "O1", 99, at(72))]
+        )
+
+    assert (hours_of(schedule().forecasts["T1"].limit_at), schedule().entries) == (77, ())
+    cutting_on = schedule(cut_since_queue=True)
+    assert cutting_on.entries[0].start < at(13) and "starts it later" in cutting_on.unmet[0].message
+
+
+@pytest.mark.parametrize("next_job", [Job("mill", "O2", 500), Job("mill", "O1", 9, at(72))])
+@pytest.mark.parametrize(("parts", "done"), [(0, 0), (5, 7)])
+def test_a_job_with_no_parts_left_goes_on_while_the_machine_cuts_it(next_job, parts, done):
+    def schedule(cutting):
+        tools = tool("T1", 50), tool("T2", 9999, shares={"O2": 0.5})
+        mill = machine(*tools, parts_done=done, cutting=cutting, **TWO_PROGRAMS)
+        return plan(plant_with(), [mill], at(8), jobs=[Job("mill", "O1", parts), next_job])
+
+    assert (
+        schedule(True).entries[0].start < at(13) and "no parts of it left" in schedule(True).unmet[0].message
+    )
+    assert schedule(False).entries == ()
+
+
 def test_unknown_programs_and_machines_in_the_queue_are_reported():
     jobs = [Job("mill", "O1", 5), Job("mill", "O9", 5), Job("lathe", "O1", 5)]
     schedule = plan(plant_with(), [machine(tool("T1", 50))], at(8), jobs=jobs)

@@ -11,7 +11,12 @@ from toolwear.scheduling.records import Override, Schedule
 
 
 def starts(schedule):
-    return {change.tool: change.start for change in schedule.entries}
+    """Of the mounted tools' own changes."""
+    return {change.tool: change.start for change in first_changes(schedule)}
+
+
+def first_changes(schedule):
+    return [change for change in schedule.entries if not change.earlier_changes]
 
 
 def causes(schedule):
@@ -21,7 +26,7 @@ def causes(schedule):
 def test_a_tool_is_changed_shortly_before_its_limit_and_says_why():
     mill = machine(tool("T1", 50, basis="Wear 240 of 300 um"), tool("T2", 900, life_min=1000))
     schedule = plan(plant_with(timezone="Europe/Berlin"), [mill], at(8))
-    (change,) = schedule.entries
+    (change,) = first_changes(schedule)
     assert at(11.5) <= change.start < change.end <= at(12.5)
     assert (
         change.reason == "Wear 240 of 300 um. It will probably reach the wear limit around Mon 14:00 "
@@ -50,7 +55,7 @@ def test_no_change_falls_in_a_break():
 
 
 def test_a_tool_that_would_fail_in_the_night_is_changed_last_thing():
-    (change,) = plan(plant_with(LIGHTS_OUT), [machine(tool("T1", 100))], at(14)).entries
+    (change,) = first_changes(plan(plant_with(LIGHTS_OUT), [machine(tool("T1", 100))], at(14)))
     assert (change.end, change.kind) == (at(18), "unattended")
 
 
@@ -61,7 +66,7 @@ def test_a_machine_that_is_idle_at_night_keeps_its_tool_until_the_next_day():
 def test_close_changes_share_a_stop_and_distant_ones_do_not():
     schedule = plan(plant_with(), [machine(tool("T1", 50), tool("T2", 62), tool("T3", 170))], at(0))
     assert starts(schedule)["T1"] == starts(schedule)["T2"] < starts(schedule)["T3"]
-    assert [change.kind for change in schedule.entries] == ["due", "grouped", "due"]
+    assert [change.kind for change in first_changes(schedule)] == ["due", "grouped", "due"]
 
 
 def test_a_stop_does_not_take_a_half_used_tool_that_hardly_cuts():
@@ -78,7 +83,7 @@ def test_one_technician_takes_machines_in_turn_and_two_do_not_have_to():
 def test_too_few_technicians_is_reported():
     mills = [machine(tool(f"T{n}", 12, 0.5, change_min=20), name=f"m{n}") for n in range(5)]
     schedule = plan(plant_with(), mills, at(0))
-    assert len(schedule.entries) == 5
+    assert len(first_changes(schedule)) == 5
     assert Counter(cause for _, cause in causes(schedule)) == {"technicians": 3}
 
 
@@ -89,12 +94,15 @@ def test_a_change_longer_than_a_slot_gets_the_time_it_needs():
 
 def test_the_last_tool_in_stock_goes_where_it_is_needed_most_and_the_lack_is_reported():
     schedule = plan(plant_with(), [machine(tool("T1", 150), tool("T2", 30))], at(0), stock={"end mill": 1})
-    assert (list(starts(schedule)), causes(schedule)) == (["T2"], [("T1", "stock")])
+    assert [(c.tool, c.lacks) for c in first_changes(schedule)] == [("T2", ""), ("T1", "stock")]
+    assert causes(schedule)[0] == ("T1", "stock")
 
 
-def test_a_tool_at_its_limit_is_reported_when_left_out_for_lack_of_stock():
-    schedule = plan(plant_with(), [machine(tool("T1", 0.5, 0.5))], at(0), stock={"end mill": 0})
-    assert causes(schedule) == [("T1", "stock")]
+def test_a_due_tool_stays_on_the_list_without_stock_and_the_night_does_not_count_on_it():
+    arguments = plant_with(LIGHTS_OUT), [machine(tool("T1", 100))], at(14)
+    schedule = plan(*arguments, stock={"end mill": 0})
+    assert starts(schedule) == starts(plan(*arguments)) != {}
+    assert (causes(schedule)[0], schedule.nights[0].probability) == (("T1", "stock"), 0)
 
 
 def test_a_tool_that_costs_nothing_is_still_changed_in_time():
@@ -134,7 +142,15 @@ def test_a_broken_tool_goes_before_a_worn_one():
 def test_a_pin_is_kept_and_draws_a_neighbour_into_its_stop():
     mill = machine(tool("T1", 500), tool("T2", 60))
     schedule = plan(plant_with(), [mill], at(0), overrides={"T1": Override("pin", at(4.2))})
-    assert starts(schedule) == {"T1": at(4), "T2": at(4)}
+    assert starts(schedule) == {"T1": at(4.2), "T2": at(4.2)}
+
+
+@pytest.mark.parametrize("now", [7, 8.1, 8.4])
+def test_a_pin_is_listed_at_its_own_time(now):
+    pin = {"T1": Override("pin", at(8 + 1 / 3))}
+    assert starts(plan(plant_with(), [machine(tool("T1", 500))], at(now), overrides=pin)) == {
+        "T1": at(8 + 1 / 3)
+    }
 
 
 def test_a_pin_in_the_night_is_kept_and_both_of_its_problems_are_reported():
@@ -204,5 +220,5 @@ def test_any_fleets_schedule_keeps_every_limit(seed):
         minutes[change.start] += change.change_min
         stops[change.start].add(change.machine)
     assert minutes and all(minutes[start] + 5 * len(stops[start]) <= 30 * technicians for start in minutes)
-    assert sum(change.tool_type == "a" for change in schedule.entries) <= stock["a"]
-    assert len(starts(schedule)) == len(schedule.entries)
+    assert sum(change.tool_type == "a" and not change.lacks for change in schedule.entries) <= stock["a"]
+    assert len({change.key for change in schedule.entries}) == len(schedule.entries)

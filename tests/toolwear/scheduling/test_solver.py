@@ -16,32 +16,28 @@ def random_problem(seed, needs, machines, slots):
         cost=np.where(random.random(cost.shape) < 0.1, np.inf, cost),
         later_cost=cost[:, -1] + random.uniform(0, 60, needs),
         work_min=np.repeat(random.integers(2, 9, (needs, 1)), slots, axis=1).astype(float),
-        tools_taken=np.ones((needs, slots)),
         machine=np.sort(np.arange(needs) % machines),
-        tool_type=random.integers(2, size=needs),
         stop_cost=np.full((machines, slots), 7.5),
         stop_min=np.full((machines, slots), 5.0),
         capacity_min=random.integers(8, 12 * machines, slots).astype(float),
-        stock=np.array([needs // 3, np.inf]),
     )
 
 
 def cost_of(problem, choice):
     """Infinite where a limit is broken."""
-    minutes, taken, stops, cost = Counter(), Counter(), set(), 0.0
+    minutes, stops, cost = Counter(), set(), 0.0
     for need, slot in enumerate(choice):
         if slot == LATER:
             cost += problem.later_cost[need]
             continue
         cost += problem.cost[need, slot]
         minutes[slot] += problem.work_min[need, slot]
-        taken[problem.tool_type[need]] += 1
         stops.add((problem.machine[need], slot))
     for stop in stops:
         cost += problem.stop_cost[stop]
         minutes[stop[1]] += problem.stop_min[stop]
     fits = all(used <= problem.capacity_min[slot] for slot, used in minutes.items())
-    return cost if fits and all(count <= problem.stock[kind] for kind, count in taken.items()) else np.inf
+    return cost if fits else np.inf
 
 
 @pytest.mark.parametrize("seed", range(25))

@@ -63,7 +63,8 @@ def test_the_board_puts_the_urgent_first_and_the_lists_say_what_to_change_and_pi
     assert list(states(client).items()) == [("mill", "worn"), ("mill-2", "stale")]
     assert "mill · T1 End mill" in words(client.get("/changes"))
     shop.register.count_stock("End mill", 0)
-    assert "1 × End mill Now 0 1 short mill T1" in words(client.get("/pick-list"))  # noqa: RUF001
+    needed = len(shop.plan().changes)
+    assert f"{needed} × End mill Now 0 {needed} short mill T1" in words(client.get("/pick-list"))  # noqa: RUF001
     reason = shop.plan().changes[0].entry.reason
     assert f"Why it is due {reason}" in words(client.get(f"/tools/{shop.tool().life.id}"))
     assert "T1" not in words(client.get("/changes?machine=mill-2"))
@@ -166,9 +167,11 @@ def test_a_long_list_comes_in_pages_that_miss_nothing(shop, client, monkeypatch)
         shop.register.mount("mill", pocket, tool_type="End mill", age_min=0)
         shop.register.measure("mill", pocket, 400)
     replan(shop)
-    listed = [re.findall(r"mill · (T\d)", words(client.get(f"/changes?page={n}"))) for n in (0, 1, 2, 3)]
-    assert listed[0] == listed[1] + listed[2] == [change.entry.label for change in shop.plan().changes]
-    assert len(listed[0]) == 4 and listed[3] == []
+    whole, *pages = [re.findall(r"mill · (T\d)", words(client.get(f"/changes?page={n}"))) for n in range(9)]
+    assert (
+        whole == [label for page in pages for label in page] == [c.entry.label for c in shop.plan().changes]
+    )
+    assert len(whole) >= 4 and len(pages[0]) == 2 and pages[-1] == []
 
 
 def test_wrong_addresses_get_a_sentence(client):

@@ -8,7 +8,7 @@ from tests.support.shop import END_MILL, Shop, at
 from tests.support.waiting import wait_until
 from toolwear.shop.register.exchange import import_sheets, queue_sheet
 from toolwear.store.alerts import list_alerts
-from toolwear.store.overview import list_tools, most_urgent_tools
+from toolwear.store.overview import list_tools
 from toolwear_services.planner.service import CycleReport, run_planner
 
 
@@ -40,7 +40,6 @@ def test_life_is_given_in_parts_and_clock_time_and_the_due_tool_is_listed(databa
     assert (plan.changes[0].tool, plan.changes[0].entry.start) == (tool, tool.change_by)
     assert "Cut 210 of about 400 min" in plan.changes[0].entry.reason
     assert (plan.stock[0].in_stock, plan.stock[0].needed) == (9, len(plan.changes))
-    assert shop.read(most_urgent_tools, shop.feed.time) == {"mill": tool}
     assert not tool.stale
     assert all(view.stale for view in shop.read(list_tools, shop.feed.time + timedelta(minutes=6)))
     shop.register.change("mill", "1")
@@ -86,7 +85,8 @@ def test_the_unattended_night_gets_a_probability(database):
         "shifts": [{"start": f"{at(-60):%H:%M}", "end": evening}],
         "unattended": [{"start": evening, "end": f"{at(330):%H:%M}"}],
     }
-    night = running(database, calendar=calendar).plan().nights[0]
+    without_tools, night = running(database, calendar=calendar).plan().nights
+    assert (without_tools.machine, without_tools.probability) == ("mill-2", None)
     assert (night.machine, night.weakest) == ("mill", "T1")
     assert night.probability_unchanged < 0.5 < 0.9 < night.probability
 

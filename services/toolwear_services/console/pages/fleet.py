@@ -9,7 +9,6 @@ from toolwear_services.console import names, reads
 from toolwear_services.console.addresses import own_address
 from toolwear_services.console.chart import chart_of
 from toolwear_services.console.request_context import CurrentContext, RequestContext
-from toolwear_services.console.states import URGENCY
 
 router = APIRouter()
 
@@ -35,9 +34,7 @@ def machine(context: CurrentContext, name: str) -> Response:
         retired=name not in context.statuses,
         stale=reads.is_stale(context, name),
         source_faults=reads.source_faults_of(status),
-        tools=sorted(
-            reads.tools(context, name), key=lambda tool: (URGENCY[tool.state], reads.due_at_s(tool))
-        ),
+        tools=reads.tools_by_urgency(context, name),
         alerts=reads.alerts(context, name),
         nights=reads.nights(context, name),
         types=_type_names(context),

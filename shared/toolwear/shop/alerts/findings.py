@@ -18,6 +18,7 @@ class ToolFindings:
     label: str
     machine: str  # where it is now, or was last
     mounted: bool
+    since: datetime | None = None  # the life has been worked out again from then
     last_cut: datetime | None = None
     evidence: dict[AlertKind, AlertEvidence] = field(default_factory=dict)  # the newest of each kind
     over: set[AlertKind] = field(default_factory=set)  # the kinds that no longer hold

@@ -25,6 +25,7 @@ from toolwear.store.database import Connection
 
 _CHANNEL_RECOVERY = timedelta(minutes=15)  # a channel may clip with one tool and not with the next
 _LASTING: tuple[AlertKind, ...] = ("breakage", "chip_change")  # seen once, they hold while the tool cuts
+_OF_WEAR: tuple[AlertKind, ...] = ("worn", "nearing_limit")
 
 
 def review_tools(
@@ -35,7 +36,7 @@ def review_tools(
     stored = {(a.tool, a.kind): a for a in alerts_of_tools(connection, [tool.key for tool in tools])}
     changed = []
     for tool in tools:
-        for kind in dict.fromkeys((*tool.evidence, *sorted(tool.over), *_LASTING)):
+        for kind in dict.fromkeys((*tool.evidence, *sorted(tool.over), *_LASTING, *_OF_WEAR)):
             before = stored.get((tool.key, kind))
             if (after := _of_tool(before, tool, kind, now, settings)) and after != before:
                 changed.append(after)
@@ -83,7 +84,9 @@ def _of_tool(
     if kind in _LASTING and tool.last_cut and (seen := evidence or alert):
         place = tool.machine, tool.key, tool.label
         evidence = AlertEvidence(kind, *place, seen.message, tool.last_cut, of_tool=True)
-    if tool.mounted and kind not in tool.over:
+    # What it last rested on has been worked out again and is gone, as when a measurement is undone.
+    withdrawn = alert and not evidence and kind in _OF_WEAR and tool.since and alert.time >= tool.since
+    if tool.mounted and kind not in tool.over and not withdrawn:
         return _with_evidence(alert, evidence, now, settings) if evidence else alert
     closed_at = alert.closed_at if alert else None
     if evidence:  # it goes on record, although nobody need act any more

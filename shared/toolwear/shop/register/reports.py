@@ -11,7 +11,7 @@ from toolwear.core.names import SCOPE_IN_WORDS, Naming
 from toolwear.core.register import NAME_KINDS, EntryKind, RegisterEntry, Undoing, label_of
 from toolwear.life.condition import ToolCondition
 from toolwear.plant.tools import ToolType
-from toolwear.store.overview import Plan, ToolView
+from toolwear.store.overview import ChangeView, Plan, ToolView
 
 TOOL_COLUMNS = (
     *("machine", "pocket", "tool", "tool_type", "life_id", "cutting_min", "age_known", "basis"),
@@ -29,7 +29,12 @@ TOOL_COLUMNS = (
     *("limit_at", "limit_earliest", "limit_latest", "assumption", "change_by", "stale", "flags", "note"),
 )
 _OF_CHANGES = ("shift", "kind", "reason", "late_probability")
-CHANGE_COLUMNS = ("change_by", *_OF_CHANGES, *(name for name in TOOL_COLUMNS if name != "change_by"))
+CHANGE_COLUMNS = (
+    *("change_by", *_OF_CHANGES),
+    *(name for name in TOOL_COLUMNS if name != "change_by"),
+    *("earlier_changes", "lacks"),
+)
+_OF_POCKETS = ("machine", "pocket", "tool_type", "wear_limit_um", "assumption", "stale")
 
 
 def basis_in_words(condition: ToolCondition) -> str:
@@ -64,10 +69,15 @@ def tool_rows(views: Iterable[ToolView], zone: tzinfo) -> list[dict[str, object]
 
 
 def change_rows(plan: Plan, zone: tzinfo) -> list[dict[str, object]]:
-    return [
-        _row(CHANGE_COLUMNS, zone, c.tool, c.tool.life, c.tool.condition, c.tool.forecast, c.entry)
-        for c in plan.changes
-    ]
+    return [_change_row(change, zone) for change in plan.changes]
+
+
+def _change_row(change: ChangeView, zone: tzinfo) -> dict[str, object]:
+    """A later change says nothing of the tool that is in its pocket now."""
+    entry, tool = change.entry, msgspec.structs.replace(change.tool, change_by=change.entry.start)
+    row = _row(CHANGE_COLUMNS, zone, tool, tool.life, tool.condition, tool.forecast, entry)
+    of_tool = set(TOOL_COLUMNS) - {"change_by", *_OF_POCKETS}
+    return row | dict.fromkeys(of_tool) if entry.earlier_changes else row
 
 
 def _row(columns: Iterable[str], zone: tzinfo, *records: object) -> dict[str, object]:

@@ -140,8 +140,8 @@ def test_a_promoted_model_outlasts_a_new_name_in_the_plant_file(sqlite_database,
 def test_a_machine_that_is_commented_out_holds_nothing_and_comes_back_as_it_was(sqlite_database):
     shop = worn_in(sqlite_database, "mill", "lathe", minutes=39)
     shop.register.measure("mill", "1", 320, at(39.5))
-    before = ages(shop), open_alerts(shop), len(shop.plan().changes)
-    assert before == ({("mill", "1"): 39}, [("mill", "worn")], 1)
+    before = ages(shop), open_alerts(shop), shop.plan().changes[0].entry.kind
+    assert before == ({("mill", "1"): 39}, [("mill", "worn")], "worn")
 
     shop = started(sqlite_database, "lathe", start_min=45)
     assert (ages(shop), open_alerts(shop), shop.plan().changes) == ({}, [], [])
@@ -150,7 +150,9 @@ def test_a_machine_that_is_commented_out_holds_nothing_and_comes_back_as_it_was(
     assert len(shop.read(list_tools, at(45), "mill")) == 1
 
     shop = started(sqlite_database, "mill", "lathe", start_min=50)
-    assert (ages(shop), open_alerts(shop), len(shop.plan().changes)) == before and questions(shop) == []
+    assert (ages(shop), open_alerts(shop), shop.plan().changes[0].entry.kind) == before and questions(
+        shop
+    ) == []
 
 
 def test_a_planner_service_with_an_older_file_keeps_a_machine_while_it_reports(sqlite_database):
@@ -180,7 +182,7 @@ def test_a_retired_machine_raises_no_alert_and_its_cutting_still_counts(sqlite_d
     with pytest.raises(ToolwearError, match="mill is retired"):
         shop.register.mount("mill", "5")
     shop.register.reinstate("machine", "mill")
-    assert ages(shop) == {("mill", "1"): 130} and len(shop.plan().changes) == 1
+    assert ages(shop) == {("mill", "1"): 130} and shop.plan().changes
     assert open_alerts(shop) != []
 
 
