@@ -3,6 +3,7 @@
 import csv
 import io
 
+from toolwear.scheduling.queue import job_of, read_queue_table
 from toolwear.shop.register.exchange import import_sheets, queue_sheet, register_sheet
 
 
@@ -23,3 +24,7 @@ def edited(data, cells_by_line=None, without=None):
     writer.writeheader()
     writer.writerows(rows)
     return buffer.getvalue().encode()
+
+
+def read_jobs(data, zone):
+    return tuple(job_of(row, zone) for row in read_queue_table(data))

@@ -2,10 +2,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from tests.support.sheets import read_jobs
 from toolwear.core.quantities import COST, COUNT, HOURS, MINUTES, WEAR
 from toolwear.files.tables import read_table
 from toolwear.plant.tools import ToolType
-from toolwear.scheduling.queue import read_queue
 
 MEANT = [
     (WEAR, 210, ["210", "210,0", "0,21 mm", "0.21mm", ".21 MM", "0,210 mm", "210 µm", "210um", " 210. "]),
@@ -43,7 +43,7 @@ def test_what_is_not_plain_is_refused_with_the_cause(quantity, cause, spellings)
 def test_tables_and_the_plant_file_take_units_too():
     (row,) = read_table(b"wear_limit_um;age_min;cost\n0,3 mm;1,5 h;45,50 EUR\n", ["cost"])
     assert [row.number(column) for column in row.table.columns] == [300, 90, 45.5]
-    (job,) = read_queue(b"machine;program;parts;minutes_per_part\nmill;O1;4 pcs;90 s\n", ZoneInfo("UTC"))
+    (job,) = read_jobs(b"machine;program;parts;minutes_per_part\nmill;O1;4 pcs;90 s\n", ZoneInfo("UTC"))
     assert (job.parts, job.minutes_per_part) == (4, 1.5)
     stated = ToolType.model_validate({"name": "drill", "wear_limit_um": "12 thou", "change_min": "2,5"})
     assert (stated.wear_limit_um, stated.change_min) == (304.8, 2.5)

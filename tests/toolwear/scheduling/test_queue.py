@@ -3,8 +3,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tests.support.scheduling import at
+from tests.support.sheets import read_jobs
 from toolwear.core.errors import ToolwearError
-from toolwear.scheduling.queue import read_queue
 from toolwear.scheduling.records import Job
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -19,10 +19,10 @@ BERLIN = ZoneInfo("Europe/Berlin")
     ],
 )
 def test_a_queue_reads_the_same_however_it_was_saved(text):
-    assert read_queue(text.encode(), BERLIN) == (Job("mill", "0012", 40), Job("mill", "O2", 5, at(246), 2.5))
+    assert read_jobs(text.encode(), BERLIN) == (Job("mill", "0012", 40), Job("mill", "O2", 5, at(246), 2.5))
 
 
 @pytest.mark.parametrize("row", ["mill,O1,", "mill,O1,-3", "mill,O1,many", ",O1,3"])
 def test_a_wrong_job_is_refused_with_its_line(row):
     with pytest.raises(ToolwearError, match="line 2"):
-        read_queue(f"machine,program,parts\n{row}\n".encode(), BERLIN)
+        read_jobs(f"machine,program,parts\n{row}\n".encode(), BERLIN)

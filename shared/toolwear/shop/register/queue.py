@@ -8,7 +8,7 @@ import msgspec
 from toolwear.core.errors import ToolwearError
 from toolwear.core.register import RegisterEntry
 from toolwear.plant.file import Plant
-from toolwear.scheduling.jobs import JOB_COLUMNS, job_of, read_queue_table
+from toolwear.scheduling.queue import JOB_COLUMNS, job_of, read_queue_table
 from toolwear.scheduling.records import Job
 from toolwear.shop.register.actions import Register
 from toolwear.shop.register.checks import spelling_of

@@ -7,7 +7,7 @@ from pathlib import Path
 from toolwear.core.errors import ToolwearError
 from toolwear.core.register import RegisterEntry
 from toolwear.files.tables import Table, read_table
-from toolwear.scheduling.jobs import JOB_COLUMNS, read_queue_table
+from toolwear.scheduling.queue import JOB_COLUMNS, read_queue_table
 from toolwear.shop.register.actions import Register
 from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.shop.register.exchange.garbling import refuse_garbled

@@ -9,7 +9,7 @@ import msgspec
 from toolwear.core.errors import ToolwearError
 from toolwear.files.tables import Table, TableRow, write_table
 from toolwear.plant.file import Plant
-from toolwear.scheduling.jobs import JOB_COLUMNS, job_of
+from toolwear.scheduling.queue import JOB_COLUMNS, job_of
 from toolwear.scheduling.records import Job
 from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.shop.register.exchange.report import AGAIN, SheetReport, listed, on_line
