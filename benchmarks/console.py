@@ -52,7 +52,7 @@ def measure(client):
     )
     for address in (*pages, *more):
         timed(address, lambda address=address: client.get(address))
-    measurement = {"machine": "mill-1", "pocket": "1", "wear_um": "120", "back": tool}
+    measurement = {"machine": "mill-1", "pocket": "1", "wear_um": "120", "confirmed": "true", "back": tool}
     timed("a measurement, and its page", lambda: client.post("/do/measure", data=measurement))
 
 

@@ -27,7 +27,7 @@ def used_shop(database):
 def goes_on_counting(shop, restored):
     again = Shop(restored)
     again.cycle(shop.feed.cuts([130]), datetime.now(UTC))
-    again.register.measure("mill", "1", 90)
+    again.register.measure("mill", "1", 90, confirmed=True)
     return again.tool().condition.cutting_min == pytest.approx(4)
 
 
@@ -45,7 +45,7 @@ def test_a_damaged_embedded_database_is_restored(tmp_path, sqlite_database, tool
     assert "exists" in toolwear("backup", backup).output
     assert "in use" in toolwear("restore", backup).output
     before = snapshot(sqlite_database)
-    shop.register.measure("mill", "1", 250)
+    shop.register.measure("mill", "1", 250, confirmed=True)
     journal = shutil.copy(f"{file}-wal", tmp_path / "journal")
     sqlite_database.close()
     shutil.copy(journal, f"{file}-wal")  # as a killed process leaves it

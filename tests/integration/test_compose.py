@@ -134,7 +134,7 @@ def act_in_the_console(address):
         tool = {"machine": "mill-01", "pocket": "99"}
         act("save-type", json={"name": "drill", "nominal_life_min": 30, "stock": 3})
         act("mount", json=tool | {"tool_type": "drill", "age_min": 5})
-        act("measure", json=tool | {"wear_um": 80})
+        act("measure", json=tool | {"wear_um": 80, "confirmed": True})
         act("undo", json={"entry_id": act("change", json=tool)["entry"]["id"]})
         act("rebaseline", json={"machine": "mill-01"})
         act("import-queue", content="machine,program,parts\nmill-01,O1000,5\n")

@@ -65,7 +65,7 @@ class Shopfloor:
         self.planner.cycle(until)
         for time_s, pocket, wear_um in self.measurements:
             if since <= (time := self.start + timedelta(seconds=time_s)) < until:
-                self.register.measure(self.machine.name, pocket, wear_um, time)
+                self.register.measure(self.machine.name, pocket, wear_um, time, confirmed=True)
         self.planner.cycle(until)
         self._hour = hour
         with self.database.read() as connection:

@@ -57,7 +57,7 @@ def fill(plant, database, messages):
     Processor(database, live_models).deliver([*map(encode, messages), Envelope("events", "mill-01", b"junk")])
     planner.cycle(end)
     pocket = rows(database, CURVE)[-1][0]
-    Register(plant, database, author="sample").measure("mill-01", pocket, 120, time=end)
+    Register(plant, database, author="sample").measure("mill-01", pocket, 120, time=end, confirmed=True)
     planner.cycle(end, replan=True)
     Accounts(database).add_user("sample", "planner", PASSWORD)
     return {

@@ -35,6 +35,9 @@ class LearningShop(Shop):
                     (wear_um + gauge_offset_um, self.feed.time - (self.feed.time.resolution * 1000))
                 )
         self.cycle(messages)
-        entries = [self.register.measure("mill", pocket, wear_um, time) for wear_um, time in measurements]
+        entries = [
+            self.register.measure("mill", pocket, wear_um, time, confirmed=True)
+            for wear_um, time in measurements
+        ]
         self.cycle()
         return entries

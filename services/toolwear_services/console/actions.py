@@ -21,6 +21,7 @@ from toolwear_services.console.receipts import Receipt
 from toolwear_services.console.request_context import RequestContext
 
 Id = Annotated[int, Field(ge=1, lt=2**63)]
+Confirmed = Annotated[bool, Field(description="Answers yes to a question that came with status 428.")]
 When = Annotated[datetime | None, Field(description="Default: now. Without an offset, it is plant time.")]
 
 
@@ -90,6 +91,7 @@ class Change(_AtPocket):
     wear_um: Micrometres | None = Field(None, description="The wear of the old edge's worst flute.")
     tool: str | None = Field(None, description="The new tool's name or serial number.")
     note: str = ""
+    confirmed: Confirmed = False
 
     def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
         return context.register.change(**fields)
@@ -100,6 +102,7 @@ class Measure(_AtPocket):
 
     wear_um: Micrometres
     note: str = ""
+    confirmed: Confirmed = False
 
     def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
         return context.register.measure(**self.checked(context, fields))

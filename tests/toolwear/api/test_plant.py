@@ -26,7 +26,7 @@ def two_lives(shop):
     shop.register.mount("mill", "1", age_min=0, time=at(0))
     shop.cycle(shop.feed.cuts([100, 110, 120], spindle_rpm=8000))
     shop.register.measure("mill", "1", 120, at(2))
-    shop.register.undo(shop.register.measure("mill", "1", 999, at(2.02)).id)
+    shop.register.undo(shop.register.measure("mill", "1", 999, at(2.02), confirmed=True).id)
     shop.register.change("mill", "1", reason="worn", wear_um=310, time=shop.feed.time)
     shop.cycle(shop.feed.cut(minutes=2, stream="sound"))
 

@@ -45,6 +45,15 @@ def test_the_schedule_as_a_table_as_csv_and_as_json(toolwear):
     assert (row.text("reason"), row.text("pocket")) == (change["reason"], "1")
 
 
+def test_numbers_may_have_commas_and_units_and_a_doubtful_measurement_needs_confirming(toolwear):
+    toolwear("planner", "--once")
+    assert "could mean 1234 or 1.234" in toolwear("tool measure", "mill", "1", "1,234", fails=True)
+    assert "210 um" in toolwear("tool measure", "mill", "1", "0,21 mm")
+    assert "add --confirmed" in toolwear("tool change", "mill", "1", "--wear-um", "4thou", fails=True)
+    assert "101.6 um" in toolwear("tool change", "mill", "1", "--wear-um", "4thou", "--confirmed")
+    assert "age 90 min" in toolwear("tool describe", "mill", "1", "--age-min", "1,5 h")
+
+
 def test_a_change_is_recorded_shown_and_undone(toolwear):
     toolwear("planner", "--once")
     assert "postponed" in toolwear("tool postpone", "mill", "T1", "6:30")

@@ -127,7 +127,7 @@ def test_a_model_gives_wear_with_an_interval_and_its_limit_to_a_tool_without_a_t
     assert tool.wear_low_um < 170 < tool.wear_high_um
     assert tool.remaining_low_min < 18.6 < tool.remaining_high_min
     assert sum(tool.drivers.values()) == pytest.approx(1)
-    modelled.register.measure("mill", "7", 260)
+    modelled.register.measure("mill", "7", 260, confirmed=True)
     modelled.cycle(modelled.feed.cuts([100] * 3, pocket="7", faults={"force": "dead"}))
     assert modelled.tool("7").condition.basis == "counter"
     assert modelled.tool("7").condition.wear_um > 240

@@ -39,7 +39,7 @@ def act(shop, rng):
         lambda: register.move(*place, *rng.choice(PLACES), time=time),
         lambda: register.unmount(*place, time=time),
         lambda: register.describe(*place, age_min=rng.uniform(5, 30), time=time),
-        lambda: register.measure(*place, rng.uniform(50, 200), time=time),
+        lambda: register.measure(*place, rng.uniform(50, 200), time=time, confirmed=True),
         lambda: register.rebaseline(place[0], time=time),
         lambda: register.undo(rng.randint(2, len(shop.entries()) + 1)),
     ]

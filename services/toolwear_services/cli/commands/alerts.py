@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import click
 
 from toolwear.core.errors import ToolwearError
-from toolwear_services.cli.options import json_option, plant_argument
+from toolwear.core.quantities import HOURS
+from toolwear_services.cli.options import QuantityType, json_option, plant_argument
 from toolwear_services.cli.register_access import open_register
 
 if TYPE_CHECKING:
@@ -71,17 +72,19 @@ def list_(plant_file: Path, machine: str | None, closed_too: bool, last: int, as
 @plant_argument
 @click.argument("alert_id", metavar="ALERT", type=int)
 @click.argument("action", type=click.Choice(["acknowledge", "shelve", "false", "reopen", "note"]))
-@click.option("--hours", type=click.IntRange(1, 720), help="How long to shelve it. Default: 8.")
+@click.option("--hours", type=QuantityType(HOURS), help="How long to shelve it. Default: 8.")
 @click.option("--note", default="", help="What you found.")
 @click.option("--by", "author", default=getpass.getuser, help="Who answers. Default: your login name.")
 def answer(
-    plant_file: Path, alert_id: int, action: "AnswerAction", hours: int | None, note: str, author: str
+    plant_file: Path, alert_id: int, action: "AnswerAction", hours: float | None, note: str, author: str
 ) -> None:
     """Acknowledge an alert, shelve it, mark it false, reopen it, or only add a note."""
     from toolwear.store.alerts import answer_alert
 
     if hours and action != "shelve":
         raise click.UsageError("--hours applies only to shelve.")
+    if hours is not None and not 0 < hours <= 720:
+        raise click.UsageError("Give --hours above 0 and up to 720.")
     _, database = open_register(plant_file)
     now = datetime.now(UTC)
     with database.write() as connection:

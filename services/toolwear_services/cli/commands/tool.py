@@ -9,7 +9,7 @@ from toolwear.core.quantities import MINUTES, WEAR
 from toolwear.core.register import CHANGE_KINDS, REASONS, RegisterEntry
 from toolwear.core.vocabulary import CHIP_FORMS, WEAR_CLASSES
 from toolwear_services.cli.options import QuantityType, json_option, plant_argument
-from toolwear_services.cli.register_access import action, open_register, time_option
+from toolwear_services.cli.register_access import action, confirmed_option, open_register, time_option
 
 if TYPE_CHECKING:
     from toolwear.shop.register.actions import Register
@@ -82,6 +82,7 @@ def show(plant_file: Path, machine: str, pocket: str, back: int, as_json: bool) 
 @click.option("--kind", type=click.Choice(CHANGE_KINDS), default="replace", show_default=True)
 @reason_option
 @click.option("--wear-um", type=QuantityType(WEAR), help="Flank wear of the worst flute of the old edge.")
+@confirmed_option
 @click.option("--name", "tool", help="The name or serial number of the tool that went in.")
 @click.option("--note", default="")
 @time_option
@@ -94,6 +95,7 @@ def change(register: "Register", **given: Any) -> RegisterEntry:
 @action
 @place_arguments
 @click.argument("wear_um", type=QuantityType(WEAR))
+@confirmed_option
 @click.option("--note", default="")
 @time_option
 def measure(register: "Register", **given: Any) -> RegisterEntry:

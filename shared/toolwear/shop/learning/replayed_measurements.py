@@ -26,5 +26,10 @@ def measure_replayed(register: Register, machine: str, rows: Sequence[DatasetRow
     labelled = [(row.wear_um, segment) for row, segment in pairs if row.wear_um is not None]
     for wear_um, segment in spread(labelled, count):
         register.measure(
-            machine, segment.pocket, wear_um, segment.end_time, note="From the replayed data set."
+            machine,
+            segment.pocket,
+            wear_um,
+            segment.end_time,
+            note="From the replayed data set.",
+            confirmed=True,
         )

@@ -1,7 +1,8 @@
 """What people do to the register. The command line, the console and the API all come through here.
 
 Each action is one transaction and returns its entry, which `undo` takes back. `time` is when it happened,
-now by default. Lives and mountings follow at once, conditions with the planner's next cycle.
+now by default. Lives and mountings follow at once, conditions with the planner's next cycle. An action
+that seems a slip raises UnconfirmedError, unless it is `confirmed`.
 """
 
 from collections.abc import Iterator
@@ -10,9 +11,10 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from toolwear.core.errors import ToolwearError
+from toolwear.core.errors import ToolwearError, UnconfirmedError
 from toolwear.core.names import Scope
 from toolwear.core.register import (
+    OVERRIDE_KINDS,
     ChangeKind,
     OverrideKind,
     Reason,
@@ -24,8 +26,9 @@ from toolwear.core.vocabulary import ChipForm, WearClass
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
 from toolwear.shop.register import identity, log, names, pairing, types, undoing
-from toolwear.shop.register.checks import checked_author
+from toolwear.shop.register.checks import check_still_to_come, checked_author
 from toolwear.shop.register.entry_builder import EntryBuilder
+from toolwear.shop.register.measurements import measurement_question
 from toolwear.shop.register.revisions import check_revision
 from toolwear.store import register as store
 from toolwear.store.alerts import broken_tools
@@ -67,10 +70,12 @@ class Register:
             entry = builder.about_tool(
                 kind, machine, pocket, time, reason=reason, wear_um=wear_um, tool=tool, note=note
             )
-            entry = pairing.as_meant(
-                builder.connection, entry, expected_life, self.plant.timezone, confirmed=confirmed
-            )
-            return _record(builder, builder.as_change(entry), pair=False)
+            entry = pairing.as_meant(builder.connection, entry, expected_life, self.plant.timezone)
+            repeat = pairing.repeat_question(builder.connection, entry, self.plant.timezone)
+            entry = _record(builder, builder.as_change(entry), pair=False)
+            if not confirmed:
+                _ask(repeat, measurement_question(builder, entry))
+            return entry
 
     def mount(
         self,
@@ -134,11 +139,15 @@ class Register:
         time: datetime | None = None,
         note: str = "",
         life_id: int | None = None,
+        confirmed: bool = False,
     ) -> RegisterEntry:
         """`life_id` is the life that was measured, which may have left that pocket."""
         with self.transaction() as builder:
             entry = builder.about_life("measure", machine, pocket, time, life_id, wear_um=wear_um, note=note)
-            return _record(builder, entry)
+            entry = _record(builder, entry)
+            if not confirmed:
+                _ask(measurement_question(builder, entry))
+            return entry
 
     def label(
         self,
@@ -185,9 +194,13 @@ class Register:
                 until = view.change_by if view else None
             if kind in ("pin", "postpone") and until is None:
                 raise ToolwearError(f"Give the time to {kind} the change to.")
+            if kind == "release" and not _is_overridden(builder, life_id):
+                raise ToolwearError("That tool's change is not pinned, postponed or dismissed.")
             entry = builder.entry(
                 kind, life_id=life_id, until=until, machine=life.machine, pocket=life.pocket
             )
+            if is_time_given:
+                check_still_to_come(entry)
             return _record(builder, entry)
 
     def save_type(
@@ -265,6 +278,17 @@ def _check_it_has_an_effect(builder: EntryBuilder, life: ToolLife, kind: Overrid
         )
     if kind == "dismiss" and (view := read_tool(connection, builder.now, life.id)) and view.condition.is_worn:
         raise ToolwearError(f"{tool} is worn, so it stays on the list. Change it, or enter a measurement.")
+
+
+def _ask(*questions: str | None) -> None:
+    """All at once, because one yes answers them all. Raising takes the transaction back."""
+    if asked := " ".join(filter(None, questions)):
+        raise UnconfirmedError(asked)
+
+
+def _is_overridden(builder: EntryBuilder, life_id: int) -> bool:
+    entries = store.list_entries(builder.connection, life_id=life_id, kinds=OVERRIDE_KINDS, limit=None)
+    return next((entry.kind for entry in entries if not entry.undone_at), "release") != "release"
 
 
 def _suspected(builder: EntryBuilder, life_id: int) -> tuple[ToolLife, datetime]:

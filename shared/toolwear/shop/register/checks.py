@@ -42,9 +42,7 @@ def checked_entry(**fields: Any) -> RegisterEntry:
         raise ToolwearError("Give the time with its zone, such as 2027-01-04T06:30+01:00.")
     if not BEGINNING < entry.time <= entry.recorded_at + _CLOCK_TOLERANCE:
         raise ToolwearError("That time is in the future or too long ago. Give the time at which it happened.")
-    if entry.until and entry.until <= entry.recorded_at - (_MINUTE if entry.kind == "pin" else timedelta()):
-        raise ToolwearError("That time has passed. Give a time that is still to come.")
-    if entry.until and entry.until > entry.recorded_at + _FURTHEST_OVERRIDE:
+    if entry.until and not BEGINNING < entry.until <= entry.recorded_at + _FURTHEST_OVERRIDE:
         raise ToolwearError("Give a time within the coming year.")
     _check_wear(entry.wear_um)
     if entry.age_min is not None and not 0 <= entry.age_min <= MAX_LIFE_MIN:
@@ -52,6 +50,12 @@ def checked_entry(**fields: Any) -> RegisterEntry:
     if entry.stock is not None and not 0 <= entry.stock <= 10**9:
         raise ToolwearError("Give the stock as a count of tools, 0 or more.")
     return msgspec.structs.replace(entry, time=min(entry.time, entry.recorded_at))
+
+
+def check_still_to_come(entry: RegisterEntry) -> None:
+    """For the time that a person gave a pin or a postponement."""
+    if entry.until and entry.until <= entry.recorded_at - (_MINUTE if entry.kind == "pin" else timedelta()):
+        raise ToolwearError("That time has passed. Give a time that is still to come.")
 
 
 def check_type(tool_type: ToolType) -> None:

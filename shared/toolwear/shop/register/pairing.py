@@ -4,7 +4,7 @@ from datetime import timedelta, tzinfo
 
 from msgspec.structs import replace
 
-from toolwear.core.errors import ToolwearError, UnconfirmedError
+from toolwear.core.errors import ToolwearError
 from toolwear.core.register import CHANGE_KINDS, CONTROLLER, RegisterEntry, label_of
 from toolwear.store import register as store
 from toolwear.store.database import Connection
@@ -48,7 +48,7 @@ def other_report(connection: Connection, entry: RegisterEntry) -> RegisterEntry 
 
 
 def as_meant(
-    connection: Connection, entry: RegisterEntry, expected_life: int | None, zone: tzinfo, *, confirmed: bool
+    connection: Connection, entry: RegisterEntry, expected_life: int | None, zone: tzinfo
 ) -> RegisterEntry:
     """A person's change, paired with the controller's report of it. `life_id` is the life that it ends."""
     if expected_life is not None:
@@ -67,14 +67,21 @@ def as_meant(
             )
     elif report := other_report(connection, entry):
         return replace(entry, same_as=report.id, life_id=report.life_id)
+    return entry
+
+
+def repeat_question(connection: Connection, entry: RegisterEntry, zone: tzinfo) -> str | None:
+    """For a change that is about to be recorded, if another person may have entered it."""
+    if entry.same_as:
+        return None
     for other in store.entries_since(connection, [entry.machine], entry.time - SAME_CHANGE):
         by_another = other.kind in CHANGE_KINDS and other.author not in (CONTROLLER, entry.author)
-        if by_another and _is_near(other, entry) and not confirmed:
-            raise UnconfirmedError(
+        if by_another and _is_near(other, entry):
+            return (
                 f"{other.author} has entered a change of {label_of(entry.pocket)} of {entry.machine} at "
                 f"{other.time.astimezone(zone):%H:%M} already, as entry {other.id}. Was it changed twice?"
             )
-    return entry
+    return None
 
 
 def open_report(connection: Connection, life_id: int, machine: str, pocket: str) -> RegisterEntry | None:

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from toolwear.core.errors import ToolwearError
 from toolwear.core.names import Names
+from toolwear.core.pocket_lists import split_list
 from toolwear.core.register import PLANNER, PLANT_FILE, RegisterEntry, label_of
 from toolwear.core.validation import invalid
 from toolwear.plant.file import Plant
@@ -28,7 +29,7 @@ def tool_type_from(fields: Mapping[str, object]) -> ToolType:
     given = {name: value for name, value in fields.items() if value not in (None, "")}
     for name in ("pockets", "machines"):
         if isinstance(listed := given.get(name), str):
-            given[name] = [part.strip() for part in listed.replace(";", ",").split(",") if part.strip()]
+            given[name] = split_list(listed)
     try:
         return ToolType.model_validate(given)
     except ValidationError as error:

@@ -40,6 +40,7 @@ def test_what_would_do_nothing_is_refused_with_the_cause(sqlite_database):
     for cause, act in (
         ("has passed", lambda: register.override(life, "pin", past)),
         ("has passed", lambda: register.override(life, "postpone", past)),
+        ("is not pinned", lambda: register.override(life, "release")),
         ("Did you mean mill-2", lambda: register.save_type(drill(pockets="5", machines="mil-2"))),
         ("'45-41' names no pockets", lambda: register.save_type(drill(pockets="45-41"))),
         ("'41-' names no pockets", lambda: register.save_type(drill(pockets="41-"))),
