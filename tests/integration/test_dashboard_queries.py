@@ -74,12 +74,14 @@ def play(plant, database, now):
     for machine, pocket in ((QUOTED, "1"), (ODD, ODD_POCKET)):
         feed = feed_ending(machine, now, 90)
         processor.process(feed.event("state", pocket) + feed.cuts(range(100, 150, 2), pocket=pocket))
-        register.change(machine, pocket, reason="worn", wear_um=290, time=feed.time)
-        register.undo(register.measure(machine, pocket, 999, time=feed.time + timedelta(minutes=1)).id)
+        register.change(machine, pocket, reason="worn", wear_um=290, time=feed.time, confirmed=True)
+        register.undo(
+            register.measure(machine, pocket, 999, time=feed.time + timedelta(minutes=1), confirmed=True).id
+        )
         faults = {"sources": {"force": "ok", "mic": "unplugged"}, "spool_bytes": 50, "dropped_messages": 7}
         feed = feed_ending(machine, now, 21, "after an outage", **(faults if machine == ODD else {}))
         processor.process(feed.event("state", pocket) + feed.cuts(range(100, 120), pocket=pocket))
-        register.measure(machine, pocket, 130, time=feed.time - timedelta(minutes=1))
+        register.measure(machine, pocket, 130, time=feed.time - timedelta(minutes=1), confirmed=True)
     processor.process(feed_ending(SOUND, now, 4).cuts([100] * 3, pocket="9"))
     sampling = Sampling(sensors_every_s=60, sound_every_s=60)
     processor.process(list(machine_messages(SIMULATED, now - timedelta(minutes=6), 360, sampling)))

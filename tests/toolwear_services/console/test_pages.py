@@ -144,7 +144,7 @@ def test_the_night_is_answered_but_never_with_yes_while_a_tool_is_unknown(sqlite
 
 def test_the_curve_has_its_interval_limit_forecast_and_measurements(sqlite_database, tmp_path):
     shop = busy_shop(sqlite_database, model=tracker_bundle(tmp_path / "model.toolwear"))
-    shop.register.undo(shop.register.measure("mill", "2", 900).id)
+    shop.register.undo(shop.register.measure("mill", "2", 900, confirmed=True).id)
     shop.register.measure("mill", "2", 70)
     replan(shop)
     condition = shop.tool("2").condition

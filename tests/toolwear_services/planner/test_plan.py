@@ -46,9 +46,10 @@ def test_life_is_given_in_parts_and_clock_time_and_the_due_tool_is_listed(databa
     assert tool.life.id not in [change.tool.life.id for change in shop.plan().changes]
 
 
-def test_a_planner_can_pin_postpone_dismiss_and_release(database):
+def test_a_planner_can_pin_postpone_dismiss_and_release(database, monkeypatch):
     shop = running(database)
     life_id, planned, now = shop.tool().life.id, shop.tool().change_by, shop.feed.time
+    monkeypatch.setattr("toolwear.shop.register.entry_builder.entry_time", lambda _: now)
 
     def after(kind, until=None):
         shop.register.override(life_id, kind, until)
