@@ -136,6 +136,12 @@ def tools_by_urgency(context: RequestContext, machine: str) -> list[ToolReply]:
         return list(_by_urgency(context, connection, views).values())
 
 
+def shelf(context: CurrentContext) -> list[ToolReply]:
+    """The tools that are in no machine and keep their wear. One that is mounted by name goes on."""
+    with context.read() as connection:
+        return _tools(context, connection, overview.list_shelf(connection, context.now))
+
+
 def suspected_changes(context: CurrentContext) -> list[ToolReply]:
     """Tools whose signals fell to a new tool's level. Somebody should confirm or reject each change."""
     with context.read() as connection:

@@ -63,7 +63,12 @@ SECTIONS = (
         "Register",
         "/register",
         register.router,
-        reads={"/tool-types": reads.tool_types, "/queue": reads.queue, "/names": names.names},
+        reads={
+            "/tool-types": reads.tool_types,
+            "/shelf": reads.shelf,
+            "/queue": reads.queue,
+            "/names": names.names,
+        },
         actions={
             "/mount": actions.Mount,
             "/describe": actions.Describe,

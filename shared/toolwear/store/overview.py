@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Table, false, func, or_, select, true
+from sqlalchemy import ColumnElement, Connection, Table, exists, false, func, or_, select, true
 
 from toolwear.core.register import ToolLife, label_of
 from toolwear.life.condition import ToolCondition
@@ -77,8 +77,11 @@ def list_tools(connection: Connection, now: datetime, machine: str | None = None
 
 
 def list_shelf(connection: Connection, now: datetime) -> list[ToolView]:
-    """The tools that are in no machine and whose life has not ended, the named ones first."""
-    views = _views(connection, now, lives.c.mounted == false(), lives.c.ended_at.is_(None))
+    """The tools that are in no machine and can still be used, the named ones first."""
+    later = lives.alias().c
+    is_renewed = exists().where(later.tool == lives.c.tool, later.started_at > lives.c.started_at)
+    is_usable = or_(lives.c.ended_at.is_(None), lives.c.end_reason == "setup")
+    views = _views(connection, now, lives.c.mounted == false(), is_usable, ~is_renewed)
     return sorted(views, key=lambda view: (not view.life.is_named, view.life.tool.casefold().zfill(20)))
 
 

@@ -4,6 +4,7 @@ from fastapi import APIRouter, HTTPException, Response
 
 from toolwear.core.errors import ToolwearError, UnavailableError
 from toolwear.plant.tools import ToolType
+from toolwear.shop.register.claims import double_claims, types_in_service
 from toolwear.shop.register.queue import JobQueue, current_queue
 from toolwear_services.console import names, reads
 from toolwear_services.console.files import MAX_UPLOAD_BYTES
@@ -15,7 +16,14 @@ router = APIRouter(prefix="/register")
 
 @router.get("")
 def types(context: CurrentContext, page: PageNumber = 1) -> Response:
-    return context.page("types.html", paged=Paged.of(reads.tool_types(context), page))
+    with context.read() as connection:
+        doubles = sorted(double_claims(types_in_service(connection)))
+    return context.page("types.html", paged=Paged.of(reads.tool_types(context), page), double_claims=doubles)
+
+
+@router.get("/shelf")
+def shelf(context: CurrentContext, page: PageNumber = 1) -> Response:
+    return context.page("shelf.html", paged=Paged.of(reads.shelf(context), page))
 
 
 @router.get("/type")

@@ -43,7 +43,7 @@ def test_a_tool_comes_back_by_name_with_its_wear_and_undo_puts_it_away_again(sho
         register.unmount("mill", "1", time=at(11))
     shop.cycle()
     before = [view.life for view in shop.lives()]
-    assert reason or shelf(shop) == ["EM-1"]
+    assert shelf(shop) == ([] if reason == "worn" else ["EM-1"])
 
     entry = getattr(register, way)("mill", "2", tool=" em-1")
     assert "EM-1 comes from the shelf with its wear and 10 min" in receipt(shop, entry)

@@ -27,6 +27,7 @@ from toolwear.shop.register.exchange.tool_cells import (
     has_changed_hands,
     read_cells,
 )
+from toolwear.shop.register.identity import putting_in
 from toolwear.store import register as store
 from toolwear.store.database import Database
 from toolwear.store.overview import list_shelf, list_tools
@@ -207,7 +208,8 @@ class _ToolRows:
             self._entries.append(builder.at("describe", *_place(now), as_of, age_min=details.pop("age_min")))
         if place != _place(now) or not life.mounted:
             builder.in_service("machine", place[0])
-            self._mount(row, builder.at("mount", *place, None, resumes=life.id, **details))
+            entry = builder.at("mount", *place, None, **({"tool": life.tool} | details))
+            self._mount(row, putting_in(entry, life))
         elif details:
             self._entries.append(builder.at("describe", *place, None, **details))
 
