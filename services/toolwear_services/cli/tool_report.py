@@ -64,6 +64,15 @@ def print_log(lines: Sequence[LogLine], zone: tzinfo) -> None:
     plain_console().print(table(["Entry", "Recorded", "By", "Action"], rows))
 
 
+def print_shelf(views: Sequence[ToolView]) -> None:
+    rows = [
+        [v.life.tool, v.life.tool_type or "-", f"{v.life.machine} {v.label}", basis_in_words(v.condition)]
+        for v in views
+    ]
+    headings = ["Tool", "Type", "Was last in", "Life used"]
+    plain_console().print(table(headings, rows) if rows else "The shelf is empty.")
+
+
 def _bar(wear_um: float | None, limit_um: float | None) -> str:
     if wear_um is None or not limit_um:
         return "-"

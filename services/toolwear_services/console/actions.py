@@ -89,7 +89,9 @@ class Change(_AtPocket):
     kind: ChangeKind = "replace"
     reason: Reason | None = Field(None, description="Why the old edge came out.")
     wear_um: Micrometres | None = Field(None, description="The wear of the old edge's worst flute.")
-    tool: str | None = Field(None, description="The new tool's name or serial number.")
+    tool: str | None = Field(
+        None, description="The name of the tool that went in. A known one keeps its wear."
+    )
     note: str = ""
     confirmed: Confirmed = False
 
@@ -101,6 +103,9 @@ class Measure(_AtPocket):
     """Enter the flank wear that was measured on the worst flute."""
 
     wear_um: Micrometres
+    life_id: Id | None = Field(
+        None, description="The life that was measured, if it may have left the pocket."
+    )
     note: str = ""
     confirmed: Confirmed = False
 

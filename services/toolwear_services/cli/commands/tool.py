@@ -77,13 +77,26 @@ def show(plant_file: Path, machine: str, pocket: str, back: int, as_json: bool) 
 
 
 @command.command()
+@plant_argument
+def shelf(plant_file: Path) -> None:
+    """List the tools that are in no machine and keep their wear."""
+    from toolwear.store.overview import list_shelf
+    from toolwear_services.cli.tool_report import print_shelf
+
+    _, database = open_register(plant_file)
+    with database.read() as connection:
+        print_shelf(list_shelf(connection, datetime.now(UTC)))
+
+
+@command.command()
 @action
 @place_arguments
 @click.option("--kind", type=click.Choice(CHANGE_KINDS), default="replace", show_default=True)
 @reason_option
 @click.option("--wear-um", type=QuantityType(WEAR), help="Flank wear of the worst flute of the old edge.")
 @confirmed_option
-@click.option("--name", "tool", help="The name or serial number of the tool that went in.")
+@click.option("--name", "tool", help="The name of the tool that went in. A known one keeps its wear.")
+@click.option("--life", "expected_life", type=int, help="The life that ended, as `tool show` numbers it.")
 @click.option("--note", default="")
 @time_option
 def change(register: "Register", **given: Any) -> RegisterEntry:
@@ -95,6 +108,9 @@ def change(register: "Register", **given: Any) -> RegisterEntry:
 @action
 @place_arguments
 @click.argument("wear_um", type=QuantityType(WEAR))
+@click.option(
+    "--life", "life_id", type=int, help="An earlier life in this pocket, as `tool show` numbers it."
+)
 @confirmed_option
 @click.option("--note", default="")
 @time_option

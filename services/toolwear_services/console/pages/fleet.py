@@ -1,10 +1,10 @@
 """The fleet board, a machine, and a tool."""
 
-from datetime import timedelta
-
 from fastapi import APIRouter, Response
 
-from toolwear.store.register import read_types
+from toolwear.core.register import CONTROLLER
+from toolwear.shop.register.pairing import SAME_CHANGE, open_report
+from toolwear.store.register import entries_of_lives, read_entries, read_types
 from toolwear_services.console import names, reads
 from toolwear_services.console.addresses import own_address
 from toolwear_services.console.chart import chart_of
@@ -45,18 +45,33 @@ def machine(context: CurrentContext, name: str) -> Response:
 def tool(context: CurrentContext, life_id: reads.Id) -> Response:
     detail = reads.tool_detail(context, life_id)
     ended_at = detail.tool.life.ended_at
+    with context.read() as connection:
+        entries = entries_of_lives(connection, [life.id for life in detail.lives_in_pocket])
+    in_order = sorted(entries, key=lambda entry: (entry.time, entry.id))
     return context.page(
         "tool.html",
         detail=detail,
         chart=chart_of(detail.tool.condition, detail.curve, detail.entries, forecast=not ended_at),
-        last_moment=ended_at and ended_at - timedelta(milliseconds=1),
+        measured={entry.life_id: entry for entry in in_order if entry.wear_um is not None},
         types=_type_names(context),
     )
 
 
 @router.get("/tools/{life_id}/change")
 def confirmation(context: CurrentContext, life_id: reads.Id, back: str = "/") -> Response:
-    return context.page("confirmation.html", tool=reads.tool(context, life_id), back=own_address(back))
+    found = reads.tool(context, life_id)
+    life = found.life
+    with context.read() as connection:
+        (start,) = read_entries(connection, [life.id])
+        report = open_report(connection, life.id, life.machine, life.pocket) if life.ended_at else None
+    is_open = start.author == CONTROLLER and start.life_id and not start.same_as
+    return context.page(
+        "confirmation.html",
+        tool=found,
+        back=own_address(back),
+        report=report,
+        recent_report=start if is_open and context.now - start.time <= SAME_CHANGE else None,
+    )
 
 
 def _type_names(context: RequestContext) -> list[str]:
