@@ -13,6 +13,7 @@ from toolwear.core.register import RegisterEntry, ToolLife
 from toolwear.life.condition import CurvePoint
 from toolwear.scheduling import records as scheduling
 from toolwear.shop.register.queue import current_queue
+from toolwear.shop.register.revisions import revision_of
 from toolwear.store import alerts as alert_store
 from toolwear.store import overview
 from toolwear.store.database import Connection
@@ -261,7 +262,10 @@ def entries(context: CurrentContext, machine: str = "", limit: Limit = 200) -> l
 def tool_types(context: CurrentContext) -> list[dict[str, Any]]:
     """The tool types, with the fields that saving one takes. `stock` is what is left now."""
     with context.read() as connection:
-        return [tool_type.model_dump() for tool_type in read_types(connection, retired_too=False).values()]
+        return [
+            one.model_dump() | {"revision": revision_of(one)}
+            for one in read_types(connection, retired_too=False).values()
+        ]
 
 
 def queue(context: CurrentContext) -> list[scheduling.Job]:

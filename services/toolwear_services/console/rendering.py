@@ -11,7 +11,12 @@ from toolwear.core.register import label_of
 from toolwear.core.vocabulary import CHIP_FORMS
 from toolwear.plant.file import Plant
 from toolwear.scheduling.nights import SAFE_NIGHT
-from toolwear.shop.register.reports import basis_in_words, drivers_in_words, entry_in_words
+from toolwear.shop.register.reports import (
+    answer_in_words,
+    basis_in_words,
+    drivers_in_words,
+    settings_in_words,
+)
 from toolwear_services.console.addresses import machine_address
 from toolwear_services.console.states import STATE_NAMES
 
@@ -31,7 +36,7 @@ def templates_for(plant: Plant) -> Environment:
     templates.filters.update(
         clock=partial(clock, zone=zone),
         local=lambda time, pattern: time.astimezone(zone).strftime(pattern),
-        in_words=lambda entry: with_micro(entry_in_words(entry, zone)),
+        answer_in_words=partial(answer_in_words, zone=zone),
         basis=lambda condition: with_micro(basis_in_words(condition)),
         drivers=drivers_in_words,
         micro=with_micro,
@@ -45,7 +50,11 @@ def templates_for(plant: Plant) -> Environment:
         machine_address=machine_address,
     )
     templates.globals.update(
-        plant=plant, STATE_NAMES=STATE_NAMES, CHIP_FORMS=CHIP_FORMS, SAFE_NIGHT=SAFE_NIGHT
+        plant=plant,
+        settings_in_words=settings_in_words,
+        STATE_NAMES=STATE_NAMES,
+        CHIP_FORMS=CHIP_FORMS,
+        SAFE_NIGHT=SAFE_NIGHT,
     )
     return templates
 

@@ -10,14 +10,18 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request
 from fastapi.responses import HTMLResponse
 
+from toolwear.core.alerts import Alert, AlertAnswer
 from toolwear.core.errors import ToolwearError
 from toolwear.core.names import Names
+from toolwear.core.register import RegisterEntry
 from toolwear.files.tables.times import typed_moment
 from toolwear.plant.file import Plant
 from toolwear.shop.named_plant import as_named_now
 from toolwear.shop.register.actions import Register
 from toolwear.shop.register.entry_builder import EntryBuilder
+from toolwear.shop.register.history import LogLine, entry_lines
 from toolwear.shop.simulated_machines import simulated_machines
+from toolwear.store.alerts import answers_of_alerts
 from toolwear.store.counts import PlannerStatus, count_open_alerts, read_planner_status
 from toolwear.store.database import Connection, Database
 from toolwear.store.names import read_names
@@ -117,6 +121,14 @@ class RequestContext:
     def machine_filter(self, machine: str) -> str | None:
         """A filter by machine, as the store takes it. Blank is every machine."""
         return self.machine(machine) if machine else None
+
+    def log_lines(self, entries: Sequence[RegisterEntry]) -> list[LogLine]:
+        with self.read() as connection:
+            return entry_lines(connection, entries, self.plant.timezone)
+
+    def answers_to(self, alerts: Sequence[Alert]) -> list[AlertAnswer]:
+        with self.read() as connection:
+            return answers_of_alerts(connection, [alert.id for alert in alerts])
 
     def in_plant_zone(self, time: datetime, *, ahead: bool) -> datetime:
         """A time without an offset is in the plant's zone."""

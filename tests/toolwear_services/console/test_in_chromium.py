@@ -1,11 +1,15 @@
 """What only a browser can show: the script, the content security policy, and the layout."""
 
+import re
+from datetime import UTC, datetime
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from infra.downloads import chromium
 from tests.support.console import replan, serving
 from toolwear.plant.tools import ToolType
+from toolwear.store.alerts import answer_alert, list_alerts
 from toolwear_services.console.access.accounts import Accounts
 
 TABLET = {"width": 768, "height": 1024}
@@ -139,3 +143,30 @@ def test_saving_one_stock_count_keeps_the_others(shop, page):
             page.get_by_role("button", name="Count").nth(int(count == 3)).tap()
             expect(page.get_by_role("status")).to_contain_text(f"{count} in stock")
     assert [one.stock for one in shop.types().values()] == [7, 3]
+
+
+def test_a_second_editor_sees_what_the_first_did_and_keeps_what_was_typed(shop, page):
+    shop.register.measure("mill", "1", 350)
+    replan(shop)
+    with serving(shop.plant, shop.database) as address:
+        page.goto(f"{address}/register/type?name=End mill")
+        page.get_by_label("Nominal life").fill("45")
+        shop.register.save_type(shop.types()["End mill"].model_copy(update={"cost": 60}))
+        page.get_by_role("button", name="Save the type").tap()
+        expect(page.get_by_label("Cost of one life")).to_have_value("60")
+        expect(page.locator(".refusal")).to_contain_text("ann has edited this type")
+        page.get_by_role("button", name="Save the type").tap()
+        expect(page.get_by_role("status")).to_contain_text("nominal life 45 min (was 40 min)")
+
+        page.goto(f"{address}/alerts")
+        worn = page.locator(".alert", has_text="Worn").first
+        worn.get_by_label("Note").fill("looks fine")
+        now = datetime.now(UTC)
+        with shop.database.write() as connection:
+            for alert in list_alerts(connection, now):
+                answer_alert(connection, alert.id, "acknowledge", "bea", now, note="chipped")
+        worn.get_by_role("button", name="False alarm").tap()
+        worn.get_by_role("button", name="Add the note").tap()
+        expect(page.get_by_role("status")).to_contain_text("has your note")
+        expect(worn).to_contain_text(re.compile("acknowledged: chipped.*looks fine", re.S))
+    assert [(one.cost, one.nominal_life_min) for one in shop.types().values()] == [(60, 45)]

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from toolwear_services.console import reads
+from toolwear.shop.register.history import read_log
 from toolwear_services.console.pages.paging import Paged, PageNumber
 from toolwear_services.console.request_context import CurrentContext
 
@@ -11,6 +11,6 @@ router = APIRouter()
 
 @router.get("/log")
 def log(context: CurrentContext, machine: str = "", page: PageNumber = 1) -> Response:
-    return context.page(
-        "log.html", paged=Paged.of(reads.entries(context, machine, limit=1000), page), machine=machine
-    )
+    with context.read() as connection:
+        lines = read_log(connection, context.plant.timezone, context.machine_filter(machine), limit=1000)
+    return context.page("log.html", paged=Paged.of(lines, page), machine=machine)
