@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from toolwear.core.errors import ToolwearError, UnconfirmedError
 from toolwear.core.names import Scope
 from toolwear.core.register import (
-    OVERRIDE_KINDS,
     ChangeKind,
     OverrideKind,
     Reason,
@@ -72,7 +71,9 @@ class Register:
             )
             entry = pairing.as_meant(builder.connection, entry, expected_life, self.plant.timezone)
             repeat = pairing.repeat_question(builder.connection, entry, self.plant.timezone)
-            entry = _record(builder, builder.as_change(entry), pair=False)
+            entry = builder.as_change(entry)
+            pairing.check_tool_was_free(builder.connection, entry, self.plant.timezone)
+            entry = _record(builder, entry, pair=False)
             if not confirmed:
                 _ask(repeat, measurement_question(builder, entry))
             return entry
@@ -189,13 +190,12 @@ class Register:
         with self.transaction() as builder:
             life = builder.mounted(life_id)
             _check_it_has_an_effect(builder, life, kind)
+            is_time_given = until is not None
             if kind == "pin" and until is None:
                 view = read_tool(builder.connection, builder.now, life_id)
                 until = view.change_by if view else None
             if kind in ("pin", "postpone") and until is None:
                 raise ToolwearError(f"Give the time to {kind} the change to.")
-            if kind == "release" and not _is_overridden(builder, life_id):
-                raise ToolwearError("That tool's change is not pinned, postponed or dismissed.")
             entry = builder.entry(
                 kind, life_id=life_id, until=until, machine=life.machine, pocket=life.pocket
             )
@@ -261,7 +261,8 @@ class Register:
 
 
 def _record(builder: EntryBuilder, entry: RegisterEntry, *, pair: bool = True) -> RegisterEntry:
-    outcome = ", ".join(identity.outcomes_of(builder.connection, entry))
+    report = pairing.other_report(builder.connection, entry) if pair else None
+    outcome = ", ".join(identity.outcomes_of(builder.connection, entry, report))
     (added,) = log.record(builder.connection, [replace(entry, outcome=outcome)], pair=pair)
     if entry.reopens:
         undoing.learn_again(builder.connection, [entry])
@@ -284,11 +285,6 @@ def _ask(*questions: str | None) -> None:
     """All at once, because one yes answers them all. Raising takes the transaction back."""
     if asked := " ".join(filter(None, questions)):
         raise UnconfirmedError(asked)
-
-
-def _is_overridden(builder: EntryBuilder, life_id: int) -> bool:
-    entries = store.list_entries(builder.connection, life_id=life_id, kinds=OVERRIDE_KINDS, limit=None)
-    return next((entry.kind for entry in entries if not entry.undone_at), "release") != "release"
 
 
 def _suspected(builder: EntryBuilder, life_id: int) -> tuple[ToolLife, datetime]:

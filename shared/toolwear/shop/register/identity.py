@@ -68,8 +68,8 @@ def with_checked_age(connection: Connection, entry: RegisterEntry) -> RegisterEn
     )
 
 
-def outcomes_of(connection: Connection, entry: RegisterEntry) -> Iterator[str]:
-    """What an entry that is about to be recorded does to the tools that it does not name outright."""
+def outcomes_of(connection: Connection, entry: RegisterEntry, report: RegisterEntry | None) -> Iterator[str]:
+    """What an entry that is about to be recorded does to tools, along with the controller's `report` of it."""
     view = read_tool(connection, entry.recorded_at, entry.resumes) if entry.resumes else None
     if view and entry.kind == "measure":
         yield f"of the tool {view.life.tool}, which was out of that pocket"
@@ -84,6 +84,8 @@ def outcomes_of(connection: Connection, entry: RegisterEntry) -> Iterator[str]:
             yield "it counts as worn out, as when it came out (if its edge is new, mount it with age 0)"
     place = (entry.to_machine or entry.machine, entry.to_pocket or entry.pocket)
     there = store.life_at(connection, *place, entry.time) if entry.kind in ("mount", "move") else None
+    if report:
+        there = store.read_lives(connection, [report.life_id or 0]).get(report.life_id or 0)
     if there and there.id != entry.resumes:
         yield f"the tool {there.tool} that was in {label_of(place[1])} goes to the shelf"
 

@@ -1,6 +1,6 @@
 """Telling a second report of one change from a second change."""
 
-from datetime import timedelta, tzinfo
+from datetime import datetime, timedelta, tzinfo
 
 from msgspec.structs import replace
 
@@ -31,7 +31,9 @@ def other_report(connection: Connection, entry: RegisterEntry) -> RegisterEntry 
         )
 
     def fits(other: RegisterEntry) -> bool:
-        """A used tool may be changed again after any cut."""
+        """A used tool may be changed again after any cut. No tool goes in before it has come out."""
+        if _busy_until(connection, entry, other) or _busy_until(connection, other, entry):
+            return False
         is_used = any(one.resumes and not one.renews for one in (entry, other))
         span = sorted((entry.time, other.time))
         return not (is_used and cutting_in_pocket(connection, entry.machine, entry.pocket, *span))
@@ -84,6 +86,17 @@ def repeat_question(connection: Connection, entry: RegisterEntry, zone: tzinfo) 
     return None
 
 
+def check_tool_was_free(connection: Connection, entry: RegisterEntry, zone: tzinfo) -> None:
+    """A person's change gets the time of the controller's report, and so does the tool that it puts in."""
+    for report in store.read_entries(connection, [entry.same_as] if entry.same_as else []):
+        if until := _busy_until(connection, entry, report):
+            raise ToolwearError(
+                f"The controller reported this change at {report.time.astimezone(zone):%H:%M}, but the tool "
+                f"{entry.tool} was in a machine until {until.astimezone(zone):%H:%M}. "
+                "Correct the time at which it came out, or mount it instead."
+            )
+
+
 def open_report(connection: Connection, life_id: int, machine: str, pocket: str) -> RegisterEntry | None:
     """The entry by which the controller ended that life, if no person has added to it yet."""
     entries = store.entries_of_lives(connection, [life_id])
@@ -96,6 +109,14 @@ def open_report(connection: Connection, life_id: int, machine: str, pocket: str)
         None,
     )
     return last if is_open else None
+
+
+def _busy_until(connection: Connection, entry: RegisterEntry, report: RegisterEntry) -> datetime | None:
+    """When the tool that the entry puts in left another pocket, if that was after the report."""
+    held = store.mountings_of_lives(connection, [entry.resumes] if entry.resumes else [])
+    elsewhere = (m for m in held if (m.machine, m.pocket) != (entry.machine, entry.pocket))
+    until = max((m.until or entry.time for m in elsewhere if m.since < entry.time), default=None)
+    return until if until and until > report.time else None
 
 
 def _is_a_change(entry: RegisterEntry) -> bool:

@@ -160,3 +160,17 @@ def test_a_measurement_in_mid_life_or_after_the_change_teaches_the_type(shop, mi
     old, new = (view.condition for view in shop.lives())
     assert (old.measured_um, old.measured_at_min, new.measured_um) == (200, age_min, None)
     assert new.remaining_min < 0.97 * unmeasured_min
+
+
+@pytest.mark.parametrize("out_at", [10.2, 15])
+def test_a_controllers_report_never_dates_a_mount_before_the_tool_came_out(shop, out_at):
+    shop.register.mount("mill", "2", tool="B", time=at(-40))
+    shop.register.unmount("mill", "1", time=at(out_at))
+    shop.feed.time_s = 12 * 60
+    shop.cycle(shop.feed.event("replacement", "2"))
+    if out_at > 12:
+        with pytest.raises(ToolwearError, match="EM-1 was in a machine until"):
+            shop.register.change("mill", "2", tool="EM-1", time=at(16))
+    entry = shop.register.mount("mill", "2", tool="EM-1", time=at(16))
+    assert bool(entry.same_as) == (out_at < 12) and in_pocket(shop, "2") == ("EM-1", 10)
+    assert f"the tool {shelf(shop)[0]} that was in T2 goes to the shelf" in receipt(shop, entry)
