@@ -56,7 +56,7 @@ def chromium() -> str | None:
 
 
 def install_test_programs() -> None:
-    packages = _missing(mosquitto="mosquitto", openssl="openssl")
+    packages = _missing(mosquitto="mosquitto", openssl="openssl", nginx="nginx-light")
     if not chromium():
         # The console's style sheet names this font, and a test measures the layout.
         packages += ["chromium-headless-shell", "fonts-liberation"]

@@ -3,30 +3,29 @@
 import html
 import re
 import threading
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import httpx
-from sqlalchemy import make_url
 
+from tests.support.roles import as_role
 from tests.support.shop import Shop
-from toolwear.store.database import Database
-from toolwear.store.roles import ensure_roles
 from toolwear_services.console.server import Console
 
 
 @contextmanager
 def serving(plant, database, **settings):
-    """Gives its address."""
+    """Gives its address. On TimescaleDB it has the console's own role, as in a fleet."""
     stop = threading.Event()
     plant = plant.model_copy(update={"console": plant.console.model_copy(update={"port": 0, **settings})})
-    console = Console(plant, database, stop)
-    thread = threading.Thread(target=console.serve_until_stopped)
-    thread.start()
-    try:
-        yield console.address
-    finally:
-        stop.set()
-        thread.join()
+    with as_role(database, "console") as limited:
+        console = Console(plant, limited, stop)
+        thread = threading.Thread(target=console.serve_until_stopped)
+        thread.start()
+        try:
+            yield console.address
+        finally:
+            stop.set()
+            thread.join()
 
 
 def client_of(address, **options):
@@ -57,13 +56,16 @@ def busy_shop(database, **settings):
     return shop
 
 
-def as_console(database, timescale_url):
-    """The same database, under the role that the console has in a fleet."""
-    with database.write() as connection:
-        ensure_roles(connection, {"console": "its password"})
-    url = make_url(timescale_url).set(username="toolwear_console", password="its password")
-    return closing(Database(url.render_as_string(hide_password=False)))
-
-
 def replan(shop):
     shop.planner.cycle(replan=True)
+
+
+def crawl(client, *starts):
+    """Every page that links lead to, by address."""
+    pages, waiting = {}, {"/", *starts}
+    while waiting:
+        address = waiting.pop()
+        pages[address] = client.get(address)
+        links = re.findall(r'(?:href|src)="([^"#]+)', pages[address].text)
+        waiting |= {link.replace("&amp;", "&").partition("?back=")[0] for link in links} - pages.keys()
+    return pages

@@ -7,11 +7,10 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from tests.support.console import as_console, browsing, busy_shop, replan, words
+from tests.support.console import browsing, busy_shop, replan, words
 from tests.support.shop import Shop
 from toolwear.store.plans import read_overrides
 from toolwear_services.console.files import MAX_UPLOAD_BYTES
-from toolwear_services.console.sections import SECTIONS
 
 T1 = {"machine": "mill", "pocket": "1"}
 CSV = {"Content-Type": "text/csv"}
@@ -48,30 +47,6 @@ def test_each_action_makes_its_entry_with_who_and_when(database, way):
             assert {field: getattr(entry, field) for field in expected} == expected
             assert entry.author == getpass.getuser() and began < entry.recorded_at < datetime.now(UTC)
     assert (shop.types()["Tap"].pockets, shop.types()["Tap"].counted_only) == (("7", "8"), True)
-
-
-def test_its_least_privileged_role_is_enough(timescale_database, timescale_url, monkeypatch):
-    shop = busy_shop(timescale_database)
-    shop.register.measure("mill", "1", 350)
-    replan(shop)
-    monkeypatch.setenv("TOOLWEAR_CONSOLE_PASSWORD", "the first password")
-    with as_console(timescale_database, timescale_url) as database:
-        database.migrate()
-        with browsing(shop.plant, database, login=True) as client:
-
-            def post(name, **sent):
-                return client.post(f"/api/v1/{name}", **sent).raise_for_status().json()
-
-            client.post("/login", data={"name": "planner", "password": "the first password"})
-            post(
-                "answer-alert",
-                json={"alert_id": client.get("/api/v1/alerts").json()[0]["id"], "answer": "false"},
-            )
-            for name, fields in (("change", T1), ("save-type", {"name": "Tap", "stock": 1})):
-                post("undo", json={"entry_id": post(name, json=fields)["entry"]["id"]})
-            post("import-queue", content=b"machine,program,parts\nmill,O1,5\n")
-            assert all(client.get(section.address).status_code == 200 for section in SECTIONS)
-            assert client.post("/logout").url.path == "/login"
 
 
 def test_a_double_tap_is_one_change_and_both_taps_get_its_receipt(shop, client):

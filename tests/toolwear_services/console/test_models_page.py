@@ -1,15 +1,13 @@
-from tests.support.console import as_console, browsing, words
+from tests.support.console import browsing, words
 from tests.support.learning import END_MILL, LearningShop
 
 
-def test_a_shadow_is_scored_promoted_and_rolled_back_under_the_console_s_role(
-    timescale_database, timescale_url, tmp_path
-):
+def test_a_shadow_is_scored_promoted_and_rolled_back_under_the_console_s_role(timescale_database, tmp_path):
     shop = LearningShop(timescale_database, tmp_path)
     version = shop.model("<b>new")
     shop.registry.assign(version, [END_MILL], "shadow")
     shop.wear_out(8.0)
-    with as_console(timescale_database, timescale_url) as database, browsing(shop.plant, database) as client:
+    with browsing(shop.plant, timescale_database) as client:
         page = words(client.get("/models"))
         assert "<b>new" in page and "over 3 measurements of 1 life" in page and "1 of 8" in page
         assert (

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tests.support.console import browsing, busy_shop, replan, words
+from tests.support.console import browsing, busy_shop, crawl, replan, words
 from tests.support.shop import END_MILL, Shop, tracker_bundle
 from toolwear.messages.records import GatewayHealth
 from toolwear.store.database import Database
@@ -12,17 +12,6 @@ from toolwear_services.console.chart import chart_of
 from toolwear_services.console.pages import paging
 
 ODD = '<b>O\'Neil</b> "5/8" #1?&%'
-
-
-def crawl(client):
-    """Every page that links lead to, by address."""
-    pages, waiting = {}, {"/"}
-    while waiting:
-        address = waiting.pop()
-        pages[address] = client.get(address)
-        links = re.findall(r'(?:href|src)="([^"#]+)', pages[address].text)
-        waiting |= {link.replace("&amp;", "&").partition("?back=")[0] for link in links} - pages.keys()
-    return pages
 
 
 def states(client):

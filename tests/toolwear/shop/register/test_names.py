@@ -1,12 +1,12 @@
 """Machines and tool types are renamed and retired, by a person or after an edit of the plant file."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from sqlalchemy import make_url, select, text
+from sqlalchemy import select, text
 
-from tests.support.console import as_console
+from tests.support.roles import as_role
 from tests.support.sheets import load, load_jobs
 from tests.support.shop import END_MILL, START, Feed, Shop, at, tracker_bundle
 from toolwear.core.errors import ToolwearError
@@ -17,10 +17,8 @@ from toolwear.shop.register.actions import Register
 from toolwear.shop.register.queue import current_queue
 from toolwear.store import models
 from toolwear.store.alerts import list_alerts
-from toolwear.store.database import Database
 from toolwear.store.overview import list_tools
 from toolwear.store.renaming import name_columns
-from toolwear.store.roles import ensure_roles
 from toolwear_services.agents.processing import Processor
 
 STOCKED = END_MILL | {"stock": 5}
@@ -294,19 +292,15 @@ def test_a_sister_group_is_one_whatever_its_letter_case(sqlite_database):
     assert [view.life.sister_group for view in shop.tools()] == ["Roughing"] * 3
 
 
-def test_each_role_has_the_rights_for_its_part_and_grafana_follows(timescale_database, timescale_url):
+def test_each_role_has_the_rights_for_its_part_and_grafana_follows(timescale_database):
     old = worn_in(timescale_database, "mill", "lathe")
     shop = started(timescale_database, "haas", "lathe", start_min=31)
     shop.cycle(shop.feed.cut(minutes=4))
     with ExitStack() as stack:
-        console = Register(shop.plant, stack.enter_context(as_console(shop.database, timescale_url)), "bea")
-        with shop.database.write() as connection:
-            ensure_roles(connection, {"agent": "secret", "planner": "secret"})
-        url = make_url(timescale_url).set(password="secret")
-        agent, planner = (
-            stack.enter_context(closing(Database(url.set(username=role).render_as_string(False))))
-            for role in ("toolwear_agent", "toolwear_planner")
+        limited, agent, planner = (
+            stack.enter_context(as_role(shop.database, role)) for role in ("console", "agent", "planner")
         )
+        console = Register(shop.plant, limited, "bea")
         entry = console.rename("machine", "mill", "haas")
         old.feed.time_s = 40 * 60
         Processor(agent, LiveModels(agent)).process(old.feed.cut(minutes=1))
