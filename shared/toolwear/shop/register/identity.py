@@ -69,7 +69,7 @@ def with_checked_age(connection: Connection, entry: RegisterEntry) -> RegisterEn
 
 
 def outcomes_of(connection: Connection, entry: RegisterEntry, report: RegisterEntry | None) -> Iterator[str]:
-    """What an entry that is about to be recorded does to tools, along with the controller's `report` of it."""
+    """What an entry is about to do to tools, along with the controller's `report` of it."""
     view = read_tool(connection, entry.recorded_at, entry.resumes) if entry.resumes else None
     if view and entry.kind == "measure":
         yield f"of the tool {view.life.tool}, which was out of that pocket"
