@@ -44,7 +44,7 @@ def list_(plant_file: Path, machine: str | None, closed_too: bool, last: int, as
         alerts = list_alerts(
             connection, datetime.now(UTC), open_only=not closed_too, machine=name, limit=last
         )
-        notes = defaultdict(list)
+        notes = defaultdict[int, list[str]](list)
         for one in answers_of_alerts(connection, [alert.id for alert in alerts]):
             notes[one.alert_id] += [f"{one.author}: {one.note}"] if one.note else []
     if as_json:

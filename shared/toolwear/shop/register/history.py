@@ -6,13 +6,13 @@ from datetime import datetime, tzinfo
 
 import msgspec
 
-from toolwear.core.register import RegisterEntry, ToolLife
+from toolwear.core.register import EntryKind, RegisterEntry, ToolLife
 from toolwear.shop.register.reports import answer_in_words, entry_in_words
 from toolwear.store import register as store
 from toolwear.store.alerts import latest_answers
 from toolwear.store.database import Connection
 
-_OF_TYPES = ("type", "stock")
+_OF_TYPES: tuple[EntryKind, ...] = ("type", "stock")
 
 
 class LogLine(msgspec.Struct, frozen=True):
