@@ -18,6 +18,8 @@ from toolwear.scheduling.plan import plan
 from toolwear.scheduling.records import MachineToPlan, ToolToPlan, Unmet
 from toolwear.scheduling.workload import as_typed
 from toolwear.shop.named_plant import as_named_now
+from toolwear.shop.register.entry_builder import EntryBuilder
+from toolwear.shop.register.plant_file import ineffective_settings
 from toolwear.shop.register.questions import name_questions, question_in_words
 from toolwear.shop.register.queue import JobQueue, current_queue
 from toolwear.shop.register.reports import basis_in_words
@@ -44,6 +46,8 @@ def make_plan(plant: Plant, database: Database, now: datetime) -> None:
         queue, problems = _queue(connection, plant)
         asked = [Unmet("", "", "name", question_in_words(q)) for q in name_questions(connection, plant, now)]
         names = read_names(connection)
+        machines_known = {*EntryBuilder(connection, plant).known("machine"), *names.renamed("machine")}
+        asked += [Unmet("", "", "setting", text) for text in ineffective_settings(plant, machines_known)]
         plant = as_named_now(plant, names)
         tools = _Tools(connection, types)
         # A machine with no known tool has a night too.

@@ -116,7 +116,9 @@ class Unmet(msgspec.Struct, frozen=True):
 
     machine: str
     tool: str
-    cause: Literal["stock", "technicians", "unattended", "override", "unknown_life", "queue", "name"]
+    cause: Literal[
+        "stock", "technicians", "unattended", "override", "unknown_life", "queue", "name", "setting"
+    ]
     message: str
 
 

@@ -18,6 +18,7 @@ import os, resource, signal, sys, time
 import numpy as np, psutil
 from toolwear.core.errors import ToolwearError
 from toolwear.evaluation.parallel import results_of
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a run in the background ignores it
 resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
 parent, rows = os.getpid(), [np.full(1001, n, np.float32) for n in range(1000)]
 def refuse(text, after_s):

@@ -12,7 +12,7 @@ from toolwear.plant.file import Plant, load_plant
 from toolwear.plant.links import MqttLink, OpcuaLink
 from toolwear.plant.machines import Machine
 from toolwear.plant.sources import FolderSettings, SourceSettings
-from toolwear.shop.register.plant_file import check_plant_file
+from toolwear.shop.register.plant_file import ineffective_settings
 from toolwear.signals.channels import Channel, ChannelSpec
 from toolwear_services.cli.doctor.controller import controller_findings
 from toolwear_services.cli.doctor.counting import counting_findings
@@ -50,11 +50,8 @@ def _plant_findings(plant: Plant) -> Iterator[Finding]:
         return
     counts = f"{len(plant.machines)} machine(s), {len(plant.tool_types)} tool type(s)"
     yield Finding("ok", "plant file", f"{counts}, times shown in {plant.timezone}.")
-    try:
-        check_plant_file(plant, [machine.name for machine in plant.machines])
-    except ToolwearError as error:
-        # Only a warning, as a gateway's own file has only its machines.
-        yield Finding("warning", "plant file", str(error))
+    for problem in ineffective_settings(plant, [machine.name for machine in plant.machines]):
+        yield Finding("warning", "plant file", problem)  # a gateway's own file has only its machines
 
 
 def _sample_inputs(machines: Sequence[Machine], duration_s: float) -> list[InputSampler | Finding]:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 from functools import partial
 
+from toolwear.core.errors import ToolwearError
 from toolwear.core.names import SCOPE_IN_WORDS, Names, Scope, name_key
 from toolwear.core.pocket_lists import check_pocket_lists
 from toolwear.core.register import PLANT_FILE
@@ -28,8 +29,6 @@ SILENT_AGAIN = timedelta(hours=1)  # for a machine that was dropped, and whose g
 def follow_plant_file(plant: Plant, database: Database) -> None:
     """For when the planner service starts. A short-lived command may have an older copy of the file."""
     with database.read() as connection:
-        builder = EntryBuilder(connection, plant)
-        check_plant_file(plant, {*builder.known("machine"), *builder.names.renamed("machine")})
         known_types = read_types(connection, with_stock=False).keys()
     with database.write(lock=REGISTER_LOCK) as connection:
         _take_back_slips(connection, plant)
@@ -39,17 +38,24 @@ def follow_plant_file(plant: Plant, database: Database) -> None:
         _follow_machines(connection, plant)
 
 
-def check_plant_file(plant: Plant, machines: Collection[str]) -> None:
-    """Refuses what would do nothing. The known `machines` may be more than the file has."""
+def ineffective_settings(plant: Plant, machines: Collection[str]) -> Iterator[str]:
+    """Names each setting that does nothing. The known `machines` may be more than the file has.
+
+    None stops a service, because one slip would then leave the whole plant unwatched.
+    """
     lists = [(f"the tool type {one.name}", one.machines) for one in plant.tool_types]
     lists += [("the unattended hours", one.machines) for one in plant.calendar.unattended]
     for where, names in lists if plant.machines else ():
-        if unknown := set(names).difference(machines):
+        for name in sorted(set(names).difference(machines)):
             remedy = f"Correct `machines` of {where} in the plant file, or add the machine to that file."
-            raise unknown_name(min(unknown), machines, "machine", remedy)
-    for tool_type in plant.tool_types:
-        check_type(tool_type)
-    check_pocket_lists(pockets for machine in plant.machines for pockets in machine.tool_conditions)
+            yield str(unknown_name(name, machines, "machine", remedy))
+    checks = [partial(check_type, tool_type) for tool_type in plant.tool_types]
+    checks += [partial(check_pocket_lists, machine.tool_conditions) for machine in plant.machines]
+    for check in checks:
+        try:
+            check()
+        except ToolwearError as error:
+            yield f"The plant file needs a correction. {error}"
 
 
 def follow_reports(plant: Plant, database: Database, now: datetime) -> None:

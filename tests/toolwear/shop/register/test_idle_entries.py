@@ -1,5 +1,6 @@
 """An entry does what was meant, or is refused. None is saved to do nothing."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -64,6 +65,8 @@ def test_what_would_do_nothing_is_refused_with_the_cause(sqlite_database):
         ),
     ],
 )
-def test_the_planner_service_refuses_a_setting_that_would_do_nothing(sqlite_database, settings, cause):
-    with pytest.raises(ToolwearError, match=cause):
-        Shop(sqlite_database, **settings).cycle()
+def test_the_plan_goes_on_and_names_a_setting_that_does_nothing(sqlite_database, settings, cause):
+    shop = Shop(sqlite_database, **settings)
+    shop.cycle(shop.feed.cut())
+    (message,) = [one.message for one in shop.plan().unmet if one.cause == "setting"]
+    assert re.search(cause, message) and shop.ages() == [1]
