@@ -51,6 +51,7 @@ class Workload:
         self._may_continue = False
         self._runs = self._follow(jobs)
         self._edges_min = np.array([0.0, *(run.until_min for run in self._runs)])
+        self._lengths_min = np.diff(self._edges_min, prepend=0)
 
     def cutting_min(self, shares: Mapping[str, float], run_min: Minutes) -> Minutes:
         return np.interp(run_min, self._edges_min, self._cutting_by_edges(shares))
@@ -76,7 +77,7 @@ class Workload:
 
     def _cutting_by_edges(self, shares: Mapping[str, float]) -> Minutes:
         rates = [0.0, *(self._share(shares, run.program) for run in self._runs)]
-        cutting = np.cumsum(rates * np.diff(self._edges_min, prepend=0))
+        cutting = (rates * self._lengths_min).cumsum()
         if self._may_continue:
             cutting = np.maximum(cutting, self._share(shares, self._machine.program) * self._edges_min)
         return np.asarray(cutting)
