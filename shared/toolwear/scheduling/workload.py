@@ -77,7 +77,7 @@ class Workload:
 
     def _cutting_by_edges(self, shares: Mapping[str, float]) -> Minutes:
         rates = [0.0, *(self._share(shares, run.program) for run in self._runs)]
-        cutting = (rates * self._lengths_min).cumsum()
+        cutting = (self._lengths_min * rates).cumsum()
         if self._may_continue:
             cutting = np.maximum(cutting, self._share(shares, self._machine.program) * self._edges_min)
         return np.asarray(cutting)

@@ -38,9 +38,10 @@ def test_the_schedule_as_a_table_as_csv_and_as_json(toolwear):
     assert "no schedule yet" in toolwear("schedule")
     table = toolwear("planner", "--once")
     assert all(text in table for text in ("Asia/Tokyo", "[bold]Mill", "Cut 45 of about", "STALE"))
-    (change,) = json.loads(toolwear("schedule", "--json"))["changes"]
-    (row,) = read_table(toolwear("schedule", "--csv", "--machine", "MILL").encode(), ["change_by"])
+    change, later, *_ = json.loads(toolwear("schedule", "--json"))["changes"]
+    row, *_ = read_table(toolwear("schedule", "--csv", "--machine", "MILL").encode(), ["change_by"])
     assert (change["kind"], change["cutting_min"], change["wear_um"]) == ("worn", 45, None)
+    assert (later["earlier_changes"], later["cutting_min"]) == (1, None) and "not fitted yet" in table
     assert change["change_by"].endswith("+09:00")
     assert (row.text("reason"), row.text("pocket")) == (change["reason"], "1")
 

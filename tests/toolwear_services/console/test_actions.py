@@ -206,9 +206,10 @@ def test_bodies_past_their_limit_are_refused_whether_or_not_they_state_their_siz
 
 
 def test_the_schedule_as_csv_is_the_apis_change_list(shop, client):
-    (row,) = csv.DictReader(io.StringIO(client.get("/api/v1/schedule.csv").text))
-    (change,) = client.get("/api/v1/schedule").json()["changes"]
-    assert (row["machine"], row["pocket"], row["reason"]) == ("mill", "1", change["entry"]["reason"])
+    rows = list(csv.DictReader(io.StringIO(client.get("/api/v1/schedule.csv").text)))
+    changes = client.get("/api/v1/schedule").json()["changes"]
+    assert [row["reason"] for row in rows] == [change["entry"]["reason"] for change in changes]
+    assert (rows[0]["machine"], rows[0]["pocket"]) == ("mill", "1")
 
 
 def test_openapi_describes_every_call_and_the_answers_fit_it(shop, client):

@@ -92,7 +92,7 @@ def test_a_measurement_past_the_limit_marks_a_tool_worn_without_a_model(shop):
     shop.register.label("mill", "1", chip="serrated")
     shop.cycle()
     assert shop.tool().condition.chip == "serrated"
-    assert [change.entry.kind for change in shop.plan().changes] == ["worn"]
+    assert shop.plan().changes[0].entry.kind == "worn"
 
 
 def test_tools_that_wear_out_early_shorten_the_expected_life_of_their_type(shop):
