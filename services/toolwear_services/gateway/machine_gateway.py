@@ -22,6 +22,7 @@ from toolwear_services.gateway.history import MachineHistory
 from toolwear_services.gateway.input_thread import CONNECTING, ENDED, OK, InputThread
 from toolwear_services.gateway.inputs import Connections, ControllerReport, Values
 from toolwear_services.gateway.metrics import show_health
+from toolwear_services.gateway.model_rates import MachineRates
 from toolwear_services.gateway.packing import Packer
 from toolwear_services.gateway.recordings import Recordings
 from toolwear_services.gateway.spool import Spool
@@ -52,7 +53,8 @@ class MachineGateway:
         self, plant: Plant, machine: Machine, connections: Connections, spool: Spool, stop: Event
     ) -> None:
         self._plant, self._machine, self._spool, self._stop = plant, machine, spool, stop
-        self._packer = Packer.of(plant, machine)
+        self._rates = MachineRates(plant, machine)
+        self._packer = Packer(plant.gateway, self._rates)
         self._profile_file = machine_folder(plant, machine.name) / "learnt.json"
         self._profile = load_state(self._profile_file, MachineProfile)
         self._uncounted = UncountedRunning(machine.cutting, machine_folder(plant, machine.name))
@@ -204,7 +206,13 @@ class MachineGateway:
             log.log(level, "%s, %s: %s", self._machine.name, name, status)
         self._statuses = statuses
         spool = self._spool
-        return GatewayHealth(statuses, spool.waiting_bytes, spool.cap_bytes, spool.dropped_messages)
+        return GatewayHealth(
+            statuses,
+            spool.waiting_bytes,
+            spool.cap_bytes,
+            spool.dropped_messages,
+            feature_rates=self._rates.reported(),
+        )
 
     def _send(self, messages: Sequence[Message]) -> None:
         self._spool.append(list(self._packer.pack(messages)))

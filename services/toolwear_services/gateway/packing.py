@@ -1,8 +1,7 @@
 """From messages to envelopes, with features in place of samples where the plant file asks for that."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache, partial
+from collections.abc import Iterable, Iterator
 from typing import Self
 
 from toolwear.core.vocabulary import Stream
@@ -12,22 +11,20 @@ from toolwear.messages.limits import MAX_MESSAGE_BYTES
 from toolwear.messages.records import Envelope, Message, Window
 from toolwear.plant.file import Plant
 from toolwear.plant.machines import GatewaySettings, Machine
-from toolwear_services.gateway.model_rates import ModelRates, model_rates_hz
+from toolwear_services.gateway.model_rates import MachineRates
 
 _BATCH_BYTES = 4 * 2**20
 _BATCH_MESSAGES = 256
 
 
 class Packer:
-    def __init__(
-        self, settings: GatewaySettings, model_rates: Callable[[], ModelRates | None] = list
-    ) -> None:
-        self._settings, self._model_rates = settings, cache(model_rates)
+    def __init__(self, settings: GatewaySettings, rates: MachineRates | None = None) -> None:
+        self._settings, self._rates = settings, rates
         self._windows: Counter[Stream] = Counter()
 
     @classmethod
     def of(cls, plant: Plant, machine: Machine) -> Self:
-        return cls(plant.gateway, partial(model_rates_hz, plant, machine))
+        return cls(plant.gateway, MachineRates(plant, machine))
 
     def pack(self, messages: Iterable[Message]) -> Iterator[Envelope]:
         for message in messages:
@@ -41,11 +38,12 @@ class Packer:
         self._windows[header.stream] += 1
         sample_bytes = sum(channel.samples.nbytes for channel in window.channels)
         fits = sample_bytes < 0.95 * MAX_MESSAGE_BYTES
+        rates = self._rates if header.stream == "sensors" else None  # sound has one rate for all models
+        if rates:
+            rates.note_window(window.channels, too_large=not fits)
         if fits and (keeps_samples or self._settings.send == "waveforms"):
             return encode(window)
-        rates_hz = (
-            self._model_rates() if header.stream == "sensors" else []
-        )  # sound has one rate for all models
+        rates_hz = rates.models_hz if rates else []
         if fits and rates_hz is None:
             return encode(window)
         features = extract_for(rates_hz or [], header.stream, window.channels, header.context.conditions)

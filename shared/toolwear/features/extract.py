@@ -52,11 +52,15 @@ def extract_for(
 
 def features_at(rates_hz: Mapping[str, float], sent: Features) -> Features | None:
     """Those of `extract_for`'s features that `extract_at` would have made, if it made them."""
-    wanted_hz = {name: rates_hz.get(name, own_hz) for name, own_hz in sent.rates_hz.items()}
-    for features in (sent, *sent.resampled):
-        if all(_is_same_rate(features.rates_hz.get(name, 0.0), hz) for name, hz in wanted_hz.items()):
-            return features
-    return None
+    made = (sent, *sent.resampled)
+    return next((one for one in made if give_same_features(rates_hz, one.rates_hz, sent.rates_hz)), None)
+
+
+def give_same_features(
+    one_hz: Mapping[str, float], other_hz: Mapping[str, float], own_hz: Mapping[str, float]
+) -> bool:
+    """Whether `extract_at` makes the same at both, of channels that were sampled at `own_hz`."""
+    return all(_is_same_rate(one_hz.get(name, hz), other_hz.get(name, hz)) for name, hz in own_hz.items())
 
 
 def _is_same_rate(one_hz: float, other_hz: float) -> bool:

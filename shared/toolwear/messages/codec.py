@@ -15,11 +15,10 @@ from toolwear.core.limits import MAX_CHANNELS
 from toolwear.core.vocabulary import ChannelFault, ChannelKind, Modality
 from toolwear.features.records import FEATURE_VERSION, Features
 from toolwear.messages.limits import MAX_MESSAGE_BYTES, check_event, check_window
-from toolwear.messages.records import Envelope, MachineEvent, Message, Window, WindowHeader
+from toolwear.messages.records import MAX_MODEL_RATES, Envelope, MachineEvent, Message, Window, WindowHeader
 from toolwear.signals.channels import Channel
 
 MESSAGE_VERSION = 1
-MAX_MODEL_RATES = 4  # sets of sample rates at which one window's features travel, besides its own
 _MAGIC = b"TW"
 _WINDOW = _MAGIC + bytes([MESSAGE_VERSION]) + b"w"
 _EVENT = _MAGIC + bytes([MESSAGE_VERSION]) + b"e"

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from toolwear.core.limits import MAX_CHANNELS, MAX_NAME_LENGTH, MAX_RATE_HZ
 from toolwear.core.vocabulary import Context, Execution, Stream
 from toolwear.features.records import Features
 from toolwear.signals.channels import Channel
@@ -16,6 +17,7 @@ from toolwear.signals.channels import Channel
 Topic = Literal["sound", "sensors", "events"]
 TOPICS: tuple[Topic, ...] = ("sound", "sensors", "events")
 MAX_FLAGS = 64
+MAX_MODEL_RATES = 4  # sets of sample rates at which one window's features travel, besides its own
 Sight = Literal["tool", "cutting", "blind", "folder"]
 """What a capture can tell: when which tool cuts, only when something cuts, or neither. Or it leaves that to
 the recordings of a watched folder."""
@@ -46,12 +48,30 @@ class Window:
     features: Features | None = None
 
 
+_Rates = Annotated[
+    dict[
+        Annotated[str, msgspec.Meta(max_length=MAX_NAME_LENGTH)],
+        Annotated[float, msgspec.Meta(gt=0, le=MAX_RATE_HZ)],
+    ],
+    msgspec.Meta(max_length=MAX_CHANNELS),
+]
+
+
+class FeatureRates(msgspec.Struct, frozen=True):
+    """The sample rates at which a gateway computes the features that it sends in place of samples."""
+
+    own_hz: _Rates  # by sensor; empty until it has sampled a cut
+    models_hz: Annotated[tuple[_Rates, ...], msgspec.Meta(max_length=MAX_MODEL_RATES)] = ()
+
+
 class GatewayHealth(msgspec.Struct, frozen=True, omit_defaults=True):
     sources: dict[str, str] = {}  # by source or controller: "ok", or what is wrong
     spool_bytes: int = 0
     spool_cap_bytes: int = 0
     dropped_messages: int = 0  # by a full spool, since the spool was made
     clock: str = ""  # which clocks are wrong; the agent fills it in
+    # One for each gateway that sends features.
+    feature_rates: Annotated[tuple[FeatureRates, ...], msgspec.Meta(max_length=MAX_CHANNELS)] = ()
 
 
 class MachineEvent(msgspec.Struct, frozen=True, omit_defaults=True):

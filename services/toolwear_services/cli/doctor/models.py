@@ -11,11 +11,13 @@ from toolwear.models.bundle import Bundle, load_bundle
 from toolwear.models.compatibility import channel_differences, why_refused
 from toolwear.plant.file import Plant
 from toolwear.plant.machines import Machine
+from toolwear.shop.learning.feature_rates import rate_mismatch
 from toolwear.shop.live_models import LiveModels
 from toolwear.signals.channels import ChannelSpec
 from toolwear.store.checks import database_status
 from toolwear.store.database import Database
 from toolwear.store.models import ModelSlot, assignments
+from toolwear.store.stream import MachineStatus, latest_events
 from toolwear_services.cli.doctor.findings import Finding
 
 _REMEDIES = {
@@ -28,14 +30,19 @@ _REMEDIES = {
 
 def model_findings(plant: Plant, machine: Machine, channels: Sequence[ChannelSpec]) -> Iterator[Finding]:
     try:
-        promoted = _promoted(plant, machine)
+        assigned, status = _assigned(plant, machine)
     except ToolwearError as error:
-        promoted = []
+        assigned, status = [], None
         yield Finding("warning", "registry", f"Its models were not checked. {error}")
-    for slot, bundle in promoted:
-        subject = f"model {bundle.version}" + (f" for {slot.target}" if slot.scope == "tool_type" else "")
-        yield from _fit(subject, bundle, slot.stream, channels, machine)
-    if not (machine.models or promoted):
+    for slot, bundle in assigned:
+        is_live = slot.role == "live"
+        subject = f"{'model' if is_live else 'shadow'} {bundle.version}"
+        subject += f" for {slot.target}" if slot.scope == "tool_type" else ""
+        if slot.stream == "sensors" and (mismatch := rate_mismatch(bundle, status)):
+            yield Finding("problem" if is_live and mismatch.is_certain else "warning", subject, mismatch.text)
+        if is_live:
+            yield from _fit(subject, bundle, slot.stream, channels, machine)
+    if not (machine.models or any(slot.role == "live" for slot, _ in assigned)):
         yield Finding("ok", "model", "No model is named, so tools are followed by cutting time and trend.")
     served: dict[Stream, Path] = {}
     for path in machine.models:
@@ -46,6 +53,8 @@ def model_findings(plant: Plant, machine: Machine, channels: Sequence[ChannelSpe
         except ToolwearError as error:
             yield Finding("problem", path.name, f"{error} Correct the machine's `models`.")
             continue
+        if mismatch := rate_mismatch(bundle, status):  # the gateway has another plant file, or an older one
+            yield Finding("problem" if mismatch.is_certain else "warning", path.name, mismatch.text)
         for stream in bundle.streams:
             if served.setdefault(stream, path) != path:
                 yield Finding(
@@ -54,27 +63,27 @@ def model_findings(plant: Plant, machine: Machine, channels: Sequence[ChannelSpe
             yield from _fit(path.name, bundle, stream, channels, machine)
 
 
-def _promoted(plant: Plant, machine: Machine) -> list[tuple[ModelSlot, Bundle]]:
-    """What people have made live in the registry, for the machine or a tool type that it may hold."""
+def _assigned(plant: Plant, machine: Machine) -> tuple[list[tuple[ModelSlot, Bundle]], MachineStatus | None]:
+    """What people have assigned to the machine or a tool type that it may hold, and its latest report."""
     if not database_status(plant.database_url).is_current:
-        return []
+        return [], None
     elsewhere = {
         kind.name for kind in plant.tool_types if kind.machines and machine.name not in kind.machines
     }
     with closing(Database(plant.database_url)) as database:
         with database.read() as connection:
-            live = [one for one in assignments(connection) if one.slot.role == "live"]
+            current, status = assignments(connection), latest_events(connection).get(machine.name)
         models = LiveModels(database)
         return [
             (one.slot, models.bundle(one.version))
-            for one in live
+            for one in current
             if one.assigned_by != PLANT_FILE
             and (
                 one.slot.target == machine.name
                 if one.slot.scope == "machine"
                 else one.slot.target not in elsewhere
             )
-        ]
+        ], status
 
 
 def _fit(

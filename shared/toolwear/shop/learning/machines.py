@@ -9,13 +9,14 @@ from toolwear.life.segments import channel_of
 from toolwear.models.bundle import Bundle
 from toolwear.models.compatibility import channel_differences, missing_sensors, why_refused
 from toolwear.plant.file import Plant
+from toolwear.shop.learning.feature_rates import RateMismatch, rate_mismatch
 from toolwear.shop.named_plant import as_named_now
 from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.shop.simulated_machines import simulated_machines
 from toolwear.signals.channels import ChannelSpec
 from toolwear.store.database import Connection
 from toolwear.store.learning import latest_segments, machines_using
-from toolwear.store.models import Target
+from toolwear.store.models import ModelRole, Target
 from toolwear.store.names import read_names
 from toolwear.store.register import read_types
 from toolwear.store.stream import latest_events
@@ -51,12 +52,18 @@ def served_streams(bundle: Bundle) -> tuple[Stream, ...]:
     return tuple(s for s in bundle.streams if s == "sensors" or s in bundle.networks) or bundle.streams
 
 
-def check_fit(connection: Connection, plant: Plant, bundle: Bundle, target: Target) -> list[str]:
+def rate_mismatches(connection: Connection, bundle: Bundle, target: Target) -> list[RateMismatch]:
+    """Until a tool of the type is seen, no machine's mismatch is certain to matter."""
+    statuses, machines = latest_events(connection), _machines_of(connection, target)
+    found = (rate_mismatch(bundle, statuses.get(machine)) for machine in machines or statuses)
+    return [RateMismatch(one.is_certain and bool(machines), one.text) for one in found if one]
+
+
+def check_fit(
+    connection: Connection, plant: Plant, bundle: Bundle, target: Target, role: ModelRole
+) -> list[str]:
     """Raises ToolwearError with the cause, or returns warnings for the user."""
-    plant, machines = as_named_now(plant, read_names(connection)), [target.name]
-    if target.scope == "tool_type":
-        named = read_types(connection, with_stock=False)[target.name].machines
-        machines = sorted({*machines_using(connection, target.name), *named})
+    plant, machines = as_named_now(plant, read_names(connection)), _machines_of(connection, target)
     simulated = simulated_machines(plant, latest_events(connection))
     remarks: list[str] = []
     # Until a tool of the type is seen, it could turn up on any machine.
@@ -70,7 +77,18 @@ def check_fit(connection: Connection, plant: Plant, bundle: Bundle, target: Targ
             raise ToolwearError(
                 f"Model {bundle.version} is refused for {machine}: {cause}. {remedy}"
             ) from None
+    for mismatch in rate_mismatches(connection, bundle, target):
+        if mismatch.is_certain and role == "live":
+            raise ToolwearError(f"Model {bundle.version} is refused. {mismatch.text}")
+        remarks.append(mismatch.text)
     return remarks
+
+
+def _machines_of(connection: Connection, target: Target) -> list[str]:
+    if target.scope == "machine":
+        return [target.name]
+    named = read_types(connection, with_stock=False)[target.name].machines
+    return sorted({*machines_using(connection, target.name), *named})
 
 
 def _fit(connection: Connection, plant: Plant, bundle: Bundle, machine: str) -> Iterator[str]:

@@ -103,7 +103,7 @@ class Registry:
         note: str,
         running_too: bool = False,
     ) -> list[str]:
-        remarks, version = check_fit(connection, self.plant, bundle, target), bundle.version
+        remarks, version = check_fit(connection, self.plant, bundle, target, role), bundle.version
         held = {one.slot: one.version for one in store.assignments(connection)}
         slots = [ModelSlot(target.scope, target.name, stream, role) for stream in served_streams(bundle)]
         if all(held.get(replace(slot, role="live")) == version for slot in slots):

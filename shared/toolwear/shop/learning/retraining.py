@@ -14,7 +14,7 @@ from toolwear.life.following import FeatureRow, labelled_segments
 from toolwear.shop.learning.comparison import ModelComparison, compare_models, errors_of, recommendation
 from toolwear.shop.learning.export import Export, export_dataset
 from toolwear.shop.learning.lives import labelled_lives
-from toolwear.shop.learning.machines import known_target
+from toolwear.shop.learning.machines import known_target, rate_mismatches
 from toolwear.shop.learning.registry import Registry
 from toolwear.shop.live_models import LiveModels
 from toolwear.store.database import Database
@@ -77,8 +77,13 @@ def retrain(registry: Registry, target: Target, options: TrainOptions) -> Retrai
         notes.append(
             f"Its sound network is not compared. Its accuracy on validation clips is {accuracy:.0%}."
         )
+    with registry.database.read() as connection:
+        obstacles = [one.text for one in rate_mismatches(connection, bundle, target) if one.is_certain]
+    if obstacles:
+        advice = " ".join(["It cannot go live yet.", *obstacles, "Apart from that:", advice])
     registry.add(bundle)
-    notes += registry.assign(bundle.version, [target], "shadow", advice)
+    lines = registry.assign(bundle.version, [target], "shadow", advice)
+    notes += [line for line in lines if line not in obstacles]
     return Retrained(
         target=target,
         version=bundle.version,
@@ -87,7 +92,7 @@ def retrain(registry: Registry, target: Target, options: TrainOptions) -> Retrai
         lives=len(measured),
         measurements=len(measurements),
         comparisons=comparisons,
-        recommended=all(one.is_better for one in comparisons),
+        recommended=not obstacles and all(one.is_better for one in comparisons),
         advice=advice,
         notes=notes,
     )
