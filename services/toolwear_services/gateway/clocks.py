@@ -2,10 +2,13 @@
 
 import time
 from collections import deque
+from contextlib import suppress
+from pathlib import Path
 
 from toolwear.core.clock import steady_s
 
 ORIGIN_S = time.time() - steady_s()
+SAME_WITHIN_S = 5.0  # two settings of the computer's clock that are this near count as one
 _PLAUSIBLE_DELAY_S = 1.0
 _SKEW_MEMORY_S = 30.0
 
@@ -15,9 +18,15 @@ def now_s() -> float:
     return ORIGIN_S + steady_s()
 
 
-def from_wall_s(time_s: float) -> float:
-    """A time by the computer's clock, such as a file's, on the gateway's clock."""
-    return time_s + round(now_s() - time.time(), 1)
+def boot() -> str:
+    """Tells whether two runs had the same steady clock. Only Linux says."""
+    with suppress(OSError):
+        return Path("/proc/sys/kernel/random/boot_id").read_text(encoding="ascii").strip()
+    return ""
+
+
+def is_this_boot(other: str) -> bool:
+    return bool(other) and other == boot()
 
 
 class RecentMinimum:

@@ -35,6 +35,9 @@ class ProcessedPart(msgspec.Struct, frozen=True):
     # A second attempt gives the same keys, so that it counts nothing twice.
     capture_id: str = ""
     noted_s: float = 0.0  # when this line was written
+    # Which run's clock those times are on.
+    boot: str = ""
+    origin_s: float = 0.0
     version: int = 1
 
 
@@ -49,9 +52,10 @@ class ProcessedFiles:
         self._path = path
         self._parts: dict[str, list[ProcessedPart]] = {}
         self.latest_end_s = 0.0
+        self._boot = clocks.boot()
         for parts in sorted(map(_read, [*former, path]), key=lambda parts: parts[-1].noted_s if parts else 0):
             for part in parts:
-                self._add(part)
+                self._add(self._on_own_clock(part))
 
     @classmethod
     def of(cls, plant: Plant, machine: Machine, settings: FolderSettings) -> Self:
@@ -69,8 +73,8 @@ class ProcessedFiles:
         return is_same and all(part.done for part in parts)
 
     def record(self, part: ProcessedPart) -> None:
-        part = self._add(_completed(msgspec.structs.replace(part, noted_s=time.time()), self._path))
-        append_line(self._path, part)
+        part = msgspec.structs.replace(part, noted_s=time.time(), boot=self._boot, origin_s=clocks.ORIGIN_S)
+        append_line(self._path, self._add(_completed(part, self._path)))
 
     def drop_oldest_absent(self, present: Collection[str]) -> None:
         if present and len(self._parts) > len(present) + 2 * _KEPT_ABSENT_FILES:
@@ -79,10 +83,18 @@ class ProcessedFiles:
                 del self._parts[name]
             _write(self._path, (part for parts in self._parts.values() for part in parts))
 
+    def _on_own_clock(self, part: ProcessedPart) -> ProcessedPart:
+        """The computer's clock may have been set between two runs. Unless it was, the keys stay the same."""
+        step_s = clocks.ORIGIN_S - part.origin_s
+        if not part.boot or part.boot != self._boot or abs(step_s) <= clocks.SAME_WITHIN_S:
+            return part
+        times_s = {"began_s": part.began_s + step_s, "ended_s": part.ended_s + step_s}
+        return msgspec.structs.replace(part, origin_s=clocks.ORIGIN_S, **times_s)
+
     def _add(self, part: ProcessedPart) -> ProcessedPart:
-        """A part that begins at 0 with other times is a new recording under an old name."""
+        """A part that begins at 0 with another capture is a new recording under an old name."""
         parts = self.parts_of(part.name)
-        is_retry = any((each.from_s, each.began_s) == (part.from_s, part.began_s) for each in parts)
+        is_retry = any(each.capture_id == part.capture_id for each in parts)
         others = [
             each for each in parts if each.from_s < part.from_s or (is_retry and each.from_s > part.from_s)
         ]

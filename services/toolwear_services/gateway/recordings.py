@@ -14,7 +14,6 @@ import msgspec
 from toolwear.core.errors import ToolwearError
 from toolwear.core.vocabulary import Context
 from toolwear.messages.builder import MessageBuilder, TimeMapping
-from toolwear.messages.limits import EARLIEST_TIME
 from toolwear.messages.records import MachineEvent, Message, Window
 from toolwear.plant.file import Plant
 from toolwear.plant.machines import Machine
@@ -23,6 +22,7 @@ from toolwear.signals.channels import Channel
 from toolwear_services.gateway import clocks
 from toolwear_services.gateway.capture import Capture, MachineProfile
 from toolwear_services.gateway.cutting import TICKS_PER_S, CuttingDetector, LevelHistory, adopt_floors
+from toolwear_services.gateway.file_times import FileTimes, earliest_file_s
 from toolwear_services.gateway.history import MachineHistory, TickRange
 from toolwear_services.gateway.inputs import Block, ControllerReport, Values
 from toolwear_services.gateway.packing import Packer
@@ -68,6 +68,7 @@ class Recordings:
         self._processed = ProcessedFiles.of(plant, machine, settings)
         self._profile_file = list_file_of(plant, machine, settings).with_suffix(".json")
         self._profile = load_state(self._profile_file, MachineProfile)
+        self._file_times = FileTimes(self._profile_file.with_suffix(".clock.json"))
         self._failures: Counter[FolderFile] = Counter()
         self.problem: str | None = None
 
@@ -75,6 +76,7 @@ class Recordings:
         """Yields after each listing of the folder."""
         folder = WatchedFolder(self._settings, self._processed)
         while not stop.is_set():
+            self._file_times.note()
             began_s = time.monotonic()
             files = folder.complete_files()
             listing_s = time.monotonic() - began_s
@@ -107,9 +109,9 @@ class Recordings:
                     self._processed.record(again)
                     return
                 from_s = last.to_s
-        now_s, modified_s = clocks.now_s(), clocks.from_wall_s(file.modified_s)
+        now_s, modified_s = clocks.now_s(), self._file_times.time_s(file.modified_s)
         length_s = scan.duration_s - from_s
-        ended_s = modified_s if EARLIEST_TIME.timestamp() + length_s < modified_s < now_s else now_s
+        ended_s = modified_s if earliest_file_s(now_s) + length_s < modified_s < now_s else now_s
         began_s = max(ended_s - length_s, min(self._processed.latest_end_s, now_s + 60))
         ended_s = max(ended_s, began_s + _SHORTEST_SPAN_S)
         times_s = from_s, scan.duration_s, began_s, ended_s
@@ -170,7 +172,7 @@ class Recordings:
             return
         history, machine, span = self._history, self._machine, ticks_of(part.from_s, part.to_s)
         # The times of a part are compressed where files overlap, but the live inputs saw them as they were.
-        origin_s = min(clocks.from_wall_s(part.modified_s), part.ended_s) - part.to_s
+        origin_s = min(self._file_times.time_s(part.modified_s), part.ended_s) - part.to_s
         while not history.reaches(origin_s + part.to_s):
             if stop.wait(0.2):
                 return

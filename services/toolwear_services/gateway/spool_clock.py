@@ -1,7 +1,6 @@
 """How far the times in a spool are from the sink's clock. Each run of the gateway has its own difference."""
 
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -37,7 +36,7 @@ class SpoolClock:
         self._path, self._began_s = folder / "clocks.json", clocks.now_s()
         runs = [run for run in load_state(self._path, _Runs).runs if run.first_file < files.stop]
         ends = [*(run.first_file for run in runs[1:]), files.stop]
-        self._run = _Run(files.stop, _boot(), clocks.ORIGIN_S, self._began_s)
+        self._run = _Run(files.stop, clocks.boot(), clocks.ORIGIN_S, self._began_s)
         self._runs = [*(run for run, end in zip(runs, ends, strict=False) if end > files.start), self._run]
         self.save()
 
@@ -65,10 +64,9 @@ class SpoolClock:
 
     def _earlier_ahead_s(self, run: _Run, own_ahead_s: float, wall_ahead_s: float) -> float:
         """The best evidence that lets the run end before this one began."""
-        same_boot = run.boot and run.boot == self._run.boot
         candidates_s = (
             run.ahead_s,
-            own_ahead_s + run.origin_s - self._run.origin_s if same_boot else None,
+            own_ahead_s + run.origin_s - self._run.origin_s if clocks.is_this_boot(run.boot) else None,
             wall_ahead_s - run.wall_ahead_s,  # the computer's clock was as wrong as it is now
             -run.wall_ahead_s,  # or it was right
         )
@@ -76,10 +74,3 @@ class SpoolClock:
         earliest_s, latest_s = EARLIEST_NOW.timestamp(), began_s + LONGEST_LEAD.total_seconds()
         possible_s = (s for s in candidates_s if s is not None and earliest_s <= run.until_s - s <= latest_s)
         return next(possible_s, run.until_s - began_s)
-
-
-def _boot() -> str:
-    """Tells whether two runs had the same steady clock. Only Linux says."""
-    with suppress(OSError):
-        return Path("/proc/sys/kernel/random/boot_id").read_text(encoding="ascii").strip()
-    return ""

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from toolwear.messages.records import Envelope
-from toolwear_services.gateway import clocks, spool_clock
+from toolwear_services.gateway import clocks
 from toolwear_services.gateway.spool import Spool
 
 YEAR_2000_S = 946_684_800 - time.time()
@@ -17,7 +17,7 @@ def start(tmp_path, monkeypatch):
     def started(ahead_s, boot):
         monkeypatch.setattr(time, "time", lambda: TRUE_TIME() + ahead_s)
         monkeypatch.setattr(clocks, "ORIGIN_S", TRUE_ORIGIN_S + ahead_s)
-        monkeypatch.setattr(spool_clock, "_boot", lambda: boot)
+        monkeypatch.setattr(clocks, "boot", lambda: boot)
         return Spool(tmp_path, "mill", 10**6)
 
     return started
