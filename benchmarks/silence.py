@@ -24,7 +24,7 @@ from tests.support.messages import count, event, rows
 from tests.support.mtconnect import Agent
 from tests.support.plants import write_plant
 from tests.support.processes import Service
-from tests.support.proxy import SilentProxy
+from tests.support.proxy import KafkaProxy, SilentProxy
 from tests.support.waiting import wait_until
 from toolwear.core.errors import UnavailableError
 from toolwear.core.retrying import retry_until_available
@@ -35,13 +35,6 @@ from toolwear.store.register import REGISTER_LOCK
 from toolwear_services.gateway.kafka_sink import KafkaSink
 
 until = partial(wait_until, timeout_s=200, every_s=0.3)
-
-
-class KafkaProxy(SilentProxy):
-    def translated(self, data):
-        """The broker tells its clients its own address."""
-        theirs, ours = (b"127.0.0.1" + port.to_bytes(4) for port in (self._target[1], self.port))
-        return data.replace(theirs, ours)
 
 
 @click.group()

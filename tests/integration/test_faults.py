@@ -1,15 +1,18 @@
-"""Each kind of fault once. benchmarks/faults.py runs hundreds."""
+"""Each kind of fault once, but for the slowest. benchmarks/faults.py runs hundreds."""
 
 from contextlib import closing
 
 from tests.support.faults.rigs import Embedded, Fleet
 from tests.support.faults.trial import disturb, recover, verify
 
+# Kafka's clients wait 30 s for an answer, and each wrong clock takes a restart of its own.
+SLOW = {"silence_broker", "clock_5_min_ahead"}
+
 
 def survives_every_fault(rig):
     with closing(rig):
         recover(rig)
-        disturb(rig, rig.FAULTS, seed=0, every_s=0.5)
+        disturb(rig, [each for each in rig.FAULTS if each not in SLOW], seed=0, every_s=0.5)
         assert verify(rig)["refusals"] >= 2
 
 

@@ -21,5 +21,6 @@ class WrongClock:
         self.set(ahead_s)
 
     def set(self, ahead_s):
+        self.ahead_s = ahead_s
         (self._folder / "next").write_text(str(ahead_s))
         (self._folder / "next").replace(self._folder / "ahead_s")

@@ -9,15 +9,18 @@ import subprocess
 import threading
 import time
 from collections import defaultdict, deque
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from functools import partial
 
 from sqlalchemy import text
 
+from tests.support.clocks import WrongClock
 from tests.support.faults.supervised import Supervised
 from tests.support.faults.workload import CELLS, RECORDING_S, Workload
 from tests.support.messages import window
+from tests.support.proxy import KafkaProxy, SilentProxy
+from tests.support.waiting import wait_until
 from toolwear.core.errors import UnavailableError
 from toolwear.core.retrying import retry_until_available
 from toolwear.messages.codec import encode
@@ -33,17 +36,32 @@ _PAST_THE_SESSION_S = (12, 15)  # Kafka gives an agent's partitions away after 1
 
 
 class Rig:
-    def __init__(self, folder, workload):
-        self.folder, self.workload = folder, workload
+    def __init__(self, folder, seed, mills):
+        self.stack = ExitStack()
+        self.folder, self.workload = folder, Workload(folder, seed, mills, self.stack)
         self.services = []  # that ever ran
         self.unusable = set()  # hashes of the payloads that must each be set aside once
         self.busy = defaultdict(threading.Lock)  # two faults on one target take turns
-        self._numbers = itertools.count()
+        self._numbers, self._entered = itertools.count(), 0
 
     def supervise(self, command, plant_file, env=None):
         log_file = self.folder / f"{command}-{next(self._numbers)}.log"
         self.services.append(service := Supervised([command, plant_file], log_file, env))
         return service
+
+    def make_entries(self):
+        """Those that the database refuses wait for the next call."""
+        with suppress(UnavailableError):
+            while self._entered < len(self.workload.entries):
+                self.workload.enter(self.database, self.workload.entries[self._entered])
+                self._entered += 1
+
+    def silence_controller(self, rng):
+        """For longer than the gateway waits for an answer."""
+        with self.busy["controller"]:
+            self.workload.live.link.silence(new_ones_too=True)
+            time.sleep(rng.uniform(7, 10))
+            self.workload.live.link.silence()
 
     def damaged(self, rng):
         payload = encode(window(next(self._numbers), machine="stray")).payload
@@ -57,28 +75,36 @@ class Rig:
         for service in self.services:
             service.discard()
         self.database.close()
+        self.stack.close()
 
 
 class Fleet(Rig):
     """A gateway, one to three agents and two planners, which start before the schema or the topics exist."""
 
     FAULTS = (
+        *("silence_broker", "silence_database", "clock_in_2000", "clock_15_min_ahead", "clock_2_h_behind"),
+        *("clock_5_min_ahead", "put_clock_right", "silence_controller", "restart_gateway"),
         *("kill_gateway", "kill_agent", "kill_planner", "add_agent", "remove_agent", "stop_broker"),
         *("stop_database", "stall_agent", "stall_write", "stall_planner", "send_malformed"),
         *("send_oversized", "send_duplicates", "send_late", "send_future_dated"),
     )
 
     def __init__(self, folder, seed, kafka_server, timescale_server):
-        super().__init__(folder, Workload(folder, seed, mills=2))
+        super().__init__(folder, seed, mills=2)
         self._broker, self._server = kafka_server, timescale_server
         kafka = kafka_server.settings()
+        self._to_broker = self.stack.enter_context(KafkaProxy(kafka_server.port))
+        self._to_database = self.stack.enter_context(SilentProxy(timescale_server.port))
+        proxied = {"brokers": [f"127.0.0.1:{self._to_broker.port}"]}
         plant_file = self.workload.write_plant(
-            "fleet", kafka=kafka.model_dump(mode="json", exclude_none=True)
+            "fleet", kafka=kafka.model_dump(mode="json", exclude_none=True) | proxied
         )
         url = timescale_server.url(timescale_server.create_database())
         self.database = Database(url)
+        url = url.replace(f":{timescale_server.port}/", f":{self._to_database.port}/")
         self._start = partial(self.supervise, plant_file=plant_file, env={"TOOLWEAR_DATABASE_URL": url})
-        self._gateway = self._start("gateway")
+        self._clock = WrongClock(folder, 0)
+        self._gateway = self._start("gateway", env=self._clock.env)
         self._agents = [self._start("agent") for _ in range(2)]
         self._planners = [self._start("planner") for _ in range(2)]
         self._outbox, self._held, self._closed = deque(), None, threading.Event()
@@ -86,10 +112,15 @@ class Fleet(Rig):
         self._sender.start()
 
     def feed(self):
-        self.workload.record()
-        envelopes = [encode(message) for message in self.workload.next_messages(20)]
+        if self.busy["clock"].acquire(timeout=RECORDING_S):  # else the fault that has it records
+            self._record()
+            self.busy["clock"].release()
+        envelopes = [encode(message) for message in self.workload.next_messages(14)]
         with self.busy["outbox"]:
             (self._outbox if self._held is None else self._held).append(envelopes)
+
+    def _record(self):
+        self.workload.record(self._clock.ahead_s)
 
     def _send(self, kafka):
         with KafkaSink(kafka) as sink, suppress(UnavailableError):
@@ -103,7 +134,54 @@ class Fleet(Rig):
         self._sender.join()
 
     def kill_gateway(self, rng):
-        self._gateway.kill()
+        with self.busy["gateway"]:
+            self._gateway.kill()
+
+    def restart_gateway(self, rng):
+        with self.busy["gateway"]:
+            self._gateway.terminate()
+
+    def clock_5_min_ahead(self, rng):
+        self._restart_with_clock(5 * 60)
+
+    def clock_15_min_ahead(self, rng):
+        self._restart_with_clock(15 * 60)
+
+    def clock_2_h_behind(self, rng):
+        self._restart_with_clock(-2 * 3600)
+
+    def clock_in_2000(self, rng):
+        self._restart_with_clock(datetime(2000, 1, 1, 0, 1, tzinfo=UTC).timestamp() - time.time())
+
+    def put_clock_right(self, rng):
+        """While the gateway runs."""
+        self._set_clock(0, nullcontext())
+
+    def _restart_with_clock(self, ahead_s):
+        self._set_clock(ahead_s, self._gateway.killed())
+
+    def _set_clock(self, ahead_s, meanwhile):
+        """Until the next fault that sets it. A recording that the old clock dated is waiting.
+
+        The cells pause until that one is taken, since file times of two clocks give no order.
+        """
+        with self.busy["clock"]:
+            self._await_recordings()
+            self.workload.await_next_recording()
+            with self.busy["gateway"], meanwhile:
+                self._record()
+                self._clock.set(ahead_s)
+            self._await_recordings()
+
+    def _await_recordings(self):
+        lines = [f"{cell}: {self.workload.recordings - 1}.wav gave" for cell in CELLS]
+        wait_until(lambda: all(line in self._gateway.process.log() for line in lines), 150, every_s=0.2)
+
+    def silence_broker(self, rng):
+        self._to_broker.silence()
+
+    def silence_database(self, rng):
+        self._to_database.silence()
 
     def kill_agent(self, rng):
         with self._an_agent(rng) as agent:
@@ -191,12 +269,13 @@ class Embedded(Rig):
     """`toolwear run`. Its data folder is a small disk of its own, where this user may mount one."""
 
     FAULTS = (
-        *("kill", "restart", "stall", "lock_database", "fill_disk", "kill_on_a_full_disk"),
-        *("spool_malformed", "spool_future_dated", "tear_spool", "drop_unreadable_file"),
+        *("silence_controller", "kill", "restart", "stall", "lock_database", "fill_disk"),
+        *("kill_on_a_full_disk", "spool_malformed", "spool_future_dated", "tear_spool"),
+        "drop_unreadable_file",
     )
 
     def __init__(self, folder, seed):
-        super().__init__(folder, Workload(folder, seed, mills=0))
+        super().__init__(folder, seed, mills=0)
         plant_file = self.workload.write_plant("embedded")
         self._plant = load_plant(plant_file)
         self._plant.data_folder.mkdir()

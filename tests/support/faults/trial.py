@@ -4,56 +4,63 @@ import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
-from tests.support.faults.workload import RECORDING_S
+from tests.support.faults.comparison import compare
+from tests.support.faults.live import LIVE
+from tests.support.faults.workload import FEWEST_RECORDINGS
 from tests.support.messages import count, rows
 from tests.support.waiting import wait_until
 
 _RECOVERY_S = 150  # any longer is a hang
-_KEY = "machine, time, stream, first_sample"
-_INFERENCES = f"SELECT {_KEY}, model_version, wear_um, wear_class, chip FROM readings"
-_SEGMENTS = (
-    "SELECT machine, time, pocket, cutting_min, unseen_min, sensor_windows, sound_windows FROM segments"
-)
-_CURVES = (
-    "SELECT machine, time, pocket, basis, cutting_min, wear_um, wear_low_um, wear_high_um FROM wear_curve"
-)
-_STATES = """
-    SELECT machine, started_at, pocket, ended_at, tool_type, basis, cutting_min, unknown_min, wear_um,
-        wear_low_um, wear_high_um, remaining_min, wear_class
-    FROM lives JOIN conditions ON life_id = id"""
 
 
 def disturb(rig, faults, seed, every_s):
     """One round under load. Faults overlap. Returns the seconds from the last one's end to full recovery."""
-    with ThreadPoolExecutor(len(faults)) as threads:
+    live = rig.workload.live
+    if not live.cuts:
+        live.cut()
+        wait_until(lambda: rig.workload.live_is_seen_in(rig.database), _RECOVERY_S, lambda: _logs(rig))
+    with ThreadPoolExecutor(len(faults) + 1) as threads:
 
         def inject(number):
             time.sleep(number * every_s + random.Random(f"{seed} {number} delay").random())
             getattr(rig, faults[number])(random.Random(f"{seed} {number}"))
 
         injecting = [threads.submit(inject, number) for number in range(len(faults))]
-        while not all(fault.done() for fault in injecting):
+        tool_change = threads.submit(_later, random.Random(seed).uniform(3, 8), live.change_tool)
+        while not all(each.done() for each in (*injecting, tool_change)):
             rig.feed()
-            time.sleep(RECORDING_S)
+            rig.make_entries()
     for fault in injecting:
         fault.result()
     return recover(rig)
 
 
+def _later(delay_s, action):
+    time.sleep(delay_s)
+    action()
+
+
 def recover(rig):
+    rig.feed()
+    return _catch_up(rig)
+
+
+def _catch_up(rig):
     """Nothing is killed meanwhile, so a process that hangs stays in the way."""
 
     def caught_up():
         database = rig.database
         stored = database.has_schema() and rig.workload.is_stored_in(database)
-        return stored and not count(database, "arrivals WHERE machine LIKE 'cell%'") + count(
-            database, "refolds"
+        waiting = "arrivals WHERE machine LIKE 'cell%'", "refolds"
+        if stored:
+            rig.make_entries()
+        return (
+            stored
+            and rig.workload.live_is_seen_in(database)
+            and not any(count(database, each) for each in waiting)
         )
 
     began_s = time.monotonic()
-    rig.feed()
     wait_until(
         caught_up, _RECOVERY_S, lambda: f"Missing: {rig.workload.shortfall}\n{_logs(rig)}", every_s=0.5
     )
@@ -63,9 +70,13 @@ def recover(rig):
 def verify(rig):
     """Ends the rig's processes. Returns how much was compared."""
     database = rig.database
+    rig.workload.live.stop()
+    while rig.workload.recordings < FEWEST_RECORDINGS:
+        rig.feed()
+    _catch_up(rig)
 
     def at_rest():
-        waiting = count(database, "arrivals") + count(database, "refolds")
+        waiting = count(database, f"arrivals WHERE machine != '{LIVE}'") + count(database, "refolds")
         return not waiting and count(database, "set_aside") >= len(rig.unusable)
 
     wait_until(at_rest, _RECOVERY_S, lambda: _logs(rig))
@@ -75,33 +86,7 @@ def verify(rig):
     assert count(database, "set_aside") == len(rig.unusable), rows(database, "SELECT reason FROM set_aside")
     assert not count(database, "partitions WHERE expired_messages > 0"), "An agent skipped a message."
     with rig.workload.undisturbed() as undisturbed:
-        windows = _table(undisturbed, f"SELECT {_KEY} FROM windows")
-        assert _table(database, f"SELECT {_KEY} FROM readings") == windows, (
-            "Not one inference for each window."
-        )
-        compared = {}
-        for name, query in {
-            "inferences": _INFERENCES,
-            "segments": _SEGMENTS,
-            "points": _CURVES,
-            "lives": _STATES,
-        }.items():
-            found, expected = _table(database, query), _table(undisturbed, query)
-            assert len(found) == len(expected) > 0, f"{len(found)} {name}, and {len(expected)} undisturbed."
-            for row, expected_row in zip(found, expected, strict=True):
-                near = tuple(pytest.approx(v, rel=1e-4) if isinstance(v, float) else v for v in expected_row)
-                assert row == near, f"{name}: {row} is not {expected_row}"
-            compared[name] = len(found)
-    return compared | {"refusals": len(rig.unusable)}
-
-
-def _table(database, query):
-    """Sorted, with times as SQLite writes them."""
-
-    def plain(value):
-        return value.strftime("%Y-%m-%d %H:%M:%S.%f") if hasattr(value, "strftime") else value
-
-    return sorted((tuple(map(plain, row)) for row in rows(database, query)), key=lambda row: row[:3])
+        return compare(rig.workload, database, undisturbed) | {"refusals": len(rig.unusable)}
 
 
 def _logs(rig):
