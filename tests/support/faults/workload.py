@@ -112,7 +112,7 @@ class Workload:
         written_s = time.time() - 1
         if self.recordings and not self.recordings % _ENTRY_EVERY:
             between = datetime.fromtimestamp((self._last_written_s + written_s - RECORDING_S) / 2, UTC)
-            measure = methodcaller("measure", CELLS[0], "1", 340, between)
+            measure = methodcaller("measure", CELLS[0], "1", 340, between, confirmed=True)
             change = methodcaller("change", CELLS[0], "1", reason="worn", time=between)
             self.entries.append(measure if self.recordings // _ENTRY_EVERY % 2 else change)
         self._last_written_s = written_s
