@@ -23,6 +23,7 @@ from toolwear.store.plant_time import read_plant_time
 from toolwear.store.register import last_change
 from toolwear.store.stream import expire
 from toolwear_services.planner.alerting import review
+from toolwear_services.planner.missed_alerts import list_missed_alerts
 from toolwear_services.planner.planning import make_plan
 from toolwear_services.planner.redating import redate_the_future
 from toolwear_services.planner.summing import machines_with_arrivals, sum_arrivals
@@ -85,6 +86,11 @@ class Planner:
         _CYCLE_SECONDS.set(time.monotonic() - started)
         return CycleReport(segments, len(lives), replan)
 
+    def resume_and_cycle(self, now: datetime | None = None) -> None:
+        """A cycle of the service, which may have been down, or without its database."""
+        list_missed_alerts(self._plant, self._database, now or self._now())
+        self.cycle(now, sum_for_s=_CATCH_UP_S)
+
     def register_has_changed(self) -> bool:
         return self._register_state() != self._planned_register
 
@@ -133,7 +139,7 @@ def _loop(planner: Planner, plant: Plant, database: Database, stop: threading.Ev
     while not stop.is_set():
         next_at = time.monotonic() + plant.planner.cycle_s
         retry_until_available(partial(redate_the_future, plant, database), stop)
-        retry_until_available(partial(planner.cycle, sum_for_s=_CATCH_UP_S), stop)
+        retry_until_available(planner.resume_and_cycle, stop)
         if time.monotonic() >= expire_at:
             retry_until_available(partial(_expire, plant, database), stop)
             expire_at = time.monotonic() + _EXPIRE_EVERY_S

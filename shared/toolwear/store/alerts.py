@@ -150,6 +150,13 @@ def alerts_of_tools(connection: Connection, keys: Collection[str]) -> list[Alert
     return fetch(connection, Alert, query.order_by(alerts.c.id))
 
 
+def has_alert_since(connection: Connection, like: Alert) -> bool:
+    """Whether one about the same thing has fired, and was not closed before that one was raised."""
+    query = select(alerts.c.id).filter_by(kind=like.kind, subject=like.subject, machine=like.machine)
+    lasted = or_(alerts.c.closed_at.is_(None), alerts.c.closed_at >= like.raised_at)
+    return connection.scalar(query.where(alerts.c.status != "pending", lasted).limit(1)) is not None
+
+
 def last_alert(connection: Connection, kind: AlertKind, subject: str, machine: str) -> Alert | None:
     query = select(alerts).filter_by(kind=kind, subject=subject, machine=machine)
     return fetch_first(connection, Alert, query.order_by(alerts.c.id.desc()).limit(1))

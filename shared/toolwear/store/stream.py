@@ -20,6 +20,12 @@ _EVENTS_OUTLAST_WINDOWS = timedelta(days=400)
 _CORRECTIONS_OUTLAST_WINDOWS = timedelta(days=30)  # longer than Kafka keeps a message to be read again
 
 
+class HealthReport(msgspec.Struct, frozen=True):
+    time: datetime
+    capture_id: str
+    health: GatewayHealth | None
+
+
 class Arrival(msgspec.Struct, frozen=True):
     """New windows or events of one segment, or of NO_SEGMENT, dated from `earliest` to `latest`."""
 
@@ -100,6 +106,15 @@ def replacements_since(connection: Connection, machine: str, since: datetime) ->
         events.machine == machine, events.time >= since, events.kind == "replacement"
     )
     return [record_from(_with_context(row), MachineEvent) for row in connection.execute(query).mappings()]
+
+
+def health_reports(connection: Connection, machine: str, since: datetime) -> list[HealthReport]:
+    """One for each event, in time order, from the last one before `since`."""
+    events = tables.machine_events.c
+    before = select(func.max(events.time)).where(events.machine == machine, events.time < since)
+    query = select(events.time, events.capture_id, events.health)
+    query = query.where(events.machine == machine, events.time >= (connection.scalar(before) or since))
+    return fetch(connection, HealthReport, query.order_by(events.time, events.sequence))
 
 
 def latest_events(connection: Connection, *, retired_too: bool = False) -> dict[str, MachineStatus]:

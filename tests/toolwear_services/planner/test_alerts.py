@@ -8,7 +8,9 @@ import pytest
 
 from tests.support.shop import END_MILL, Feed, Shop, another_database, tracker_bundle
 from toolwear.core.errors import UnavailableError
+from toolwear.messages.records import GatewayHealth
 from toolwear.store.alerts import answer_alert, list_alerts
+from toolwear.store.plan_tables import plan
 from toolwear_services.planner.service import Planner
 
 LONG_LIVED = ({**END_MILL, "nominal_life_min": 10_000},)
@@ -138,3 +140,32 @@ def test_a_breakage_outlasts_a_failure_at_each_transaction(tmp_path):
         assert states(shop) == [("breakage", "open", True)]
         if next(points) <= failing:
             break
+
+
+def test_faults_that_came_and_went_while_the_service_was_down_are_listed_once(database):
+    shop = Shop(database)
+
+    def heartbeats(minutes, state="ok"):
+        shop.feed.builder.health = GatewayHealth({"daq": state})
+        for _ in range(minutes):
+            shop.send(shop.feed.event("heartbeat"))
+            shop.feed.time_s += 59
+
+    heartbeats(2)
+    shop.planner.cycle(last_seen := shop.feed.time)
+    for minutes, state in [(7, "Unplugged."), (3, "ok"), (3, "Too briefly."), (3, "ok")]:
+        heartbeats(minutes, state)
+    for pause_min in (15, 8):
+        shop.feed.time_s += 60 * pause_min
+        heartbeats(2)
+    for _ in range(2):
+        shop.planner.resume_and_cycle(shop.feed.time)
+        with database.write() as connection:  # as if it had been killed before it made the plan
+            connection.execute(plan.update().values(made_at=last_seen))
+    listed = shop.read(list_alerts, shop.feed.time, open_only=False)
+    minutes = [(alert.closed_at - last_seen) / timedelta(minutes=1) for alert in listed]
+    assert [(alert.kind, alert.status, alert.page_at) for alert in listed] == [
+        ("machine_silent", "closed", None),
+        ("sensor_fault", "closed", None),
+    ]
+    assert minutes == [31, 7] and "Unplugged." in listed[1].message
