@@ -15,7 +15,8 @@ from pathlib import Path
 import click
 
 from infra.servers import kafka_server, timescale_server
-from tests.support.faults.rigs import Embedded, Fleet
+from tests.support.faults.embedded import Embedded
+from tests.support.faults.fleet import Fleet
 from tests.support.faults.trial import disturb, recover, verify
 
 ROUND = 20  # faults, after which the pipeline must catch up unaided

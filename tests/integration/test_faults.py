@@ -2,7 +2,8 @@
 
 from contextlib import closing
 
-from tests.support.faults.rigs import Embedded, Fleet
+from tests.support.faults.embedded import Embedded
+from tests.support.faults.fleet import Fleet
 from tests.support.faults.trial import disturb, recover, verify
 
 # Kafka's clients wait 30 s for an answer, and each wrong clock takes a restart of its own.

@@ -1,24 +1,18 @@
-"""The product's real processes under load, and each thing that can be done to them.
-
-A fault is a method that takes a seeded generator, and returns once it has put back what it took away.
-"""
+"""The faults of a fleet."""
 
 import itertools
-import resource
-import subprocess
 import threading
 import time
-from collections import defaultdict, deque
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from collections import deque
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from functools import partial
 
 from sqlalchemy import text
 
 from tests.support.clocks import WrongClock
-from tests.support.faults.supervised import Supervised
-from tests.support.faults.workload import CELLS, RECORDING_S, Workload
-from tests.support.messages import window
+from tests.support.faults.rig import Rig
+from tests.support.faults.workload import CELLS, RECORDING_S
 from tests.support.proxy import KafkaProxy, SilentProxy
 from tests.support.waiting import wait_until
 from toolwear.core.errors import UnavailableError
@@ -26,56 +20,10 @@ from toolwear.core.retrying import retry_until_available
 from toolwear.messages.codec import encode
 from toolwear.messages.limits import MAX_MESSAGE_BYTES
 from toolwear.messages.records import Envelope
-from toolwear.plant.file import load_plant
 from toolwear.store.database import Database
 from toolwear_services.gateway.kafka_sink import KafkaSink
-from toolwear_services.gateway.spool import Spool
-from toolwear_services.gateway.state import machine_folder
 
 _PAST_THE_SESSION_S = (12, 15)  # Kafka gives an agent's partitions away after 10 s
-
-
-class Rig:
-    def __init__(self, folder, seed, mills):
-        self.stack = ExitStack()
-        self.folder, self.workload = folder, Workload(folder, seed, mills, self.stack)
-        self.services = []  # that ever ran
-        self.unusable = set()  # hashes of the payloads that must each be set aside once
-        self.busy = defaultdict(threading.Lock)  # two faults on one target take turns
-        self._numbers, self._entered = itertools.count(), 0
-
-    def supervise(self, command, plant_file, env=None):
-        log_file = self.folder / f"{command}-{next(self._numbers)}.log"
-        self.services.append(service := Supervised([command, plant_file], log_file, env))
-        return service
-
-    def make_entries(self):
-        """Those that the database refuses wait for the next call."""
-        with suppress(UnavailableError):
-            while self._entered < len(self.workload.entries):
-                self.workload.enter(self.database, self.workload.entries[self._entered])
-                self._entered += 1
-
-    def silence_controller(self, rng):
-        """For longer than the gateway waits for an answer."""
-        with self.busy["controller"]:
-            self.workload.live.link.silence(new_ones_too=True)
-            time.sleep(rng.uniform(7, 10))
-            self.workload.live.link.silence()
-
-    def damaged(self, rng):
-        payload = encode(window(next(self._numbers), machine="stray")).payload
-        return rng.choice([rng.randbytes(300), payload[: rng.randrange(150, len(payload))]])
-
-    def dated_ahead(self):
-        """Further than any clock is wrong."""
-        return encode(window(machine="stray", time=datetime.now(UTC).replace(day=1, year=9000))).payload
-
-    def close(self):
-        for service in self.services:
-            service.discard()
-        self.database.close()
-        self.stack.close()
 
 
 class Fleet(Rig):
@@ -263,101 +211,3 @@ class Fleet(Rig):
     def _an_agent(self, rng):
         with self.busy[agent := rng.choice(self._agents)]:
             yield agent
-
-
-class Embedded(Rig):
-    """`toolwear run`. Its data folder is a small disk of its own, where this user may mount one."""
-
-    FAULTS = (
-        *("silence_controller", "kill", "restart", "stall", "lock_database", "fill_disk"),
-        *("kill_on_a_full_disk", "spool_malformed", "spool_future_dated", "tear_spool"),
-        "drop_unreadable_file",
-    )
-
-    def __init__(self, folder, seed):
-        super().__init__(folder, seed, mills=0)
-        plant_file = self.workload.write_plant("embedded")
-        self._plant = load_plant(plant_file)
-        self._plant.data_folder.mkdir()
-        mount = ["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", self._plant.data_folder]
-        self.has_own_disk = subprocess.run(mount, capture_output=True).returncode == 0
-        self.database = Database(self._plant.database_url)
-        self._run = self.supervise("run", plant_file)
-
-    def feed(self):
-        self.workload.record()
-
-    def close(self):
-        super().close()
-        if self.has_own_disk:
-            subprocess.run(["umount", "--lazy", self._plant.data_folder], check=True)
-
-    def kill(self, rng):
-        with self.busy["run"]:
-            self._run.kill()
-
-    def restart(self, rng):
-        with self.busy["run"]:
-            self._run.terminate()
-
-    def stall(self, rng):
-        with self.busy["run"]:
-            self._run.stall(rng.uniform(1, 3))
-
-    def lock_database(self, rng):
-        with suppress(UnavailableError), self.database.write():
-            time.sleep(rng.uniform(1, 4))
-
-    def fill_disk(self, rng):
-        with self._full_disk():
-            time.sleep(rng.uniform(3, 6))
-
-    def kill_on_a_full_disk(self, rng):
-        with self._full_disk():
-            time.sleep(rng.uniform(3, 6))
-            self.kill(rng)
-
-    def spool_malformed(self, rng):
-        self._spool_unusable(self.damaged(rng))
-
-    def spool_future_dated(self, rng):
-        self._spool_unusable(self.dated_ahead())
-
-    def tear_spool(self, rng):
-        """What a power cut leaves at the end of a file."""
-        with self._spool_folder() as folder:
-            newest = max(folder.glob("*.spool"), default=folder / "000000000001.spool")
-            with newest.open("ab") as file:
-                file.write(rng.randbytes(rng.randrange(1, 500)))
-
-    def drop_unreadable_file(self, rng):
-        (self.folder / rng.choice(CELLS) / f"junk-{next(self._numbers)}.wav").write_bytes(rng.randbytes(999))
-
-    def _spool_unusable(self, payload):
-        self.unusable.add(hash(payload))
-        with self._spool_folder() as folder, Spool(folder, CELLS[0], 10**9) as spool:
-            spool.append([Envelope("sensors", CELLS[0], payload)])
-
-    @contextmanager
-    def _spool_folder(self):
-        with self.busy["disk"], self.busy["run"], self._run.killed():
-            (folder := machine_folder(self._plant, CELLS[0])).mkdir(parents=True, exist_ok=True)
-            yield folder
-
-    @contextmanager
-    def _full_disk(self):
-        ballast, process = self._plant.data_folder / "ballast", self._run.process
-
-        def limit_files(size):
-            with suppress(ProcessLookupError):
-                resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
-
-        with self.busy["disk"]:
-            if self.has_own_disk:
-                with suppress(OSError):
-                    ballast.write_bytes(bytes(64 * 2**20))
-            else:
-                limit_files(0)
-            yield
-            ballast.unlink(missing_ok=True)
-            limit_files(resource.RLIM_INFINITY)
