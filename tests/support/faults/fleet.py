@@ -115,7 +115,7 @@ class Fleet(Rig):
         """
         with self.busy["clock"]:
             self._await_recordings()
-            self.workload.await_next_recording()
+            self.workload.await_next_recording(long_pause=True)
             with self.busy["gateway"], meanwhile:
                 self._record()
                 self._clock.set(ahead_s)

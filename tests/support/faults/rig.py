@@ -32,11 +32,12 @@ class Rig:
         return service
 
     def make_entries(self):
-        """Those that the database refuses wait for the next call."""
+        """False if the database has refused one, which then waits for the next call."""
         with suppress(UnavailableError):
             while self._entered < len(self.workload.entries):
                 self.workload.enter(self.database, self.workload.entries[self._entered])
                 self._entered += 1
+        return self._entered == len(self.workload.entries)
 
     def silence_controller(self, rng):
         """For longer than the gateway waits for an answer."""

@@ -30,8 +30,8 @@ def disturb(rig, faults, seed, every_s):
         while not all(each.done() for each in (*injecting, tool_change)):
             rig.feed()
             rig.make_entries()
-    for fault in injecting:
-        fault.result()
+    for each in (*injecting, tool_change):
+        each.result()
     return recover(rig)
 
 
@@ -51,14 +51,9 @@ def _catch_up(rig):
     def caught_up():
         database = rig.database
         stored = database.has_schema() and rig.workload.is_stored_in(database)
-        waiting = "arrivals WHERE machine LIKE 'cell%'", "refolds"
-        if stored:
-            rig.make_entries()
-        return (
-            stored
-            and rig.workload.live_is_seen_in(database)
-            and not any(count(database, each) for each in waiting)
-        )
+        if not (stored and rig.make_entries() and rig.workload.live_is_seen_in(database)):
+            return False
+        return not count(database, "arrivals WHERE machine LIKE 'cell%'") + count(database, "refolds")
 
     began_s = time.monotonic()
     wait_until(

@@ -7,6 +7,7 @@ import time
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from operator import methodcaller
 
 import numpy as np
@@ -35,7 +36,8 @@ RECORDING_S = 2
 FEWEST_RECORDINGS = 6  # that raise each cell's alert
 _BREAKS_AT = 4
 _ENTRY_EVERY = 3  # recordings
-_PAUSE_S, _PAUSE_FOR_ENTRY_S = 0.2, 2.0
+_PAUSE_S = 0.2
+_LONG_PAUSE_S = 2.0  # where two clocks meet, which a busy computer compares less exactly
 _FORCES = tuple(sensor for sensor in STANDARD_SENSORS if sensor.modality == "force")
 _SPECS = [ChannelSpec(each.name, "force", column=column) for column, each in enumerate(_FORCES, 1)]
 _HISTORY = timedelta(days=2)
@@ -55,10 +57,8 @@ class Workload:
         self._written_s = {}  # of each recording, by the true clock
         self._last_written_s = 0
         self.messages = []  # of the mills, so far
-        now = datetime.now(UTC)
-        self.entries = [
-            methodcaller("mount", LIVE, pocket, age_min=0, time=now) for pocket in POCKETS
-        ]  # so far
+        mount = partial(methodcaller, "mount", LIVE, age_min=0, time=datetime.now(UTC))
+        self.entries = [mount(pocket) for pocket in POCKETS]  # the person's, so far
         self.shortfall = {}
         start = datetime.now(UTC).replace(microsecond=0) - _HISTORY
         fleet = simulated_fleet(mills, seed)
@@ -101,9 +101,9 @@ class Workload:
         (self._folder / f"{name}.toml").write_text(tomli_w.dumps(plant | settings))
         return self._folder / f"{name}.toml"
 
-    def await_next_recording(self):
+    def await_next_recording(self, long_pause=False):
         """Until it can have been cut, and has lain for a second."""
-        pause_s = _PAUSE_S if self.recordings % _ENTRY_EVERY else _PAUSE_FOR_ENTRY_S
+        pause_s = _LONG_PAUSE_S if long_pause or not self.recordings % _ENTRY_EVERY else _PAUSE_S
         time.sleep(max(self._last_written_s + pause_s + RECORDING_S + 1 - time.time(), 0))
 
     def record(self, clock_ahead_s=0):
