@@ -39,7 +39,9 @@ _VIEWS = {
             remaining_min, remaining_low_min, remaining_high_min, wear_class
         FROM lives JOIN conditions ON life_id = id WHERE {_OTHERS} ORDER BY {_BY_LIFE}""",
     "changes": f"""
-        SELECT {_LIFE}, kind, start_time FROM schedule JOIN lives ON life_id = id ORDER BY {_BY_LIFE}""",
+        SELECT {_LIFE}, kind, start_time FROM schedule JOIN lives ON life_id = id
+        WHERE start_time = (SELECT min(start_time) FROM schedule WHERE life_id = lives.id)
+        ORDER BY {_BY_LIFE}""",
     # The mills' history is two days old, so they are silent, from 2 minutes into a run.
     "alerts": f"""
         SELECT alerts.machine, kind, label, {_TIME.format("lives.", "started_at")}, status
