@@ -38,6 +38,7 @@ class ProcessedPart(msgspec.Struct, frozen=True):
     # Which run's clock those times are on.
     boot: str = ""
     origin_s: float = 0.0
+    content_digest: str = ""  # of all its samples, by which it is known under another name
     version: int = 1
 
 
@@ -51,6 +52,7 @@ class ProcessedFiles:
         """The `former` lists count too, but are not written to."""
         self._path = path
         self._parts: dict[str, list[ProcessedPart]] = {}
+        self._by_content: dict[tuple[str, float], list[ProcessedPart]] = {}
         self.latest_end_s = 0.0
         self._boot = clocks.boot()
         for parts in sorted(map(_read, [*former, path]), key=lambda parts: parts[-1].noted_s if parts else 0):
@@ -66,6 +68,10 @@ class ProcessedFiles:
 
     def parts_of(self, name: str) -> list[ProcessedPart]:
         return self._parts.get(name, [])
+
+    def parts_with(self, content_digest: str, modified_s: float) -> list[ProcessedPart]:
+        """Of that very recording, whichever name it had and whatever has had that name since."""
+        return self._by_content.get((content_digest, modified_s), [])
 
     def holds(self, name: str, size: int, modified_s: float) -> bool:
         parts = self.parts_of(name)
@@ -98,7 +104,10 @@ class ProcessedFiles:
         others = [
             each for each in parts if each.from_s < part.from_s or (is_retry and each.from_s > part.from_s)
         ]
-        self._parts[part.name] = sorted([*others, part], key=lambda each: each.from_s)
+        parts = self._parts[part.name] = sorted([*others, part], key=lambda each: each.from_s)
+        self._by_content[parts[-1].content_digest, parts[-1].modified_s] = parts
+        if len(self._by_content) > len(self._parts) + _KEPT_ABSENT_FILES:
+            del self._by_content[next(iter(self._by_content))]
         if part.ended_s <= clocks.now_s() + LONGEST_LEAD.total_seconds():  # else a fast clock dated it
             self.latest_end_s = max(self.latest_end_s, part.ended_s)
         return part

@@ -47,6 +47,7 @@ _FEWEST_OWN_TICKS = TICKS_PER_S  # a file's time is not exact enough to place fe
 class _Scan:
     duration_s: float = 0.0
     start_digest: str = ""
+    content_digest: str = ""
     levels: dict[str, LevelHistory] = field(default_factory=dict)
     blocks: list[list[Channel]] | None = field(default_factory=list)
 
@@ -93,7 +94,11 @@ class Recordings:
         except ToolwearError as error:
             return self._retry_or_skip(file, folder, error)
         self.problem = None
-        self._note_new_part(file, scan)
+        if known := self._processed.parts_with(scan.content_digest, file.modified_s):
+            for part in known:  # it was renamed, copied or put back
+                self._processed.record(msgspec.structs.replace(part, name=file.name, size=file.size))
+        else:
+            self._note_new_part(file, scan)
         for part in self._processed.parts_of(file.name):
             if not part.done:
                 self._send(file, scan, part, stop)
@@ -115,9 +120,8 @@ class Recordings:
         began_s = max(ended_s - length_s, min(self._processed.latest_end_s, now_s + 60))
         ended_s = max(ended_s, began_s + _SHORTEST_SPAN_S)
         times_s = from_s, scan.duration_s, began_s, ended_s
-        self._processed.record(
-            ProcessedPart(file.name, file.size, file.modified_s, False, scan.start_digest, *times_s)
-        )
+        part = ProcessedPart(file.name, file.size, file.modified_s, False, scan.start_digest, *times_s)
+        self._processed.record(msgspec.structs.replace(part, content_digest=scan.content_digest))
 
     def _send(self, file: FolderFile, scan: _Scan, part: ProcessedPart, stop: Event) -> None:
         windows = 0
@@ -155,6 +159,8 @@ class Recordings:
         detector = CuttingDetector(self._machine.cutting, scan.levels)
         for block in self._reader.blocks(file.name):
             scan.start_digest = scan.start_digest or digest(block[0].samples[:_DIGEST_SAMPLES].tobytes())
+            for channel in block:
+                scan.content_digest = digest(scan.content_digest.encode() + channel.samples.tobytes())
             scan.duration_s += max(channel.duration_s for channel in block)
             detector.add_recording(block)
             size += sum(channel.samples.nbytes for channel in block)

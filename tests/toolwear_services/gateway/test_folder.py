@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import shutil
 import time
 from contextlib import closing
 from datetime import UTC, datetime
@@ -73,6 +74,31 @@ def test_a_file_is_processed_once_and_only_its_cutting_counts(plant, tmp_path):
     with running(plant, sink):
         wait_until(lambda: len(segments(sink)) > 1)
     assert segments(sink) == pytest.approx([3, 4], abs=0.25)
+
+
+def test_a_recording_counts_once_whatever_becomes_of_its_name(plant, tmp_path):
+    sink, first = CollectingSink(), tmp_path / "in/a.wav"
+    record(first, ONE_CUT, age_s=600)
+    with running(plant, sink):
+        wait_until(lambda: segments(sink))
+        first.rename(tmp_path / "in/a good part.wav")
+        record(first, [(4, 900)], age_s=500)
+        wait_until(lambda: segments(sink)[-1] == 4)
+    (tmp_path / "in/a good part.wav").replace(first)
+    shutil.copy2(first, tmp_path / "in/a - Copy.wav")
+    record(tmp_path / "in/last.wav", [(5, 900)], age_s=400)
+    with running(plant, sink):
+        wait_until(lambda: segments(sink)[-1] == 5)
+    assert segments(sink) == [3, 4, 5]
+
+
+def test_recordings_that_differ_only_at_their_ends_both_count(plant, tmp_path):
+    sink, copied_s = CollectingSink(), time.time() - 60
+    for name, level in (("a", 900), ("b", 800)):
+        record(path := tmp_path / f"in/{name}.wav", [(2, 900), (1, level)])
+        os.utime(path, (copied_s, copied_s))
+    with running(plant, sink):
+        wait_until(lambda: segments(sink) == [3, 3])
 
 
 def test_a_file_that_is_still_growing_is_not_complete(plant, tmp_path):

@@ -53,7 +53,7 @@ def basis_in_words(condition: ToolCondition) -> str:
             else f"Age not known, {condition.cutting_min:.0f} min of cutting seen"
         )
     if condition.basis == "counter_and_trend" and condition.trend:
-        return f"{cut}, signals {condition.trend - 1:+.0%}"
+        return f"{cut}, signals {condition.trend - 1:+z.0%}"
     return cut
 
 
