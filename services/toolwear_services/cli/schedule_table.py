@@ -1,12 +1,13 @@
 """The schedule and the tools, as tables for a terminal."""
 
-from datetime import UTC, datetime, tzinfo
+from datetime import datetime, tzinfo
 
 from rich.console import Console
 
 from toolwear.plant.file import Plant
 from toolwear.store.database import Database
 from toolwear.store.overview import ChangeView, Plan, ToolView, list_tools, read_plan, suspected_changes
+from toolwear.store.plant_time import read_plant_time
 from toolwear_services.cli.terminal import clock, plain_console, table, wear, with_interval
 
 _TOOL_HEADINGS = ("Tool", "Wear um (90%)", "Remaining\nlife, min")
@@ -20,8 +21,8 @@ def print_schedule(
     all_tools: bool = False,
     machine: str | None = None,
 ) -> None:
-    now, zone = now or datetime.now(UTC), plant.timezone
     with database.read() as connection:
+        now, zone = now or read_plant_time(connection).now, plant.timezone
         plan = read_plan(connection, now, machine)
         suspected = [v for v in suspected_changes(connection, now) if machine in (None, v.life.machine)]
         tools = list_tools(connection, now, machine) if all_tools else []

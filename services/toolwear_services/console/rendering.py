@@ -1,10 +1,12 @@
 """Templates, and how they format times and figures."""
 
 import re
-from datetime import UTC, datetime, tzinfo
+from collections.abc import Mapping
+from contextvars import ContextVar
+from datetime import datetime, tzinfo
 from functools import partial
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from toolwear.core.numbers import unambiguous
 from toolwear.core.register import label_of
@@ -21,6 +23,13 @@ from toolwear_services.console.addresses import machine_address
 from toolwear_services.console.states import STATE_NAMES
 
 UNKNOWN = "\N{EN DASH}"
+_now: ContextVar[datetime] = ContextVar("now")  # filters in imported macros cannot see a page's variables
+
+
+def render(template: Template, now: datetime, values: Mapping[str, object]) -> str:
+    """`now` is the plant's time, which a wrong clock does not change."""
+    _now.set(now)
+    return template.render(values, now=now)
 
 
 def templates_for(plant: Plant) -> Environment:
@@ -63,7 +72,7 @@ def clock(time: datetime | None, zone: tzinfo) -> str:
     """The time of day, with the date unless it is today."""
     if time is None:
         return UNKNOWN
-    local, today = time.astimezone(zone), datetime.now(zone).date()
+    local, today = time.astimezone(zone), _now.get().astimezone(zone).date()
     days = abs((local.date() - today).days)
     return local.strftime("%H:%M" if days == 0 else "%a %d %b %H:%M" if days < 180 else "%d %b %Y")
 
@@ -71,7 +80,7 @@ def clock(time: datetime | None, zone: tzinfo) -> str:
 def ago(time: datetime | None) -> str:
     if time is None:
         return "never"
-    minutes = (datetime.now(UTC) - time).total_seconds() / 60
+    minutes = (_now.get() - time).total_seconds() / 60
     if minutes < 1:
         return "just now"
     if minutes < 120:

@@ -30,7 +30,7 @@ from toolwear.store.stream import MachineStatus, latest_events
 from toolwear_services.console.access.accounts import Accounts, Person
 from toolwear_services.console.access.throttle import Throttle
 from toolwear_services.console.receipts import Receipts, receipt_numbered
-from toolwear_services.console.rendering import templates_for
+from toolwear_services.console.rendering import render, templates_for
 
 
 class ConsoleState:
@@ -145,9 +145,9 @@ class RequestContext:
         return self.bare_page(
             template,
             200,
+            self.now,
             here=f"{self.request.scope['raw_path'].decode()}?{url.query}".rstrip("?"),
             receipt=receipt,
-            now=self.now,
             person=self.person,
             once=secrets.token_hex(12),
             planner_status=self.planner_status,
@@ -156,11 +156,12 @@ class RequestContext:
             **values,
         )
 
-    def bare_page(self, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
+    def bare_page(
+        self, template: str, status: int = 200, now: datetime | None = None, /, **values: object
+    ) -> HTMLResponse:
         """Needs neither the database nor a login."""
-        html = self.console.templates.get_template(template).render(
-            {"context": self, "now": datetime.now(UTC)} | values
-        )
+        page = self.console.templates.get_template(template)
+        html = render(page, now or datetime.now(UTC), {"context": self} | values)
         return HTMLResponse(html, status)
 
 

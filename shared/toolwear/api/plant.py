@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 from toolwear.api.arguments import checked
@@ -17,6 +17,7 @@ from toolwear.store.checks import database_status
 from toolwear.store.database import Connection, Database
 from toolwear.store.names import read_names
 from toolwear.store.overview import list_tools
+from toolwear.store.plant_time import read_plant_time
 
 
 class PlantRecords:
@@ -43,7 +44,9 @@ class PlantRecords:
         life in minutes of cutting. `stale` is true where the figures may be out of date.
         """
         with self._connection() as connection:
-            views = list_tools(connection, datetime.now(UTC), self._machine(connection, machine))
+            views = list_tools(
+                connection, read_plant_time(connection).now, self._machine(connection, machine)
+            )
         return columns_of(tool_rows(views, self._plant.timezone), TOOL_COLUMNS, self._plant.timezone)
 
     @checked

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.support.console import browsing, words
 from tests.support.messages import count
 from tests.support.shop import START, Feed, Shop
 from toolwear.messages.builder import MessageBuilder, TimeMapping
@@ -82,6 +83,9 @@ def test_in_the_year_2000_time_runs_on_from_the_newest_record(sqlite_database, m
     assert shop.ages() == [5, 2]
     assert "years behind" in shop.read(latest_events)["mill"].health.clock
     assert count(sqlite_database, "set_aside") == 0
+    with browsing(shop.plant, sqlite_database) as console:
+        page = words(console.get("/machines/mill"))
+    assert "Last reported just now" in page and "years behind" in page
 
 
 def test_a_long_history_is_not_moved_for_a_clock_that_has_lost_a_year(sqlite_database, monkeypatch):

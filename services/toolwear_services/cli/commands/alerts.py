@@ -2,7 +2,7 @@
 
 import getpass
 from collections import defaultdict
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,13 +36,14 @@ def list_(plant_file: Path, machine: str | None, closed_too: bool, last: int, as
 
     from toolwear.shop.register.entry_builder import EntryBuilder
     from toolwear.store.alerts import answers_of_alerts, list_alerts
+    from toolwear.store.plant_time import read_plant_time
     from toolwear_services.cli.terminal import clock, plain_console, table
 
     plant, database = open_register(plant_file)
     with database.read() as connection:
         name = machine and EntryBuilder(connection, plant).machine(machine)
         alerts = list_alerts(
-            connection, datetime.now(UTC), open_only=not closed_too, machine=name, limit=last
+            connection, read_plant_time(connection).now, open_only=not closed_too, machine=name, limit=last
         )
         notes = defaultdict[int, list[str]](list)
         for one in answers_of_alerts(connection, [alert.id for alert in alerts]):
@@ -80,14 +81,15 @@ def answer(
 ) -> None:
     """Acknowledge an alert, shelve it, mark it false, reopen it, or only add a note."""
     from toolwear.store.alerts import answer_alert
+    from toolwear.store.plant_time import read_plant_time
 
     if hours and action != "shelve":
         raise click.UsageError("--hours applies only to shelve.")
     if hours is not None and not 0 < hours <= 720:
         raise click.UsageError("Give --hours above 0 and up to 720.")
     _, database = open_register(plant_file)
-    now = datetime.now(UTC)
     with database.write() as connection:
+        now = read_plant_time(connection).now
         until = now + timedelta(hours=hours) if hours else None
         alert = answer_alert(connection, alert_id, action, author, now, until, note)
     state = "has the note" if action == "note" else f"is now {alert.status}"

@@ -1,4 +1,3 @@
-from datetime import UTC, datetime
 from pathlib import Path
 
 import click
@@ -20,12 +19,13 @@ def command(plant_file: Path, machine: str | None, all_tools: bool, as_csv: bool
     from toolwear.shop.register import reports
     from toolwear.shop.register.entry_builder import EntryBuilder
     from toolwear.store.overview import list_tools, read_plan
+    from toolwear.store.plant_time import read_plant_time
 
     if as_csv and as_json:
         raise click.UsageError("Give --csv or --json, not both.")
     plant, database = open_register(plant_file)
-    now, zone = datetime.now(UTC), plant.timezone
     with database.read() as connection:
+        now, zone = read_plant_time(connection).now, plant.timezone
         machine = machine and EntryBuilder(connection, plant).machine(machine)
         plan = read_plan(connection, now, machine)
         tools = reports.tool_rows(list_tools(connection, now, machine), zone) if all_tools else []

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -56,6 +56,7 @@ def show(plant_file: Path, machine: str, pocket: str, back: int, as_json: bool) 
 
     from toolwear.shop.register.entry_builder import EntryBuilder
     from toolwear.store.overview import read_tool
+    from toolwear.store.plant_time import read_plant_time
     from toolwear.store.register import lives_in_pocket
     from toolwear.store.tool_states import read_curve
     from toolwear_services.cli.tool_report import print_tool
@@ -66,7 +67,7 @@ def show(plant_file: Path, machine: str, pocket: str, back: int, as_json: bool) 
         machine = builder.machine(machine)
         meant = builder.pocket_of_tool(machine, pocket, builder.now)
         found = lives_in_pocket(connection, machine, meant, back + 1)[back:]
-        view = read_tool(connection, datetime.now(UTC), found[0]) if found else None
+        view = read_tool(connection, read_plant_time(connection).now, found[0]) if found else None
         if view is None:
             raise click.ClickException(f"No such tool is known in {pocket} of {machine}.")
         curve = read_curve(connection, view.life.id)
@@ -81,11 +82,12 @@ def show(plant_file: Path, machine: str, pocket: str, back: int, as_json: bool) 
 def shelf(plant_file: Path) -> None:
     """List the tools that are in no machine and keep their wear."""
     from toolwear.store.overview import list_shelf
+    from toolwear.store.plant_time import read_plant_time
     from toolwear_services.cli.tool_report import print_shelf
 
     _, database = open_register(plant_file)
     with database.read() as connection:
-        print_shelf(list_shelf(connection, datetime.now(UTC)))
+        print_shelf(list_shelf(connection, read_plant_time(connection).now))
 
 
 @command.command()
