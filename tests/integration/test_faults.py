@@ -7,7 +7,7 @@ from tests.support.faults.fleet import Fleet
 from tests.support.faults.trial import disturb, recover, verify
 
 # Kafka's clients wait 30 s for an answer, and each wrong clock takes a restart of its own.
-SLOW = {"silence_broker", "clock_5_min_ahead"}
+SLOW = {"silence_broker", "clock_5_min_ahead", "clock_2_h_behind"}
 
 
 def survives_every_fault(rig):
