@@ -31,7 +31,8 @@ class Quantity:
             raise ValueError(f"is not a number. Write it like {self.examples}")
         unit = unicodedata.normalize("NFKC", f"{parts['before']} {parts['after']}").casefold().strip(" .")
         if unit and unit not in self.units:
-            raise ValueError(f"has a unit that does not fit here. Write it like {self.examples}")
+            cause = "is not a number" if parts["before"] else "has a unit that does not fit here"
+            raise ValueError(f"{cause}. Write it like {self.examples}")
         # Rounded, so that 0.21 mm is 210 and not a hair less.
         values = {m: float(f"{n * self.units[unit]:.12g}") if unit else n for m, n in numbers.items()}
         meanings = {value for value in values.values() if value <= self.highest} or {min(values.values())}

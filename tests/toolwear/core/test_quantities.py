@@ -23,7 +23,8 @@ REFUSED = [
     (MINUTES, "could mean", ["1,234", "1.500", "1,250 h"]),
     (COUNT, "could mean", ["1,000"]),
     (COUNT, "not a whole number", ["1,5"]),
-    (WEAR, "unit that does not fit", ["2 h", "about 200", "<200", "200%"]),
+    (WEAR, "unit that does not fit", ["2 h", "200%"]),
+    (WEAR, "not a number", ["about 200", "<200", "#DIV/0!", "Err:502"]),
     (MINUTES, "not a number", ["", "1:30", "1 h 30", "1,2,3", "60-70", "nan", "1e999", "9" * 200]),
 ]
 

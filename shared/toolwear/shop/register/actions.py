@@ -25,7 +25,7 @@ from toolwear.core.vocabulary import ChipForm, WearClass
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
 from toolwear.shop.register import identity, log, names, pairing, types, undoing
-from toolwear.shop.register.checks import check_still_to_come, checked_author
+from toolwear.shop.register.checks import check_not_shelf, check_still_to_come, checked_author
 from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.shop.register.measurements import measurement_question
 from toolwear.shop.register.revisions import check_revision
@@ -89,6 +89,7 @@ class Register:
         time: datetime | None = None,
     ) -> RegisterEntry:
         """A set-up change: what was in the pocket goes to the shelf and keeps its wear."""
+        check_not_shelf(pocket)
         with self.transaction() as builder:
             details = {"tool": tool, "tool_type": tool_type, "sister_group": sister_group, "age_min": age_min}
             return _record(builder, builder.as_mount(builder.at("mount", machine, pocket, time, **details)))
@@ -100,6 +101,7 @@ class Register:
     def move(
         self, machine: str, pocket: str, to_machine: str, to_pocket: str, time: datetime | None = None
     ) -> RegisterEntry:
+        check_not_shelf(to_pocket)
         with self.transaction() as builder:
             to = builder.at("mount", to_machine, to_pocket, time)
             entry = builder.about_tool(

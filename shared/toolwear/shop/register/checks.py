@@ -18,6 +18,7 @@ from toolwear.core.validation import unconvertible
 from toolwear.life.tool_state import BEGINNING
 from toolwear.plant.tools import MAX_LIFE_MIN, ToolType
 
+SHELF = "shelf"  # in place of a pocket, in a spreadsheet
 _CLOCK_TOLERANCE = timedelta(minutes=5)
 _MINUTE = timedelta(minutes=1)  # times are typed to the minute, and a change may be pinned to this one
 _FURTHEST_OVERRIDE = timedelta(days=366)
@@ -56,6 +57,14 @@ def check_still_to_come(entry: RegisterEntry) -> None:
     """For the time that a person gave a pin or a postponement."""
     if entry.until and entry.until <= entry.recorded_at - (_MINUTE if entry.kind == "pin" else timedelta()):
         raise ToolwearError("That time has passed. Give a time that is still to come.")
+
+
+def check_not_shelf(pocket: str) -> None:
+    """For the pocket into which a person puts a tool."""
+    if name_key(pocket) == SHELF:
+        raise ToolwearError(
+            "The shelf is not a pocket. Name a pocket, or take the tool to the shelf (unmount)."
+        )
 
 
 def check_type(tool_type: ToolType) -> None:

@@ -51,7 +51,11 @@ def entry_lines(connection: Connection, entries: Sequence[RegisterEntry], zone: 
         older = (one for one in of_types[entry.kind, entry.tool_type] if one.id < entry.id)
         return next((one for one in older if not one.undone_at or one.undone_at > entry.recorded_at), None)
 
-    return [LogLine(e.recorded_at, e.author, entry_in_words(e, zone, earlier(e)), e) for e in entries]
+    part_of = {number: f", part of the import in entry {e.id}" for e in entries for number in e.imported}
+    return [
+        LogLine(e.recorded_at, e.author, entry_in_words(e, zone, earlier(e)) + part_of.get(e.id, ""), e)
+        for e in entries
+    ]
 
 
 def receipt_in_words(connection: Connection, entry: RegisterEntry, zone: tzinfo) -> str:

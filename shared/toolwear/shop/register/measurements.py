@@ -3,7 +3,9 @@
 import math
 from datetime import tzinfo
 
-from toolwear.core.register import RegisterEntry
+from msgspec.structs import replace
+
+from toolwear.core.register import CHANGE_KINDS, RegisterEntry
 from toolwear.life.condition import CurvePoint, ToolCondition
 from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.store.overview import read_tool
@@ -23,6 +25,8 @@ def measurement_question(builder: EntryBuilder, entry: RegisterEntry) -> str | N
         return None
     others = entries_of_lives(builder.connection, [view.life.id])
     condition = view.condition
+    if not condition.wear_limit_um and (tool_type := builder.types.get(view.life.tool_type or "")):
+        condition = replace(condition, wear_limit_um=tool_type.wear_limit_um)  # the planner has yet to see it
     then: ToolCondition | CurvePoint | None = condition
     if condition.time and entry.time < condition.time:
         earlier = [
@@ -32,6 +36,8 @@ def measurement_question(builder: EntryBuilder, entry: RegisterEntry) -> str | N
     doubt = _falls(entry.wear_um, entry, others, builder.plant.timezone) or (
         then and _far(entry.wear_um, then, condition)
     )
+    if entry.kind == "measure" and view.life.origin in CHANGE_KINDS and view.life.ended_at is None:
+        doubt = doubt or _of_the_edge_before(entry.wear_um, condition)
     check = f"Check the number, its unit, and that it is of {entry.machine} {view.label}."
     return f"{entry.wear_um:g} um {doubt}. {check} Is it right?" if doubt else None
 
@@ -62,4 +68,13 @@ def _far(wear_um: float, then: ToolCondition | CurvePoint, latest: ToolCondition
     used = (latest.life_used or 0) * then.cutting_min / latest.cutting_min if latest.cutting_min else 0
     if wear_um < min(used * limit_um / _FAR_FACTOR_BY_AGE, used * limit_um - _ALWAYS_NEAR_UM):
         return f"is very little after {used:.0%} of a life that ends at {limit_um:.0f} um"
+    return None
+
+
+def _of_the_edge_before(wear_um: float, new: ToolCondition) -> str | None:
+    """People often record a change first, and then measure the tool that is in their hand."""
+    if new.wear_um is not None or not new.wear_limit_um or (new.cutting_min and new.life_used is None):
+        return None
+    if wear_um > new.wear_limit_um * max(1 / _FAR_FACTOR, (new.life_used or 0) * _FAR_FACTOR_BY_AGE):
+        return f"is much after {new.cutting_min:.0f} min of cutting, and may be of the edge that came out"
     return None

@@ -6,7 +6,15 @@ import msgspec
 from msgspec.structs import replace
 
 from toolwear.core.errors import ToolwearError
-from toolwear.core.register import CHANGE_KINDS, NAME_KINDS, RegisterEntry, ToolLife, Undoing, label_of
+from toolwear.core.register import (
+    CHANGE_KINDS,
+    CONTROLLER,
+    NAME_KINDS,
+    RegisterEntry,
+    ToolLife,
+    Undoing,
+    label_of,
+)
 from toolwear.shop.register import log, names, types
 from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.shop.register.pairing import other_report
@@ -34,7 +42,7 @@ def undo(builder: EntryBuilder, entry_id: int) -> RegisterEntry:
     if entry.kind in NAME_KINDS:
         names.undo(connection, entry)
     else:
-        log.take_effect(connection, undone)
+        _take_effect(connection, undone, "Undoing")
         types.undo_types(connection, store.read_entries(connection, [each.id for each in undone]))
         # An import is taken back whole, also from the tools to which it gave their first type.
         _check_types_remain(connection, in_use, may_be_untyped=entry.kind == "import")
@@ -59,7 +67,7 @@ def redo(builder: EntryBuilder, entry_id: int) -> RegisterEntry:
     ids = [each.id for each in (entry, *with_it)]
     redone = sorted(store.read_entries(connection, ids), key=lambda each: each.id)
     types.apply_types(connection, [each for each in redone if each.kind in ("type", "stock")])
-    log.take_effect(connection, redone)
+    _take_effect(connection, redone, "Redoing")
     learn_again(connection, store.read_entries(connection, ids))
     undoing = msgspec.to_builtins(Undoing(entry.id, entry.undone_at, entry.undone_by or ""))
     return store.add_entry(
@@ -72,6 +80,20 @@ def learn_again(connection: Connection, entries: Sequence[RegisterEntry]) -> Non
     ids = {n for e in entries for n in (e.life_id if e.kind in CHANGE_KINDS else None, e.resumes) if n}
     for name in {life.tool_type or "" for life in store.read_lives(connection, ids).values()}:
         reassess_type(connection, name)
+
+
+def _take_effect(connection: Connection, entries: Sequence[RegisterEntry], deed: str) -> None:
+    """Refused if what a person has said about a tool since would then be said of an empty pocket."""
+    since = min((entry.time for entry in entries if entry.pocket), default=None)
+    later = store.list_entries(connection, since=since, limit=None) if since else []
+    about_tools = [e.id for e in later if e.life_id and not e.undone_at and e.author != CONTROLLER]
+    log.take_effect(connection, entries)
+    if lost := [entry for entry in store.read_entries(connection, about_tools) if entry.life_id is None]:
+        last = max(lost, key=lambda entry: entry.id)
+        raise ToolwearError(
+            f"{deed} this would leave no tool in {label_of(last.pocket)} of {last.machine}, but entry "
+            f"{last.id} is about the tool there. Undo that entry first, or edit or move the tool instead."
+        )
 
 
 def _numbered(connection: Connection, entry_id: int) -> RegisterEntry:

@@ -12,6 +12,7 @@ from toolwear.shop.register.exchange import (
     import_sheets,
     register_sheet,
 )
+from toolwear.shop.register.history import read_log
 from toolwear.shop.register.queue import current_queue
 from toolwear.store.overview import list_shelf
 
@@ -141,6 +142,26 @@ def test_edited_pockets_swap_shelve_and_mount_tools_with_their_ages(equipped):
     assert counts(load(shop, file)) == (2, 2, [])
     assert counts(load(shop, file)) == (0, 4, [])
     assert [(pocket, age) for pocket, tool, _, age in summary(shop) if tool] == [("4", 25), (None, 35.5)]
+
+
+def test_neither_undo_nor_redo_of_an_import_brings_back_a_tool_that_was_changed_since(equipped):
+    shop, register = equipped, equipped.register
+    file = edited(exports(shop)[1], {2: {"pocket": 5}, 5: {"age_min": 25}})
+    imported = import_sheets(register, [register_sheet(file)]).entry.id
+    for take_back, pocket in ((register.undo, "5"), (register.redo, "3")):
+        change = register.change("mill", pocket, reason="worn")
+        before = shop.types(), summary(shop)
+        with pytest.raises(ToolwearError, match=f"no tool in T{pocket} of mill, but entry {change.id} is"):
+            take_back(imported)
+        assert (shop.types(), summary(shop)) == before
+        register.undo(change.id)
+        take_back(imported)
+
+
+def test_the_log_lists_an_import_above_its_parts(shop):
+    head, *parts = shop.read(read_log, UTC, None, 100)
+    assert head.words.startswith("imported") and parts
+    assert all(part.words.endswith(f"part of the import in entry {head.entry.id}") for part in parts)
 
 
 def test_files_without_stamps_bring_back_neither_stock_nor_tools(equipped):

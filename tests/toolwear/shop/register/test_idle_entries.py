@@ -70,3 +70,12 @@ def test_the_plan_goes_on_and_names_a_setting_that_does_nothing(sqlite_database,
     shop.cycle(shop.feed.cut())
     (message,) = [one.message for one in shop.plan().unmet if one.cause == "setting"]
     assert re.search(cause, message) and shop.ages() == [1]
+
+
+def test_the_shelf_does_not_become_a_pocket(sqlite_database):
+    register = Shop(sqlite_database).register
+    register.mount("mill", "1")
+    with pytest.raises(ToolwearError, match="shelf is not a pocket"):
+        register.move("mill", "1", "mill", " Shelf")
+    with pytest.raises(ToolwearError, match="shelf is not a pocket"):
+        register.mount("mill", "shelf")

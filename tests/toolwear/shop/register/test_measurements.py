@@ -64,3 +64,13 @@ def test_without_a_model_the_age_and_the_limit_say_what_is_doubtful(sqlite_datab
         with pytest.raises(UnconfirmedError, match=cause):
             shop.register.measure("mill", "1", wear_um)
     shop.register.measure("mill", "1", 210)
+
+
+@pytest.mark.parametrize("is_planned", [False, True])
+def test_the_wear_of_the_edge_that_came_out_is_not_given_to_the_new_one_unasked(shop, is_planned):
+    old = shop.register.change("mill", "1").life_id
+    if is_planned:
+        shop.cycle()
+    with pytest.raises(UnconfirmedError, match=r"may be of the edge that came out|far above the estimate"):
+        shop.register.measure("mill", "1", 240)
+    shop.register.measure("mill", "1", 240, life_id=old)

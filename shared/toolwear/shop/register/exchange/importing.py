@@ -65,6 +65,7 @@ def import_sheets(
         if preview:
             builder.connection.rollback()
             return result
+        builder = EntryBuilder(builder.connection, register.plant, register.author)  # dated after its parts
         return ImportResult(result.reports, _record_import(builder, last, result.reports))
 
 

@@ -5,12 +5,12 @@ from typing import Any
 
 from toolwear.core.register import RegisterEntry, ToolLife
 from toolwear.files.tables import TableRow
+from toolwear.shop.register.checks import SHELF
 from toolwear.store import register as store
 from toolwear.store.database import Connection
 from toolwear.store.overview import ToolView
 from toolwear.store.tool_states import read_curve
 
-SHELF = "shelf"  # in place of a pocket
 PLACE = ("machine", "pocket")
 DETAILS = ("tool", "tool_type", "sister_group", "age_min")
 STAMPED = (*PLACE, *DETAILS)

@@ -11,6 +11,7 @@ from toolwear.core.register import RegisterEntry, ToolLife, label_of, plain_pock
 from toolwear.files.tables import Table, TableRow, write_table
 from toolwear.plant.file import Plant
 from toolwear.shop.register import identity, log
+from toolwear.shop.register.checks import SHELF
 from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.shop.register.exchange.report import AGAIN, SheetReport, listed, on_line
 from toolwear.shop.register.exchange.stamps import STAMP, Stamp, is_unedited, read_stamps, stamp_now
@@ -18,7 +19,6 @@ from toolwear.shop.register.exchange.tool_cells import (
     DETAILS,
     PLACE,
     SAME_AGE_MIN,
-    SHELF,
     STAMPED,
     Cells,
     cells_at,
