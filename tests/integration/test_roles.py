@@ -65,7 +65,7 @@ def test_agent_and_planner_follow_outages_two_gateways_and_a_fast_clock(timescal
         fast = Feed("mill-2", "fast", (now - START).total_seconds() / 60 + 15)
         processor.process(fast.event("state") + fast.cuts([100] * 2) + fast.event("heartbeat"))
         planner.cycle()
-        shop.register.measure("mill-2", "1", 400)
+        shop.register.measure("mill-2", "1", 400, confirmed=True)
         planner.cycle(now + timedelta(minutes=20), replan=True)
         redate_the_future(shop.plant, database)
         planner.cycle()

@@ -1,6 +1,7 @@
 import csv
 import getpass
 import io
+import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
@@ -132,7 +133,7 @@ def test_an_alert_is_answered_with_who_when_and_a_note(shop, client):
         "/do/answer-alert",
         data={"alert_id": alert["id"], "answer": "shelve", "note": "Last part", "back": "/alerts"},
     )
-    assert f"answered by {getpass.getuser()}" in words(page)
+    assert re.search(rf"{getpass.getuser()}, [^·]+ · shelved until [^·]+: Last part", words(page))
     (answer,) = client.get(f"/api/v1/alerts/{alert['id']}/answers").json()
     shelf = datetime.fromisoformat(answer["until"]) - datetime.fromisoformat(answer["time"])
     assert (answer["note"], shelf) == ("Last part", timedelta(hours=8))

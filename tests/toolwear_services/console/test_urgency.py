@@ -26,7 +26,7 @@ def rows_of(response):
 
 def test_a_postponed_worn_tool_still_leads_its_machine(database):
     shop = busy_shop(database)
-    shop.register.measure("mill", "2", wear_um=320)
+    shop.register.measure("mill", "2", wear_um=320, confirmed=True)
     worn = shop.tool("2").life.id
     shop.register.override(worn, "postpone", in_hours(5))
     replan(shop)

@@ -88,7 +88,7 @@ def test_a_tap_is_only_counted(sqlite_database, tmp_path):
 
 def test_a_measurement_past_the_limit_marks_a_tool_worn_without_a_model(shop):
     fresh(shop, [100] * 5)
-    shop.register.measure("mill", "1", 320)
+    shop.register.measure("mill", "1", 320, confirmed=True)
     shop.register.label("mill", "1", chip="serrated")
     shop.cycle()
     assert shop.tool().condition.chip == "serrated"
