@@ -1,18 +1,31 @@
 """What only a browser can show: the script, the content security policy, and the layout."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from infra.downloads import chromium
-from tests.support.console import replan, serving
+from tests.support.console import busy_shop, client_of, crawl, replan, serving
 from toolwear.plant.tools import ToolType
 from toolwear.store.alerts import answer_alert, list_alerts
 from toolwear_services.console.access.accounts import Accounts
 
 TABLET = {"width": 768, "height": 1024}
+LONG_NAME = "Sandvik_CoroMill_390_R390_11T308M_PM_4330 shoulder insert"
+LAYOUT_FAULTS = """() => {
+    const faulty = (fault, selector, isFaulty) => [...document.querySelectorAll(selector)]
+        .filter(each => each.checkVisibility() && isFaulty(each, each.getBoundingClientRect()))
+        .map(each => `${fault}: ${each.outerHTML.slice(0, 120)}`);
+    const controls = "button, .button, select, summary, nav a, .pills label, input:not([type=radio])";
+    return [
+        ...faulty("too wide", "html, .card, nav, nav a, td, button, .button",
+            each => each.scrollWidth > each.clientWidth + 1),
+        ...faulty("clipped", controls, (_, box) => box.left < 0 || box.right > innerWidth + 1),
+        ...faulty("too small", controls, (_, box) => Math.min(box.width, box.height) < 43),
+    ];
+}"""
 expect.set_options(timeout=60_000)
 
 
@@ -80,25 +93,70 @@ def test_the_board_keeps_itself_fresh_and_says_so_when_it_cannot(shop, page):
     expect(page.locator("#offline")).to_be_visible()
 
 
-def test_pages_fit_a_tablet_with_targets_for_a_finger_and_the_list_prints_without_controls(shop, page):
-    small = """[...document.querySelectorAll("button, .button, select, summary, nav a")]
-        .filter(each => each.checkVisibility() && each.offsetHeight < 43).map(each => each.outerHTML)"""
-    wide = """[document.documentElement, ...document.querySelectorAll(".card")]
-        .filter(each => each.scrollWidth > each.clientWidth).length"""
-    with serving(shop.plant, shop.database) as address:
-        for path in (
-            "/",
-            "/machines/mill",
-            f"/tools/{shop.tool().life.id}",
-            "/register",
-            "/alerts",
-            "/changes",
-        ):
+def test_every_page_fits_tablets_and_phones_with_targets_for_a_finger(sqlite_database, page):
+    shop = shop_with_long_names(sqlite_database)
+    faults = {}
+
+    def look():
+        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+        for width in (1024, 768, 390):
+            page.set_viewport_size({"width": width, "height": 900})
+            if found := page.evaluate(LAYOUT_FAULTS):
+                faults[page.url, width] = found
+
+    with serving(shop.plant, shop.database) as address, client_of(address) as client:
+        jobs = b"machine,program,parts\nmill,O1234_GEARBOX_HOUSING_OP20_REVISION_C.NC,50\n"
+        preview = client.post("/api/v1/preview-queue", content=jobs).json()["preview"]
+        client.post("/api/v1/confirm-import", json={"preview": preview}).raise_for_status()
+        pages = {
+            path.partition("?")[0]: path
+            for path, answer in sorted(crawl(client, "/night", "/tools/0").items())
+            if "text/html" in answer.headers["content-type"]
+        }
+        assert {"/models", "/pick-list", "/register/shelf", "/login"} <= pages.keys()
+        for path in pages.values():
             page.goto(address + path)
-            assert (page.evaluate(wide), page.evaluate(small)) == (0, []), path
+            look()
+
+        page.goto(f"{address}/tools/{shop.tool().life.id}")
+        page.get_by_text("Enter a measurement").tap()
+        page.get_by_label("Flank wear").fill("8")
+        page.keyboard.press("Enter")
+        page.get_by_role("button", name="Yes, record it").wait_for()
+        look()
+
+        page.goto(f"{address}/register/files")
+        types = f"tool_type,cost,Vendor\n{LONG_NAME},55,Acme\n".encode()
+        page.get_by_label("CSV file").set_input_files(
+            {"name": "a.csv", "mimeType": "text/csv", "buffer": types}
+        )
+        page.get_by_role("button", name="Preview the import").tap()
+        expect(page.get_by_role("status")).to_contain_text("Preview")
+        look()
+    assert faults == {}
+
+
+def shop_with_long_names(database):
+    """It has a worn tool whose type is out of stock, a tool on the shelf, and an unattended run to come."""
+    start, end = (f"{datetime.now(UTC) + timedelta(hours=hours):%H:00}" for hours in (-2, 2))
+    calendar = {"shifts": [{"start": start, "end": end}], "unattended": [{"start": end, "end": start}]}
+    shop = busy_shop(database, calendar=calendar, schedule={"horizon_h": 3})
+    shop.register.measure("mill", "1", 350, note=LONG_NAME, confirmed=True)
+    shop.register.describe("mill", "2", tool="SN20270001234567890REGRIND2")
+    shop.register.unmount("mill", "2")
+    shop.register.count_stock("End mill", 0)
+    shop.register.rename("tool_type", "End mill", LONG_NAME)
+    shop.register.rename("machine", "mill-2", "DMG Mori DMU 50 third generation, cell 2")
+    replan(shop)
+    return shop
+
+
+def test_the_change_list_prints_without_controls(shop, page):
+    with serving(shop.plant, shop.database) as address:
+        page.goto(f"{address}/changes")
     page.emulate_media(media="print")
     expect(page.locator("button:visible, .button:visible, nav:visible")).to_have_count(0)
-    expect(page.locator(".box:visible")).to_have_count(1)
+    assert page.locator(".box:visible").count() == page.locator(".changes .name").count() > 0
 
 
 def test_what_was_typed_outlasts_refreshes_and_an_expired_login(shop, page):
