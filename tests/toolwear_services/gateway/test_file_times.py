@@ -10,7 +10,7 @@ from tests.support.gateway import CollectingSink, events, microphone, plant_of, 
 from tests.support.waiting import wait_until
 from toolwear_services.gateway import clocks
 
-YEAR_2000_S = 946_684_800 + 3600 - time.time()
+YEAR_2000_S = -27 * 365 * 86400
 TRUE_TIME, TRUE_ORIGIN_S = time.time, clocks.ORIGIN_S
 
 

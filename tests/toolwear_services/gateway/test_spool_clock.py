@@ -6,7 +6,7 @@ from toolwear.messages.records import Envelope
 from toolwear_services.gateway import clocks
 from toolwear_services.gateway.spool import Spool
 
-YEAR_2000_S = 946_684_800 - time.time()
+YEAR_2000_S = -27 * 365 * 86400
 TRUE_TIME, TRUE_ORIGIN_S = time.time, clocks.ORIGIN_S
 
 
