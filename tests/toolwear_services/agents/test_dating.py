@@ -15,7 +15,7 @@ from toolwear.messages.records import ClockReport, GatewayHealth, Window
 from toolwear.store.stream import latest_events
 from toolwear_services.agents.processing import Processor
 
-YEAR_2000_S = datetime(2000, 1, 1, tzinfo=UTC).timestamp() - START.timestamp()
+YEAR_2000_S = -27 * 365 * 86400
 
 
 class Broker:
