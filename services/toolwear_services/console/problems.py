@@ -14,6 +14,7 @@ from toolwear.core.validation import InvalidError, Problem, invalid
 from toolwear_services.console.addresses import API, FORMS, LOGIN
 from toolwear_services.console.files import MAX_UPLOAD_BYTES
 from toolwear_services.console.labels import field_label
+from toolwear_services.console.rendering import with_micro
 from toolwear_services.console.request_context import RequestContext
 
 EXPECTED = (ToolwearError, HTTPException, RequestValidationError)
@@ -36,7 +37,9 @@ def answer_problem(request: Request, error: Exception) -> Response:
     if isinstance(error, InvalidError) and request.scope["path"].startswith((f"{FORMS}/", LOGIN)):
         error = ToolwearError(error.with_labels(field_label))
     status, message, headers = _explained(error)
-    if request.scope["path"].startswith(f"{API}/") or request.headers.get("accept") == "application/json":
+    is_api = request.scope["path"].startswith(f"{API}/")
+    message = message if is_api else with_micro(message)
+    if is_api or request.headers.get("accept") == "application/json":
         return JSONResponse({"detail": message}, status, headers)
     if status == 401:
         return RedirectResponse(f"{LOGIN}?{urlencode({'back': _page_of(request)})}", 303)

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -64,7 +65,7 @@ def test_a_change_is_recorded_shown_and_undone(toolwear):
     assert "has not cut yet" in toolwear("tool show", "mill", "1")
     assert len(json.loads(toolwear("tool show", "mill", "1", "--back", "1", "--json"))["curve"]) == 15
     toolwear("register undo", receipt.split()[1].rstrip(":"), "--by", "cy")
-    assert "worn, 310 um, UNDONE by cy" in toolwear("register log")
+    assert re.search(r"UNDONE by cy on .*: .* worn, 310 um", " ".join(toolwear("register log").split()))
     assert "45.0" in toolwear("tool show", "mill", "1")
     assert "is not a time like" in toolwear("tool change", "mill", "1", "--at", "01/02/27", fails=True)
 

@@ -186,9 +186,9 @@ def entry_in_words(entry: RegisterEntry, zone: tzinfo, earlier: RegisterEntry | 
         entry.outcome,
         *_replaced_values(entry, earlier),
         entry.same_as and f"the same change as entry {entry.same_as}",
-        entry.undone_at and f"UNDONE by {entry.undone_by} on {_when(entry.undone_at, zone)}",
     )
-    return ", ".join(
+    undone = f"UNDONE by {entry.undone_by} on {_when(entry.undone_at, zone)}: " if entry.undone_at else ""
+    return undone + ", ".join(
         (f"{subject} on {entry.time.astimezone(zone):%d %b %H:%M}", *(str(d) for d in details if d))
     )
 
