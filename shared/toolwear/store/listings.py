@@ -88,7 +88,7 @@ def segments_listing(
 
     def rows() -> Iterator[Mapping[str, Any]]:
         last = None
-        for row in connection.execute(query.order_by(*key).execution_options(yield_per=1000)):
+        for row in connection.execute(query.order_by(*key)):
             # Two segments of one pocket that begin together each match both points of the curve.
             if last != (last := (row.machine, row.capture_id, row.stretch)):
                 summary = msgspec.convert(row.summary, Segment)
