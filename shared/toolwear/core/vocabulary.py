@@ -9,6 +9,7 @@ ChannelKind = Literal["waveform", "level"]
 Stream = Literal["sound", "sensors"]
 WearClass = Literal["idle", "fresh", "moderate", "worn"]
 ChipForm = Literal["continuous", "segmented", "discontinuous", "serrated"]
+Verdict = Literal["good", "near_end", "spent"]  # how an edge looked to a person
 ChannelFault = Literal["dead", "clipped", "stuck", "absurd"]
 Execution = Literal["active", "stopped", "unknown"]
 
@@ -16,6 +17,7 @@ MODALITIES: tuple[Modality, ...] = get_args(Modality)
 STREAMS: tuple[Stream, ...] = get_args(Stream)
 WEAR_CLASSES: tuple[WearClass, ...] = get_args(WearClass)
 CHIP_FORMS: tuple[ChipForm, ...] = get_args(ChipForm)
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 
 # Flags on windows, inferences and estimates.
 UNFAMILIAR = "unfamiliar"  # signals or conditions unlike the training data
@@ -53,6 +55,7 @@ class Conditions(msgspec.Struct, frozen=True, omit_defaults=True):
     diameter_mm: float | None = None
     material: str | None = None
     coolant: str | None = None
+    width_mm: float | None = None
 
 
 class Context(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -11,7 +11,8 @@ import msgspec
 from toolwear.core.errors import ToolwearError
 from toolwear.core.limits import MAX_NAME_LENGTH
 from toolwear.core.numbers import BLANKS
-from toolwear.core.vocabulary import CHIP_FORMS, WEAR_CLASSES, ChipForm, Conditions, WearClass
+from toolwear.core.register import REASONS, Reason
+from toolwear.core.vocabulary import CHIP_FORMS, VERDICTS, WEAR_CLASSES, ChipForm, Conditions, Verdict, WearClass
 from toolwear.datasets.settings import MAX_WEAR_UM, SETTINGS_FILE, load_settings
 from toolwear.files.recordings import stated_units
 from toolwear.files.tables import Table, TableRow, read_table
@@ -46,6 +47,13 @@ class DatasetRow:
     """Per-cut values, named `<channel>.<statistic>`."""
     channel_files: dict[str, str] = field(default_factory=dict)
     line: int = 0
+    machine: str = ""
+    tool_type: str = ""
+    ended: Reason | None = None
+    """A label, on a tool's last row: why it came out."""
+    gauge_um: float | None = None
+    """A measurement taken after this row. Unlike a label, a prediction uses it, as it does `verdict`."""
+    verdict: Verdict | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "group", self.group or self.tool)
@@ -199,6 +207,7 @@ def _dataset_row(
             spindle_rpm=table_row.number("spindle_rpm", 0, _MAX_FIGURE),
             feed_mm_rev=table_row.number("feed_mm_rev", 0, _MAX_FIGURE),
             depth_mm=table_row.number("depth_mm", 0, _MAX_FIGURE),
+            width_mm=table_row.number("width_mm", 0, _MAX_FIGURE),
             teeth=table_row.integer("teeth", 1, 1000),
             diameter_mm=table_row.number("diameter_mm", 0, _MAX_FIGURE),
             material=_name(table_row, "material", spellings) or None,
@@ -209,6 +218,10 @@ def _dataset_row(
         },
         channel_files={name: path for column, name in files.items() if (path := _path(table_row, column))},
         line=table_row.line,
+        machine=_name(table_row, "machine", spellings),
+        tool_type=_name(table_row, "tool_type", spellings),
+        gauge_um=table_row.number("gauge_um", 0, MAX_WEAR_UM),
+        verdict=table_row.choice("verdict", VERDICTS),
     )
 
 
@@ -228,6 +241,7 @@ def _labelled(row: DatasetRow, table_row: TableRow) -> DatasetRow:
         wear_um=table_row.number("wear_um", 0, MAX_WEAR_UM),
         wear_class=table_row.choice("wear_class", WEAR_CLASSES),
         chip=table_row.choice("chip", CHIP_FORMS),
+        ended=table_row.choice("ended", REASONS),
     )
 
 

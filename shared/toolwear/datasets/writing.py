@@ -19,6 +19,7 @@ from toolwear.signals.channels import Channel, ChannelSpec
 
 COLUMNS = (
     *("file", "start_s", "end_s", "tool", "group", "cutting_min", "wear_um", "wear_class", "chip"),
+    *("ended", "gauge_um", "verdict", "machine", "tool_type"),
     *("program", "operation", *Conditions.__struct_fields__),
 )
 _RECORDINGS = "recordings"

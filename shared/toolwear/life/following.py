@@ -83,8 +83,11 @@ def labelled_segments(rows: Iterable[FeatureRow], infer: Infer | None = None) ->
         whole = summarise(windows, clock.minutes(row, recorded_s), context)
         # A stated value stands for the whole cut, of which the recording may be a sample.
         values, flags = whole.values | row.values, whole.flags + row.flags
-        segment = msgspec.structs.replace(whole, values=values, inferences={}, flags=flags)
-        yield LabelledSegment(row.tool, row.group or row.tool, segment, whole.inferences.get(""), row.wear_um)
+        segment = msgspec.structs.replace(
+            whole, values=values, inferences={}, flags=flags, machine=row.machine, tool_type=row.tool_type
+        )
+        entered = row.wear_um, row.ended, row.gauge_um, row.verdict
+        yield LabelledSegment(row.tool, row.group or row.tool, segment, whole.inferences.get(""), *entered)
 
 
 def follow(tracker: Tracker, segments: Iterable[LabelledSegment]) -> Iterator[TrackerState]:

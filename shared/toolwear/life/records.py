@@ -6,7 +6,8 @@ import msgspec
 import numpy as np
 
 from toolwear.core.inference import Inference
-from toolwear.core.vocabulary import ChannelFault, Conditions, Stream
+from toolwear.core.register import Reason
+from toolwear.core.vocabulary import ChannelFault, Conditions, Stream, Verdict
 
 LIFE_LEVELS = (np.arange(50) + 0.5) / 50
 """A remaining life is an ascending array of its quantiles at these levels: 50 equally likely outcomes."""
@@ -40,17 +41,23 @@ class Segment(msgspec.Struct, frozen=True, omit_defaults=True):
     faults: dict[str, ChannelFault] = {}
     inferences: dict[str, Inference] = msgspec.field(default={}, name="readings")  # by model version
     flags: tuple[str, ...] = ()
+    # Not stored with a plant's segments, as the register can correct them.
+    machine: str = ""
+    tool_type: str = ""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class LabelledSegment:
-    """The segment of a data set's row. Only fitting and scoring read `wear_um`, the label."""
+    """The segment of a data set's row. Only fitting and scoring read the labels, `wear_um` and `ended`."""
 
     tool: str
     group: str
     segment: Segment
     inference: Inference | None = None
     wear_um: float | None = None
+    ended: Reason | None = None
+    gauge_um: float | None = None  # measured after it
+    verdict: Verdict | None = None  # given after it
 
 
 class WearEstimate(msgspec.Struct, frozen=True):
