@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 import msgspec
 
-from toolwear.core.vocabulary import ChipForm, WearClass
+from toolwear.core.vocabulary import ChipForm, Verdict, WearClass
 
 ChangeKind = Literal["replace", "regrind", "index"]
 OverrideKind = Literal["pin", "postpone", "dismiss", "release"]
@@ -77,6 +77,7 @@ class RegisterEntry(msgspec.Struct, frozen=True, kw_only=True):
     same_as: int | None = None  # the other report of the same change
     reason: Reason | None = None
     wear_um: float | None = None
+    verdict: Verdict | None = None  # on a change: how the tool that came out looked
     wear_class: WearClass | None = None
     chip: ChipForm | None = None
     until: datetime | None = None  # of a pin or a postponement

@@ -26,6 +26,7 @@ entries = Table(
     Column("same_as", BigInteger),
     Column("reason", Text),
     Column("wear_um", Double),
+    Column("verdict", Text),
     Column("wear_class", Text),
     Column("chip", Text),
     Column("until", Time),
