@@ -90,6 +90,8 @@ def assess(life: ToolLife, models: LifeModels, state: ToolState, inputs: Assessm
         saved_cost=saved_cost,
         measured_um=state.gauge.wear_um if state.gauge else None,
         measured_at_min=(state.start_age_min or 0.0) + state.gauge.seen_min if state.gauge else None,
+        verdict=state.verdict,
+        looked_at_min=state.looked_at_min,
     )
 
 

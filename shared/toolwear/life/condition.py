@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from toolwear.core.vocabulary import ChannelFault, ChipForm, WearClass
+from toolwear.core.vocabulary import ChannelFault, ChipForm, Verdict, WearClass
 from toolwear.life.records import SOUND_ONLY, UNKNOWN_AGE, Segment
 
 Basis = Literal["model", "counter_and_trend", "counter"]
@@ -68,6 +68,8 @@ class ToolCondition(msgspec.Struct, frozen=True, kw_only=True):
     saved_cost: float | None = None
     measured_um: float | None = None  # its last measurement
     measured_at_min: float | None = None  # its cutting time then
+    verdict: Verdict | None = None  # its last one
+    looked_at_min: float | None = None  # its cutting time at its last measurement or verdict
 
     @property
     def is_worn(self) -> bool:

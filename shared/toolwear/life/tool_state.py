@@ -9,14 +9,14 @@ import msgspec
 from msgspec.structs import replace
 
 from toolwear.core.register import RegisterEntry, ToolLife
-from toolwear.core.vocabulary import NO_SIGNALS, ChannelFault, ChipForm, WearClass
+from toolwear.core.vocabulary import NO_SIGNALS, ChannelFault, ChipForm, Verdict, WearClass
 from toolwear.life import trend
 from toolwear.life.condition import Basis, CurvePoint, MachineSegment
 from toolwear.life.records import Segment, WearEstimate
 from toolwear.life.tracker import Tracker, TrackerState
 from toolwear.life.trend import Trend
 
-TOOL_STATE_VERSION = 1  # a checkpoint of another version is worked out again from the segments
+TOOL_STATE_VERSION = 2  # a checkpoint of another version is worked out again from the segments
 BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -60,6 +60,8 @@ class ToolState(msgspec.Struct, frozen=True):
     segments_without_signals: int = msgspec.field(default=0, name="silent_segments")
     sensors: tuple[str, ...] = ()  # the channels that have given a level, microphones aside
     gauge: Measurement | None = None
+    verdict: Verdict | None = None
+    looked_at_min: float | None = None  # its cutting time at its last measurement or verdict
     rebaselined_at: datetime | None = None
     sound_class: WearClass | None = None
     chip: ChipForm | None = None
@@ -148,6 +150,8 @@ def _start(life: ToolLife, models: LifeModels, segments: Sequence[MachineSegment
 
 def _after_entry(state: ToolState, models: LifeModels, entry: RegisterEntry) -> ToolState:
     tracker, tracker_state = models.tracker, state.tracker_state
+    if entry.verdict or entry.wear_um is not None:
+        state = replace(state, verdict=entry.verdict or state.verdict, looked_at_min=state.cutting_min)
     if entry.wear_um is not None:
         tracker_state = tracker.measure(tracker_state, entry.wear_um) if tracker and tracker_state else None
         return replace(

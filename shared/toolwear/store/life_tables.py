@@ -149,4 +149,6 @@ conditions = Table(
     Column("saved_cost", Double),
     Column("measured_um", Double),
     Column("measured_at_min", Double),
+    Column("verdict", Text),
+    Column("looked_at_min", Double),
 )
