@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +14,16 @@ Minutes = NDArray[np.float64]
 INSTANT_MIN = 1e-3
 _KNOT_LEVELS = np.concatenate([[0.0], LIFE_LEVELS, [1.0]])
 _STEP_LEVELS = (_KNOT_LEVELS[1:] + _KNOT_LEVELS[:-1]) / 2
+
+
+class Outcomes(NamedTuple):
+    """A remaining life, split at its quantiles. The last three are by [outcome, cutting time]."""
+
+    probability: NDArray[np.float64]
+    life_min: Minutes
+    late_probability: NDArray[np.float64]
+    overrun_min: Minutes
+    left_min: Minutes
 
 
 class RemainingLife:
@@ -66,6 +77,14 @@ class RemainingLife:
         """The expected life that a change after so much more cutting throws away."""
         mean = self._knots[-1] - self._overruns[-1]
         return np.asarray(np.maximum(mean - np.asarray(cutting_min) + self.overrun_min(cutting_min), 0))
+
+    def outcomes(self, cutting_min: Minutes) -> Outcomes:
+        """The three figures above for each outcome, so that an answer can weigh the outcomes anew."""
+        low, high = self._knots[:-1, None], self._knots[1:, None]
+        width, middle = high - low, (low + high) / 2
+        late = np.where(cutting_min >= high, 1.0, np.maximum(cutting_min - low, 0) / np.maximum(width, 1e-12))
+        overrun = late * width / 2 + np.maximum(cutting_min - high, 0)
+        return Outcomes(np.diff(_KNOT_LEVELS), middle[:, 0], late, overrun, middle - cutting_min + overrun)
 
 
 def summed_life(lives: Sequence[Minutes]) -> RemainingLife:

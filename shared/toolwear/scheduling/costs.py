@@ -1,9 +1,9 @@
-"""The cost of a change: the rule that every decision follows."""
+"""What it costs to change a tool too soon or too late."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from toolwear.life.remaining import INSTANT_MIN, RemainingLife
+from toolwear.life.remaining import INSTANT_MIN, Minutes, Outcomes, RemainingLife
 
 OVERRUN_SHARE = 0.2  # each further fifth of a life past the limit costs as much again as passing it
 
@@ -16,9 +16,11 @@ class ChangeCosts:
     would change tools of uncertain life far too soon.
     """
 
-    def __init__(self, new: RemainingLife, late_cost_lives: float) -> None:
-        self._late_cost_lives = late_cost_lives
-        self._overrun_unit_min = OVERRUN_SHARE * max(new.median_min, INSTANT_MIN)
+    def __init__(self, new: RemainingLife, late_cost_lives: float, stop_lives: float = 0.0) -> None:
+        """However cheap the tool, one that wears out forces a stop of its own, which costs `stop_lives`."""
+        self.new_life_min = new.median_min
+        self._late_cost_lives, self._stop_lives = late_cost_lives, stop_lives
+        self._overrun_unit_min = OVERRUN_SHARE * max(self.new_life_min, INSTANT_MIN)
         candidates_min = new.turning_points_min()
         useful_min = np.maximum(candidates_min - new.overrun_min(candidates_min), INSTANT_MIN)
         self._per_min = float(((1 + self.lateness(new, candidates_min)) / useful_min).min())
@@ -27,11 +29,24 @@ class ChangeCosts:
         return self._per_min * life.left_min(cutting_min)
 
     def lateness(self, life: RemainingLife, cutting_min: ArrayLike) -> NDArray[np.float64]:
-        overrun = life.overrun_min(cutting_min) / self._overrun_unit_min
-        return self._late_cost_lives * (life.late_probability(cutting_min) + overrun)
+        return self._lateness(life.late_probability(cutting_min), life.overrun_min(cutting_min))
 
     def change_cost(
         self, own: RemainingLife, group_life: RemainingLife, cutting_min: ArrayLike
     ) -> NDArray[np.float64]:
         """Of changing a tool after so much more cutting. `group_life` includes any sisters."""
         return self.waste(own, cutting_min) + self.lateness(group_life, cutting_min)
+
+    def keep_cost(self, own: RemainingLife, group_life: RemainingLife, next_chance_min: float) -> float:
+        """Of the best change from the next chance on."""
+        times_min = np.maximum(own.turning_points_min(), next_chance_min)
+        return float(self.change_cost(own, group_life, times_min).min())
+
+    def outcome_cost(self, outcomes: Outcomes) -> NDArray[np.float64]:
+        """Of a change, by [outcome, cutting time]."""
+        waste = self._per_min * outcomes.left_min
+        return waste + self._lateness(outcomes.late_probability, outcomes.overrun_min)
+
+    def _lateness(self, probability: NDArray[np.float64], overrun_min: Minutes) -> NDArray[np.float64]:
+        late = probability + overrun_min / self._overrun_unit_min
+        return self._late_cost_lives * late + self._stop_lives * probability

@@ -14,8 +14,6 @@ from toolwear.scheduling.problem import Floats, Indices
 from toolwear.scheduling.records import MachineToPlan, ToolToPlan, key_after
 from toolwear.scheduling.workload import Workload
 
-# More will be known by then, so a change beyond the horizon wastes this much less than now forecast.
-LEARNT_BY_WAITING = 0.2
 INTO_SLOT = 0.25  # a change is listed for its slot's start, and is taken to be made this far into it
 
 
@@ -89,8 +87,8 @@ def new_life_of(tool: ToolToPlan) -> Minutes:
 
 
 def cost_per_life(tool: ToolToPlan, settings: ScheduleSettings) -> float:
-    """What each life costs: the tool, and the machine's time for changing it."""
-    return tool.cost + tool.change_min * settings.machine_cost_per_h / 60
+    """What each life costs: the tool, and the machine's time for changing it. Never quite nothing."""
+    return max(tool.cost + tool.change_min * settings.machine_cost_per_h / 60, 0.01)
 
 
 def stop_cost_of(settings: ScheduleSettings) -> float:
@@ -98,7 +96,8 @@ def stop_cost_of(settings: ScheduleSettings) -> float:
 
 
 def change_costs_of(tool: ToolToPlan, settings: ScheduleSettings) -> ChangeCosts:
-    return ChangeCosts(RemainingLife(new_life_of(tool)), settings.late_cost_lives)
+    stop_lives = stop_cost_of(settings) / cost_per_life(tool, settings)
+    return ChangeCosts(RemainingLife(new_life_of(tool)), settings.late_cost_lives, stop_lives)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,15 +129,8 @@ def need_of(
     cutting = group.cutting_min(run_min)
     starts, ends = slice(0, cutting.size - 1, 2), slice(1, cutting.size - 1, 2)
     at_change = cutting[starts] + INTO_SLOT * (cutting[ends] - cutting[starts])
-    after = np.maximum(own.turning_points_min(), cutting[-1])
     change_costs, life_cost = change_costs_of(first, settings), cost_per_life(first, settings)
     costs = life_cost * change_costs.change_cost(own, group_life, at_change)
-    later_costs = life_cost * (
-        (1 - LEARNT_BY_WAITING) * change_costs.waste(own, after) + change_costs.lateness(group_life, after)
-    )
-    # However cheap the tool, one that wears out forces a stop of its own.
-    costs += stop_cost_of(settings) * group_life.late_probability(at_change)
-    later_costs += stop_cost_of(settings) * group_life.late_probability(after)
     costs[:first_slot] = np.inf
     worn_out_min = [group.lives[member].high_min for member in free[1:]]
     return Need(
@@ -146,7 +138,7 @@ def need_of(
         tools=tuple(group.members[member] for member in free),
         group_life=group_life,
         cost=costs,
-        later_cost=float(later_costs.min()),
+        later_cost=life_cost * change_costs.keep_cost(own, group_life, cutting[-1]),
         changed=1 + np.searchsorted(worn_out_min, cutting[starts]),
         risk=group_life.late_probability(np.append(cutting[ends], cutting[-1])),
     )

@@ -106,8 +106,8 @@ def test_a_due_tool_stays_on_the_list_without_stock_and_the_night_does_not_count
 
 
 def test_a_tool_that_costs_nothing_is_still_changed_in_time():
-    (change,) = plan(plant_with(), [machine(tool("T1", 50, cost=0, change_min=0))], at(0)).entries
-    assert change.late_probability < 0.05
+    changes = plan(plant_with(), [machine(tool("T1", 50, cost=0, change_min=0))], at(0)).entries
+    assert [change.late_probability < 0.05 for change in changes] == [True, True]
 
 
 def test_a_sister_lets_a_tool_be_used_up():
