@@ -1,4 +1,4 @@
-"""Options that `train`, `predict` and `evaluate` share."""
+"""Options that `train`, `predict`, `evaluate` and `backtest` share."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -15,6 +15,20 @@ if TYPE_CHECKING:
 
 Settings = TypeVar("Settings", bound="Struct")
 
+without_channel_option = click.option(
+    "--without-channel",
+    "excluded_channels",
+    metavar="CHANNEL",
+    multiple=True,
+    help="Leave this channel out, as if it had not been recorded. Repeatable.",
+)
+hold_out_option = click.option(
+    "--hold-out",
+    type=click.Choice(["tools", "machines"]),
+    default="tools",
+    help="Hold out whole tools, which is the default, or whole machines.",
+)
+
 _DEFAULTS = ", ".join(f"{network_for(stream).name} for {stream}" for stream in STREAMS)
 _OPTIONS = (
     click.argument("folder", metavar="DATASET", type=click.Path(path_type=Path)),
@@ -30,6 +44,7 @@ _OPTIONS = (
     click.option(
         "--exclude", "excluded", metavar="TOOL", multiple=True, help="Leave this tool out. Repeatable."
     ),
+    without_channel_option,
     click.option(
         "--set",
         "settings",

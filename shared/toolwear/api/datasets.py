@@ -9,10 +9,11 @@ from toolwear.datasets import dataset as datasets
 from toolwear.datasets.dataset import Dataset
 
 AnyPath = str | PathLike[str]
+Names = str | Sequence[str] | Set[str]
 
 
 @checked
-def load_dataset(path: AnyPath, *, exclude: str | Sequence[str] | Set[str] = ()) -> Dataset:
+def load_dataset(path: AnyPath, *, exclude: Names = (), without_channels: Names = ()) -> Dataset:
     """Load a data set's settings and rows. No recording is opened yet.
 
     Parameters
@@ -21,6 +22,8 @@ def load_dataset(path: AnyPath, *, exclude: str | Sequence[str] | Set[str] = ())
         The folder that holds `dataset.toml` and `cuts.csv`.
     exclude : str or collection of str
         Tools to leave out, such as those that are to test a model.
+    without_channels : str or collection of str
+        Channels to leave out, as if they had not been recorded.
 
     Returns
     -------
@@ -31,11 +34,11 @@ def load_dataset(path: AnyPath, *, exclude: str | Sequence[str] | Set[str] = ())
     Raises
     ------
     ToolwearError
-        If a file is missing or a row is bad, with the line and the remedy. Also if `exclude` names a tool
-        that the data set lacks, or leaves none.
+        If a file is missing or a row is bad, with the line and the remedy. Also if a tool or a channel to
+        leave out is not in the data set, or no tool is left.
     """
-    excluded = [exclude] if isinstance(exclude, str) else exclude
-    return datasets.load_dataset(Path(path).expanduser()).without(excluded)
+    tools, channels = ([names] if isinstance(names, str) else names for names in (exclude, without_channels))
+    return datasets.load_dataset(Path(path).expanduser()).without(tools).without_channels(channels)
 
 
 def as_dataset(given: Dataset | AnyPath) -> Dataset:

@@ -8,6 +8,7 @@ from toolwear.api.datasets import AnyPath, as_dataset
 from toolwear.datasets.dataset import Dataset
 from toolwear.evaluation.backtest import report
 from toolwear.evaluation.backtest.report import BacktestReport
+from toolwear.evaluation.held_out import HoldOut
 from toolwear.evaluation.results import Evaluation
 from toolwear.training.options import TrainOptions
 
@@ -20,6 +21,7 @@ def evaluate(
     epochs: int | None = None,
     seed: int = 0,
     folds: int | None = None,
+    hold_out: HoldOut = "tools",
     progress: bool = True,
 ) -> Evaluation:
     """Measure a model's accuracy on held-out tools beside simple rivals, as `toolwear evaluate` does.
@@ -36,6 +38,8 @@ def evaluate(
     folds : int, optional
         The number of folds. By default each tool is held out alone, but a data set with sound or with
         over 20 tools gets five folds.
+    hold_out : str
+        "machines" holds out whole machines in place of tools, by the `machine` column.
 
     Returns
     -------
@@ -51,7 +55,9 @@ def evaluate(
     """
     from toolwear.evaluation.evaluate import evaluate
 
-    return evaluate(as_dataset(dataset), TrainOptions(model, epochs, seed, progress), folds)
+    return evaluate(
+        as_dataset(dataset), TrainOptions(model, epochs, seed, progress), folds, hold_out=hold_out
+    )
 
 
 @checked

@@ -8,6 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from toolwear.core.errors import ToolwearError
+from toolwear.core.register import END_OF_LIFE_REASONS
 from toolwear.datasets.dataset import (
     Dataset,
     DatasetRow,
@@ -22,6 +23,11 @@ from toolwear.files.tables.text import name_key
 FEWEST_GROUPS = 3
 LARGEST_FALL_UM = 20
 SMALLEST_WEAR_RANGE_UM = 5
+_COUNTED = {
+    **{label: f"{label} labels" for label in ("wear_um", "wear_class", "chip", "ended")},
+    "gauge_um": "measurements",
+    "verdict": "verdicts",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +50,7 @@ def check_dataset(
     recordings = RecordingChecks(dataset)
     for row in progress(dataset.rows):
         recordings.add(row)
-    warnings = [*_columns(dataset), *_labels(dataset), *_wear(dataset), *_splits(dataset)]
+    warnings = [*_columns(dataset), *_labels(dataset), *_wear(dataset), *_ends(dataset), *_splits(dataset)]
     return DatasetReport(summary_of(dataset), errors + recordings.errors(), warnings + recordings.warnings())
 
 
@@ -55,12 +61,13 @@ def summary_of(dataset: Dataset) -> str:
         "tools": len({row.tool for row in rows}),
         "groups": len({row.group for row in rows}),
         "channels": len(dataset.channels),
-        **{
-            f"{label} labels": count
-            for label in ("wear_um", "wear_class", "chip")
-            if (count := sum(getattr(row, label) is not None for row in rows))
-        },
     }
+    stated = {
+        "machines": len({row.machine for row in rows} - {""}),
+        "tool types": len({row.tool_type for row in rows} - {""}),
+        **{name: sum(getattr(row, column) is not None for row in rows) for column, name in _COUNTED.items()},
+    }
+    counts |= {name: count for name, count in stated.items() if count}
     listed = ", ".join(f"{count:,} {name[:-1] if count == 1 else name}" for name, count in counts.items())
     return f"{dataset.name}{' (simulated)' * dataset.simulated}: {listed}."
 
@@ -82,8 +89,11 @@ def _columns(dataset: Dataset) -> Iterator[str]:
 
 
 def _labels(dataset: Dataset) -> Iterator[str]:
-    if all(row.wear_um is None and not row.wear_class and not row.chip for row in dataset.rows):
-        yield "No row has wear_um, wear_class or chip. The data set can be used to predict, but not to train."
+    if all(getattr(row, column) is None for row in dataset.rows for column in _COUNTED):
+        yield (
+            "No row has wear_um, ended, wear_class or chip. "
+            "The data set can be used to predict, but not to train."
+        )
     tools_of: defaultdict[str, set[str]] = defaultdict(set)
     for row in dataset.rows:
         if row.wear_class and row.wear_class != "idle":
@@ -96,6 +106,9 @@ def _labels(dataset: Dataset) -> Iterator[str]:
 
 
 def _wear(dataset: Dataset) -> Iterator[str]:
+    gauge_um = [row.gauge_um for row in dataset.rows if row.gauge_um is not None]
+    if gauge_um and max(gauge_um) < SMALLEST_WEAR_RANGE_UM:
+        yield f"The highest gauge_um is {max(gauge_um):g}. If that is millimetres, multiply by 1000."
     wear_um = [row.wear_um for row in dataset.rows if row.wear_um is not None]
     if not wear_um:
         return
@@ -120,6 +133,22 @@ def _wear(dataset: Dataset) -> Iterator[str]:
     ]
     if falls:
         yield f"Wear falls by over {LARGEST_FALL_UM} um {on_lines(falls)}. A new edge needs a new tool name."
+
+
+def _ends(dataset: Dataset) -> Iterator[str]:
+    """Of a set whose lives are known by their ends alone."""
+    ends = {tool: rows[-1].ended for tool, rows in dataset.by_tool().items()}
+    if not any(ends.values()) or any(row.wear_um is not None for row in dataset.rows):
+        return
+    if not set(ends.values()) & set(END_OF_LIFE_REASONS):
+        yield (
+            f"No tool's ended is one of {', '.join(END_OF_LIFE_REASONS)}. "
+            "So the data set shows only that the tools last at least as long as they cut."
+        )
+    if unended := [tool for tool, reason in ends.items() if not reason]:
+        yield f"Some tools have no ended ({', '.join(unended[:5])}), so their lives are not known."
+    if untimed := [row for row in dataset.rows if row.cutting_min is None]:
+        yield f"There is no cutting_min {on_lines(untimed)}. Without it, the tool's age is not known."
 
 
 def _splits(dataset: Dataset) -> Iterator[str]:

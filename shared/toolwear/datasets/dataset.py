@@ -12,7 +12,15 @@ from toolwear.core.errors import ToolwearError
 from toolwear.core.limits import MAX_NAME_LENGTH
 from toolwear.core.numbers import BLANKS
 from toolwear.core.register import REASONS, Reason
-from toolwear.core.vocabulary import CHIP_FORMS, VERDICTS, WEAR_CLASSES, ChipForm, Conditions, Verdict, WearClass
+from toolwear.core.vocabulary import (
+    CHIP_FORMS,
+    VERDICTS,
+    WEAR_CLASSES,
+    ChipForm,
+    Conditions,
+    Verdict,
+    WearClass,
+)
 from toolwear.datasets.settings import MAX_WEAR_UM, SETTINGS_FILE, load_settings
 from toolwear.files.recordings import stated_units
 from toolwear.files.tables import Table, TableRow, read_table
@@ -25,6 +33,7 @@ CUTS_FILE = "cuts.csv"
 
 _MAX_FIGURE = 1e7
 _ROWS_FOR_UNITS = 20
+_NEAR_END = "near its end"  # as the console shows that verdict
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -90,6 +99,30 @@ class Dataset:
             raise ToolwearError(f"That excludes every tool of {self.name}. Leave at least one in.")
         return self.subset(row for row in self.rows if row.tool not in excluded)
 
+    def without_channels(self, excluded: Collection[str]) -> "Dataset":
+        """As if these channels had not been recorded."""
+        if unknown := [name for name in excluded if not self.has_channel(name)]:
+            names = ", ".join(spec.name for spec in self.channels) or "none"
+            raise ToolwearError(f"{self.name} has no channel {unknown[0]!r}. Its channels: {names}.")
+        if not excluded:
+            return self
+        keys = set(map(name_key, excluded))
+        channels = tuple(spec for spec in self.channels if name_key(spec.name) not in keys)
+        kept = {spec.name for spec in channels}
+        rows = (
+            replace(
+                row,
+                file=row.file if channels else None,
+                values={name: value for name, value in row.values.items() if name.partition(".")[0] in kept},
+                channel_files={name: file for name, file in row.channel_files.items() if name in kept},
+            )
+            for row in self.rows
+        )
+        return replace(self, channels=channels, rows=tuple(rows))
+
+    def has_channel(self, name: str) -> bool:
+        return any(name_key(spec.name) == name_key(name) for spec in self.channels)
+
     def __repr__(self) -> str:
         return f"<Dataset {self.name}: {len(self.rows):,} rows of {len(self.by_tool())} tools>"
 
@@ -120,11 +153,15 @@ def load_readable_rows(path: Path, *, labels: bool = True) -> tuple[Dataset, lis
     rows, problems = [], []
     spellings: dict[tuple[str, str], str] = {}
     latest: dict[str, tuple[float, int]] = {}
+    ends: dict[str, int] = {}
     for table_row in table:
         try:
             row = _dataset_row(table_row, files, values, spellings)
             _check_order(row, table_row, latest)
-            rows.append(_labelled(row, table_row) if labels else row)
+            if labels:
+                row = _labelled(row, table_row)
+                _check_not_ended(row, table_row, ends)
+            rows.append(row)
         except ToolwearError as error:
             problems.append(str(error))
     dataset = Dataset(
@@ -221,7 +258,7 @@ def _dataset_row(
         machine=_name(table_row, "machine", spellings),
         tool_type=_name(table_row, "tool_type", spellings),
         gauge_um=table_row.number("gauge_um", 0, MAX_WEAR_UM),
-        verdict=table_row.choice("verdict", VERDICTS),
+        verdict=_verdict(table_row),
     )
 
 
@@ -233,6 +270,21 @@ def _check_order(row: DatasetRow, table_row: TableRow, latest: dict[str, tuple[f
     if row.cutting_min < before_min:
         remedy = "Give the tool's total cutting time so far, and list its rows in the order of cutting"
         raise table_row.problem("cutting_min", f"is less than this tool's value on line {line}. {remedy}")
+
+
+def _check_not_ended(row: DatasetRow, table_row: TableRow, ends: dict[str, int]) -> None:
+    line = ends.pop(row.tool, None)
+    if row.ended:
+        ends[row.tool] = row.line
+    if line is not None:
+        remedy = "Fill in `ended` only on a tool's last row, and give a new edge a new name"
+        raise table_row.problem("tool", f"has already ended on line {line}. {remedy}")
+
+
+def _verdict(table_row: TableRow) -> Verdict | None:
+    if name_key(table_row.text("verdict")) == name_key(_NEAR_END):
+        return "near_end"
+    return table_row.choice("verdict", VERDICTS)
 
 
 def _labelled(row: DatasetRow, table_row: TableRow) -> DatasetRow:

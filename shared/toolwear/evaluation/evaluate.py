@@ -14,7 +14,7 @@ from toolwear.datasets.dataset import Dataset
 from toolwear.evaluation import baselines
 from toolwear.evaluation.caveats import caveats_of, single_tool_classes
 from toolwear.evaluation.cross_validation import RowLabels, cross_predict, held_out_masks, predictions_of
-from toolwear.evaluation.held_out import Fold, held_out
+from toolwear.evaluation.held_out import KEYS, Fold, HoldOut, held_out
 from toolwear.evaluation.leakage import leakage_control
 from toolwear.evaluation.results import Classes, Evaluation, HeldOutRow, Wear
 from toolwear.evaluation.scores import score_classes, score_gain, score_wear
@@ -24,7 +24,6 @@ from toolwear.training.fit import sound_channels_of
 from toolwear.training.labels import class_limits_of
 from toolwear.training.options import TrainOptions
 from toolwear.training.rows import rows_of, tools_of
-from toolwear.training.splits import group_of
 from toolwear.training.tracker import fit_tracker
 
 _MOST_GROUPS_ONE_BY_ONE = 20
@@ -32,15 +31,19 @@ _FOLDS = 5
 
 
 def evaluate(
-    dataset: Dataset, options: TrainOptions, folds: int | None = None, studies: Collection[str] = ()
+    dataset: Dataset,
+    options: TrainOptions,
+    folds: int | None = None,
+    studies: Collection[str] = (),
+    hold_out: HoldOut = "tools",
 ) -> Evaluation:
     """Without `folds`, one group is left out at a time. Many groups, or sound, get five folds."""
     rows = rows_of(dataset, options.progress)
-    groups = len(set(map(group_of, rows)))
+    groups = len(set(map(KEYS[hold_out], rows)))
     if folds is None and (groups > _MOST_GROUPS_ONE_BY_ONE or sound_channels_of(dataset)):
         folds = _FOLDS
     try:
-        trained = list(held_out(dataset, options, folds, rows))
+        trained = list(held_out(dataset, options, folds, rows, hold_out))
     except ToolwearError as error:
         raise ToolwearError(" ".join([str(error), *single_tool_classes(rows)])) from error
     predictions = predictions_of(trained)
@@ -70,6 +73,7 @@ def evaluate(
         None if row.counter_um is None else labels.limits.classify(row.counter_um) for row in held_out_rows
     ]
     unit = "tool" if all(row.group == row.tool for row in rows) else "group"
+    unit = "machine" if hold_out == "machines" else unit
     found = Evaluation(
         dataset=dataset.name,
         simulated=dataset.simulated,

@@ -19,12 +19,13 @@ NEEDS: dict[Stream, str] = {  # `can_train`, in words
 
 def check_wear_unit(dataset: Dataset) -> None:
     """A model of wear in millimetres, or of zeros in place of blanks, would estimate every tool to be new."""
-    wear_um = [row.wear_um for row in dataset.rows if row.wear_um is not None]
-    if wear_um and max(wear_um) < SMALLEST_WEAR_RANGE_UM:
-        raise ToolwearError(
-            f"The highest wear_um in {dataset.name} is {max(wear_um):g}. "
-            "Give it in micrometres (0.25 mm is 250), and leave the cell empty where it was not measured."
-        )
+    for column in ("wear_um", "gauge_um"):
+        wear_um = [value for row in dataset.rows if (value := getattr(row, column)) is not None]
+        if wear_um and max(wear_um) < SMALLEST_WEAR_RANGE_UM:
+            raise ToolwearError(
+                f"The highest {column} in {dataset.name} is {max(wear_um):g}. "
+                "Give it in micrometres (0.25 mm is 250), and leave the cell empty where it was not measured."
+            )
 
 
 def class_limits_of(dataset: Dataset, rows: Sequence[FeatureRow]) -> ClassLimits:

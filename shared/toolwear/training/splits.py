@@ -1,10 +1,11 @@
 """Holding rows out: whole groups, or at random as the sound paper does."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from toolwear.core.errors import ToolwearError
 from toolwear.datasets.dataset import DatasetRow
 from toolwear.life.following import FeatureRow
 
@@ -15,7 +16,20 @@ def group_of(row: FeatureRow) -> str:
     return row.group
 
 
-def group_folds(rows: Sequence[FeatureRow], count: int | None = None, seed: int = 0) -> list[Parts]:
+def machine_of(row: FeatureRow) -> str:
+    if not row.machine:
+        raise ToolwearError(
+            f"Holding out machines needs `machine` on every row, and line {row.line} has none."
+        )
+    return row.machine
+
+
+def group_folds(
+    rows: Sequence[FeatureRow],
+    count: int | None = None,
+    seed: int = 0,
+    group_of: Callable[[FeatureRow], str] = group_of,
+) -> list[Parts]:
     """Each group is held out once: alone, or in one of `count` folds. Rows keep their order."""
     groups = list(dict.fromkeys(map(group_of, rows)))
     if count is None or count >= len(groups):

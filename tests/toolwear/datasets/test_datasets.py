@@ -61,8 +61,32 @@ def test_per_cut_values_stand_in_for_files(typed):
 
 
 def test_labels_can_be_left_unread(typed):
-    (row,) = load_dataset(typed("tool,wear_um,wear_class\nT1,secret,worn\n"), labels=False).rows
-    assert (row.wear_um, row.wear_class) == (None, None)
+    (row,) = load_dataset(typed("tool,wear_um,wear_class,ended\nT1,secret,worn,secret\n"), labels=False).rows
+    assert (row.wear_um, row.wear_class, row.ended) == (None, None, None)
+
+
+def test_ends_measurements_and_verdicts_are_read_as_typed_and_counted(typed):
+    folder = typed(
+        "Tool;Machine;Tool type;Cutting min;Gauge (um);Verdict;Ended\n"
+        "T1;M1;drill;1;80,5;Near its end;\nT2;m1;drill;1;;good;\nT1;M1;drill;2;;SPENT;Worn\n"
+    )
+    entered = [(row.gauge_um, row.verdict, row.ended) for row in load_dataset(folder).rows]
+    assert entered == [(80.5, "near_end", None), (None, "good", None), (None, "spent", "worn")]
+    report = check_dataset(folder)
+    assert "1 machine, 1 tool type, 1 ended label, 1 measurement, 3 verdicts." in report.summary
+    assert "Some tools have no ended (T2), so their lives are not known." in report.warnings
+    assert not any("not to train" in warning or "not used" in warning for warning in report.warnings)
+
+
+def test_a_channel_can_be_left_out(typed):
+    dataset = load_dataset(typed("tool,file,file.heat,force.rms,heat.mean\nT1,a.csv,heat.csv,1,2\n"))
+    cool = dataset.without_channels(["Heat"])
+    assert cool.rows[0].values == {"Force.rms": 1}
+    assert [channel.name for channel in read_row_channels(cool, cool.rows[0])] == ["Force"]
+    bare = dataset.without_channels(["heat", "force"])
+    assert read_row_channels(bare, bare.rows[0]) == []
+    with pytest.raises(ToolwearError, match=r"no channel 'sound'\. Its channels: Force, heat"):
+        dataset.without_channels(["sound"])
 
 
 @pytest.mark.parametrize(
@@ -71,6 +95,7 @@ def test_labels_can_be_left_unread(typed):
         ("tool,wear_um\n,3\n", SETTINGS, "line 2: tool is empty"),
         ("tool,wear_um\nT1,-3\n", SETTINGS, "line 2: wear_um '-3' is outside"),
         ("tool,cutting_min\nT1,5\nT2,1\nT1,4\n", SETTINGS, "line 4: .* on line 2"),
+        ("tool,ended\nT1,worn\nT2,\nT1,\n", SETTINGS, "line 4: tool 'T1' has already ended on line 2"),
         ("tool,start_s,end_s\nT1,5,5\n", SETTINGS, "not after start_s"),
         ("tool,file.sound\nT1,a.wav\n", SETTINGS, "no such channel"),
         ("tool\n", SETTINGS, "no rows"),
@@ -80,7 +105,7 @@ def test_labels_can_be_left_unread(typed):
         ("tool\nT1\n", SETTINGS.replace('"Fx"', "0"), "count from 1"),
         ("tool\nT1\n", "a = " + "[" * 5000, "not TOML"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_mistake_is_refused_with_its_place(typed, table, settings, cause):
     with pytest.raises(ToolwearError, match=cause):

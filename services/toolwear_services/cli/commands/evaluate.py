@@ -8,9 +8,10 @@ import click
 
 from toolwear.core.errors import ToolwearError
 from toolwear_services.cli.options import json_option
-from toolwear_services.cli.training_options import parse_settings, training_options
+from toolwear_services.cli.training_options import hold_out_option, parse_settings, training_options
 
 if TYPE_CHECKING:
+    from toolwear.evaluation.held_out import HoldOut
     from toolwear.evaluation.results import Evaluation
 
 _STUDIES = ["all", "models", "sensors", "missing", "conditions", "paper-protocol"]
@@ -18,6 +19,7 @@ _STUDIES = ["all", "models", "sensors", "missing", "conditions", "paper-protocol
 
 @click.command()
 @training_options
+@hold_out_option
 @json_option
 @click.option(
     "--report",
@@ -43,7 +45,9 @@ def command(
     epochs: int | None,
     seed: int,
     excluded: tuple[str, ...],
+    excluded_channels: tuple[str, ...],
     settings: tuple[str, ...],
+    hold_out: "HoldOut",
     as_json: bool,
     report: Path | None,
     folds: int | None,
@@ -61,12 +65,12 @@ def command(
     from toolwear.training.sensor_recipe import SensorRecipe
 
     options = TrainOptions(model, epochs, seed, sensor_recipe=parse_settings("--set", settings, SensorRecipe))
-    dataset = load_dataset(folder).without(excluded)
+    dataset = load_dataset(folder).without(excluded).without_channels(excluded_channels)
     if {"all", "models"} & set(studies) and not find_spec("xgboost"):
         raise ToolwearError("The study of models needs XGBoost: pip install '.[studies]' in the checkout.")
     if report and not report.parent.is_dir():
         raise ToolwearError(f"Cannot write the report: there is no folder {report.parent}.")
-    found = evaluate(dataset, options, folds, studies)
+    found = evaluate(dataset, options, folds, studies, hold_out)
     if as_json:
         click.echo(msgspec.json.encode(found))
     else:

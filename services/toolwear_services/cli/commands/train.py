@@ -41,6 +41,7 @@ def command(
     epochs: int | None,
     seed: int,
     excluded: tuple[str, ...],
+    excluded_channels: tuple[str, ...],
     settings: tuple[str, ...],
     out: Path,
     split: "Split",
@@ -61,7 +62,7 @@ def command(
     options = TrainOptions(
         model, epochs, seed, split=split, sensor_recipe=parse_settings("--set", settings, SensorRecipe)
     )
-    dataset = load_dataset(folder).without(excluded)
+    dataset = load_dataset(folder).without(excluded).without_channels(excluded_channels)
     if rpm is not None:
         dataset = dataset.subset(row for row in dataset.rows if row.conditions.spindle_rpm == rpm)
         if not dataset.rows:
