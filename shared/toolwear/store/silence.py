@@ -64,6 +64,10 @@ class _WatchedConnection(extensions.connection):  # type: ignore[misc]
         self.allowance_s = 0.0
         self.watched(super().rollback)
 
+    def set_isolation_level(self, level: int) -> None:
+        """Only autocommit or the server's default. With a named level, libpq would wait unwatched."""
+        self.autocommit = level == extensions.ISOLATION_LEVEL_AUTOCOMMIT
+
     def watched(self, call: Callable[..., None], *arguments: Any) -> None:
         self._waiting_since_s = time.monotonic()
         try:

@@ -32,6 +32,13 @@ def test_a_connection_that_went_silent_in_the_pool_is_replaced(proxy, proxied):
     assert rows(proxied, "SELECT 2") == [(2,)]
 
 
+def test_a_reader_whose_connection_goes_silent_after_its_last_query_goes_on(proxy, proxied):
+    rows(proxied, "SELECT 1")
+    with proxied.read():
+        proxy.silence()
+    assert rows(proxied, "SELECT 2") == [(2,)]
+
+
 @pytest.mark.parametrize("statement", ["SELECT 1", None], ids=["query", "commit"])
 def test_a_silent_transaction_fails_and_frees_its_locks(proxy, proxied, statement):
     with pytest.raises(UnavailableError, match="gone silent"), proxied.write(lock="register") as connection:
