@@ -4,13 +4,14 @@ from abc import abstractmethod
 from datetime import datetime, timedelta
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from toolwear.core import alerts
 from toolwear.core.errors import ToolwearError
 from toolwear.core.limits import MAX_NOTE_CHARACTERS
 from toolwear.core.register import ChangeKind, OverrideKind, Reason, RegisterEntry
-from toolwear.core.vocabulary import ChipForm, WearClass
+from toolwear.core.verdicts import typed_verdict
+from toolwear.core.vocabulary import ChipForm, Verdict, WearClass
 from toolwear.plant.section import Cost, Count, InHours, Micrometres, Minutes
 from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.shop.register.history import receipt_in_words
@@ -22,6 +23,7 @@ from toolwear_services.console.request_context import RequestContext
 
 Id = Annotated[int, Field(ge=1, lt=2**63)]
 Confirmed = Annotated[bool, Field(description="Answers yes to a question that came with status 428.")]
+TypedVerdict = Annotated[Verdict, BeforeValidator(typed_verdict)]
 When = Annotated[datetime | None, Field(description="Default: now. Without an offset, it is plant time.")]
 
 
@@ -89,6 +91,7 @@ class Change(_AtPocket):
     kind: ChangeKind = "replace"
     reason: Reason | None = Field(None, description="Why the old edge came out.")
     wear_um: Micrometres | None = Field(None, description="The wear of the old edge's worst flute.")
+    verdict: TypedVerdict | None = Field(None, description="How the old edge looked.")
     tool: str | None = Field(
         None, description="The name of the tool that went in. A known one keeps its wear."
     )
@@ -99,18 +102,27 @@ class Change(_AtPocket):
         return context.register.change(**fields)
 
 
-class Measure(_AtPocket):
-    """Enter the flank wear that was measured on the worst flute."""
-
-    wear_um: Micrometres
-    life_id: Id | None = Field(
-        None, description="The life that was measured, if it may have left the pocket."
-    )
+class _OfAnEdge(_AtPocket):
+    life_id: Id | None = Field(None, description="The life that it is of, if it may have left the pocket.")
     note: str = ""
     confirmed: Confirmed = False
 
     def enter(self, context: RequestContext, **fields: Any) -> RegisterEntry:
         return context.register.measure(**self.checked(context, fields))
+
+
+class Measure(_OfAnEdge):
+    """Enter the flank wear that was measured on the worst flute."""
+
+    wear_um: Micrometres
+
+
+class AnswerCheck(_OfAnEdge):
+    """Enter how a tool looked, its measured flank wear, or both. The schedule need not have asked for it."""
+
+    verdict: TypedVerdict | None = None
+    wear_um: Micrometres | None = Field(None, description="The wear of the worst flute.")
+    was_in_pocket: bool = Field(False, description="Asks first if another life has replaced `life_id`.")
 
 
 class Label(_AtPocket):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from toolwear.core.register import RegisterEntry
+from toolwear.core.vocabulary import Verdict
 from toolwear.life.condition import CurvePoint, ToolCondition
 
 LEFT, RIGHT, TOP, BOTTOM = 52, 740, 26, 316
@@ -53,6 +54,7 @@ class Chart:
     line: list[Point]
     band: list[Point]  # the outline of the 90% interval
     measurements: list[Point]
+    verdicts: list[tuple[float, Verdict]]  # by minutes of cutting
     limit_um: float | None
     ends_min: tuple[float, ...]  # when its life ends: soonest, median, latest. Empty without a forecast
 
@@ -74,7 +76,10 @@ def chart_of(
         return None
     band = [(s.cutting_min, s.wear_high_um) for s in states if s.wear_high_um is not None]
     band += [(s.cutting_min, s.wear_low_um) for s in states[::-1] if s.wear_low_um is not None]
-    band, measurements = (band, _measurements(curve, entries)) if calibrated else ([], [])
+    entered = _at_their_ages(curve, entries)
+    measurements = [(age_min, entry.wear_um) for age_min, entry in entered if entry.wear_um is not None]
+    band, measurements = (band, measurements) if calibrated else ([], [])
+    verdicts = [(age_min, entry.verdict) for age_min, entry in entered if entry.verdict]
     limit_um = condition.wear_limit_um if calibrated else None
     left = (condition.remaining_low_min, condition.remaining_min, condition.remaining_high_min)
     ends_min = tuple(condition.cutting_min + m for m in left if m is not None and forecast and left[2])
@@ -82,14 +87,16 @@ def chart_of(
     last_min = min(ends_min[2], 1.6 * ends_min[1]) if ends_min else condition.cutting_min
     values = [0.0, 1.1 * (limit_um or _LEAST_SPAN), *(value for _, value in (*line, *band, *measurements))]
     x, y = Axis.around(0, 1.02 * last_min, LEFT, RIGHT), Axis.around(min(values), max(values), BOTTOM, TOP)
-    return Chart(calibrated, x, y, line, band, measurements, limit_um, ends_min)
+    return Chart(calibrated, x, y, line, band, measurements, verdicts, limit_um, ends_min)
 
 
-def _measurements(curve: Sequence[CurvePoint], entries: Iterable[RegisterEntry]) -> list[Point]:
-    """A measurement entered with a change belongs to the edge that came out."""
+def _at_their_ages(
+    curve: Sequence[CurvePoint], entries: Iterable[RegisterEntry]
+) -> list[tuple[float, RegisterEntry]]:
+    """What was entered with a change belongs to the edge that came out."""
     times, life_id = [point.time for point in curve], curve[0].life_id
     return [
-        (curve[max(bisect_right(times, entry.time) - 1, 0)].cutting_min, entry.wear_um)
-        for entry in entries
-        if entry.wear_um is not None and entry.life_id == life_id and not entry.undone_at
+        (curve[max(bisect_right(times, entry.time) - 1, 0)].cutting_min, entry)
+        for entry in sorted(entries, key=lambda entry: (entry.time, entry.id))
+        if entry.life_id == life_id and not entry.undone_at
     ]

@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from toolwear.core.numbers import unambiguous
 from toolwear.core.register import label_of
+from toolwear.core.verdicts import VERDICT_IN_WORDS, VERDICT_MEANINGS
 from toolwear.core.vocabulary import CHIP_FORMS
 from toolwear.plant.file import Plant
 from toolwear.scheduling.nights import SAFE_NIGHT
@@ -63,6 +64,8 @@ def templates_for(plant: Plant) -> Environment:
         settings_in_words=settings_in_words,
         STATE_NAMES=STATE_NAMES,
         CHIP_FORMS=CHIP_FORMS,
+        VERDICT_IN_WORDS=VERDICT_IN_WORDS,
+        VERDICT_MEANINGS=VERDICT_MEANINGS,
         SAFE_NIGHT=SAFE_NIGHT,
     )
     return templates

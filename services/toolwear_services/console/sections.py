@@ -33,7 +33,12 @@ SECTIONS = (
         "/",
         fleet.router,
         reads={"/fleet": reads.fleet, "/tools": reads.tools, "/tools/{life_id}": reads.tool_detail},
-        actions={"/measure": actions.Measure, "/label": actions.Label, "/rebaseline": actions.Rebaseline},
+        actions={
+            "/check": actions.AnswerCheck,
+            "/measure": actions.Measure,
+            "/label": actions.Label,
+            "/rebaseline": actions.Rebaseline,
+        },
     ),
     ConsoleSection(
         "Changes",

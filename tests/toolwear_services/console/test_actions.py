@@ -23,6 +23,7 @@ def test_each_action_makes_its_entry_with_who_and_when(database, way):
     life, later = shop.tool().life.id, began + timedelta(hours=3)
     steps = [
         ("measure", T1 | {"wear_um": 210.5, "expected_life": life}, {"kind": "measure", "wear_um": 210.5}),
+        ("check", T1 | {"verdict": "Near its end"}, {"kind": "measure", "verdict": "near_end"}),
         ("label", T1 | {"chip": "serrated"}, {"kind": "label", "chip": "serrated"}),
         ("override", {"life_id": life, "kind": "postpone", "until": later.isoformat()}, {"until": later}),
         ("override", {"life_id": life, "kind": "dismiss"}, {"kind": "dismiss", "life_id": life}),

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,7 +7,8 @@ import click
 
 from toolwear.core.quantities import MINUTES, WEAR
 from toolwear.core.register import CHANGE_KINDS, REASONS, RegisterEntry
-from toolwear.core.vocabulary import CHIP_FORMS, WEAR_CLASSES
+from toolwear.core.verdicts import typed_verdict
+from toolwear.core.vocabulary import CHIP_FORMS, WEAR_CLASSES, Verdict
 from toolwear_services.cli.options import QuantityType, json_option, plant_argument
 from toolwear_services.cli.register_access import action, confirmed_option, open_register, time_option
 
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 reason_option = click.option(
     "--reason", type=click.Choice(REASONS, case_sensitive=False), help="Why the tool was taken out."
+)
+life_option = click.option(
+    "--life", "life_id", type=int, help="An earlier life in this pocket, as `tool show` numbers it."
 )
 
 
@@ -33,6 +37,14 @@ def description_options(function: Command) -> Command:
     ):
         function = option(function)
     return function
+
+
+def _verdict_of_words(context: click.Context, parameter: click.Parameter, words: Sequence[str]) -> Verdict:
+    """So that "near its end" needs no quotes."""
+    try:
+        return typed_verdict(" ".join(words))
+    except ValueError as error:
+        raise click.BadParameter(f"{error}.") from None
 
 
 @click.group("tool")
@@ -96,6 +108,12 @@ def shelf(plant_file: Path) -> None:
 @click.option("--kind", type=click.Choice(CHANGE_KINDS), default="replace", show_default=True)
 @reason_option
 @click.option("--wear-um", type=QuantityType(WEAR), help="Flank wear of the worst flute of the old edge.")
+@click.option(
+    "--verdict",
+    type=typed_verdict,
+    metavar="VERDICT",
+    help="How the old edge looked: good, near-end or spent.",
+)
 @confirmed_option
 @click.option("--name", "tool", help="The name of the tool that went in. A known one keeps its wear.")
 @click.option("--life", "expected_life", type=int, help="The life that ended, as `tool show` numbers it.")
@@ -110,9 +128,7 @@ def change(register: "Register", **given: Any) -> RegisterEntry:
 @action
 @place_arguments
 @click.argument("wear_um", type=QuantityType(WEAR))
-@click.option(
-    "--life", "life_id", type=int, help="An earlier life in this pocket, as `tool show` numbers it."
-)
+@life_option
 @confirmed_option
 @click.option("--note", default="")
 @time_option
@@ -120,6 +136,24 @@ def measure(register: "Register", **given: Any) -> RegisterEntry:
     """Record the flank wear of the worst flute.
 
     WEAR_UM is in micrometres unless it has a unit: 210, 0.21mm or "8 thou".
+    """
+    return register.measure(**given)
+
+
+@command.command()
+@action
+@place_arguments
+@click.argument("verdict", nargs=-1, required=True, metavar="VERDICT", callback=_verdict_of_words)
+@click.option("--wear-um", type=QuantityType(WEAR), help="Flank wear of the worst flute, if it was measured.")
+@life_option
+@confirmed_option
+@click.option("--note", default="")
+@time_option
+def check(register: "Register", **given: Any) -> RegisterEntry:
+    """Record how a tool looked: good, near its end or spent.
+
+    A good tool shows no clear wear, and would do at least another quarter of a life. One that is near its
+    end shows clear wear, but still cuts properly. A spent one is one that you would not put back.
     """
     return register.measure(**given)
 

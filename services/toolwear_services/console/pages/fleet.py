@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from toolwear.core.register import CONTROLLER
+from toolwear.core.register import CONTROLLER, called_worn_out
 from toolwear.shop.register.pairing import SAME_CHANGE, open_report
 from toolwear.store.register import entries_of_lives, read_entries, read_types
 from toolwear_services.console import names, reads
@@ -53,8 +53,14 @@ def tool(context: CurrentContext, life_id: reads.Id) -> Response:
         detail=detail,
         chart=chart_of(detail.tool.condition, detail.curve, detail.entries, forecast=not ended_at),
         measured={entry.life_id: entry for entry in in_order if entry.wear_um is not None},
+        judged=[entry for entry in in_order if entry.verdict],
         types=_type_names(context),
     )
+
+
+@router.get("/tools/{life_id}/check")
+def check(context: CurrentContext, life_id: reads.Id, back: str = "/") -> Response:
+    return context.page("check.html", tool=reads.tool(context, life_id), back=own_address(back))
 
 
 @router.get("/tools/{life_id}/change")
@@ -64,12 +70,14 @@ def confirmation(context: CurrentContext, life_id: reads.Id, back: str = "/") ->
     with context.read() as connection:
         (start,) = read_entries(connection, [life.id])
         report = open_report(connection, life.id, life.machine, life.pocket) if life.ended_at else None
+        called = called_worn_out(entries_of_lives(connection, [life.id]))
     is_open = start.author == CONTROLLER and start.life_id and not start.same_as
     return context.page(
         "confirmation.html",
         tool=found,
         back=own_address(back),
         report=report,
+        looked_spent=called is not None and called.verdict == "spent",
         recent_report=start if is_open and context.now - start.time <= SAME_CHANGE else None,
     )
 

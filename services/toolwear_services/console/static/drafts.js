@@ -2,7 +2,7 @@
 "use strict";
 
 // These hidden fields stay with what was typed: what the person was looking at, and the key against repeats.
-const AS_SEEN = ["revision", "expected_status", "once"];
+const AS_SEEN = ["revision", "expected_status", "was_in_pocket", "once"];
 const NOT_OF_THE_FORM = ["back", ...AS_SEEN];
 
 const actionForms = () => [...document.querySelectorAll('form[action^="/do/"]')];
@@ -54,6 +54,7 @@ function putDrafts(drafts) {
     for (const { name, value, checked } of [...draft.typed, ...draft.seen]) {
       const field = form.elements.namedItem(name);
       if (field) Object.assign(field, field.type === "checkbox" ? { checked } : { value });
+      field?.closest?.("details")?.setAttribute("open", "");
     }
     if (draft.refusal) refuse(form, draft.refusal);
     form.closest("details")?.setAttribute("open", "");

@@ -21,7 +21,7 @@ from toolwear.core.register import (
     ToolLife,
     label_of,
 )
-from toolwear.core.vocabulary import ChipForm, WearClass
+from toolwear.core.vocabulary import ChipForm, Verdict, WearClass
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
 from toolwear.shop.register import identity, log, names, pairing, types, undoing
@@ -29,6 +29,7 @@ from toolwear.shop.register.checks import check_not_shelf, check_still_to_come, 
 from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.shop.register.measurements import measurement_question
 from toolwear.shop.register.revisions import check_revision
+from toolwear.shop.register.verdicts import verdict_question
 from toolwear.store import register as store
 from toolwear.store.alerts import broken_tools
 from toolwear.store.database import Database
@@ -59,23 +60,24 @@ class Register:
         note: str = "",
         expected_life: int | None = None,
         confirmed: bool = False,
+        verdict: Verdict | None = None,
     ) -> RegisterEntry:
         """A new edge goes in: another tool (named `tool`), the same one reground, or its insert turned.
 
-        `reason` and `wear_um` are of the edge that came out. `expected_life` is the life that the person
-        was looking at: no other is ended. A known `tool` goes on with its life, unless it has a new edge.
+        `reason`, `wear_um` and `verdict` are of the edge that came out. `expected_life` is the life that the
+        person was looking at: no other is ended. A known `tool` goes on with its life, unless it has a new
+        edge.
         """
         with self.transaction() as builder:
-            entry = builder.about_tool(
-                kind, machine, pocket, time, reason=reason, wear_um=wear_um, tool=tool, note=note
-            )
+            found = {"reason": reason, "wear_um": wear_um, "verdict": verdict}
+            entry = builder.about_tool(kind, machine, pocket, time, **found, tool=tool, note=note)
             entry = pairing.as_meant(builder.connection, entry, expected_life, self.plant.timezone)
             repeat = pairing.repeat_question(builder.connection, entry, self.plant.timezone)
             entry = builder.as_change(entry)
             pairing.check_tool_was_free(builder.connection, entry, self.plant.timezone)
             entry = _record(builder, entry, pair=False)
             if not confirmed:
-                _ask(repeat, measurement_question(builder, entry))
+                _ask(repeat, measurement_question(builder, entry), verdict_question(builder, entry))
             return entry
 
     def mount(
@@ -138,18 +140,24 @@ class Register:
         self,
         machine: str,
         pocket: str,
-        wear_um: float,
+        wear_um: float | None = None,
         time: datetime | None = None,
         note: str = "",
         life_id: int | None = None,
         confirmed: bool = False,
+        verdict: Verdict | None = None,
+        was_in_pocket: bool = False,
     ) -> RegisterEntry:
-        """`life_id` is the life that was measured, which may have left that pocket."""
+        """A measurement, a verdict or both. `life_id` is the life that it is of, which may have left that
+        pocket. `was_in_pocket` says that the person last saw it there."""
         with self.transaction() as builder:
-            entry = builder.about_life("measure", machine, pocket, time, life_id, wear_um=wear_um, note=note)
-            entry = _record(builder, entry)
+            found = {"wear_um": wear_um, "verdict": verdict}
+            entry = _record(
+                builder, builder.about_life("measure", machine, pocket, time, life_id, **found, note=note)
+            )
             if not confirmed:
-                _ask(measurement_question(builder, entry))
+                gone = identity.gone_question(builder.connection, entry) if was_in_pocket else None
+                _ask(gone, measurement_question(builder, entry), verdict_question(builder, entry))
             return entry
 
     def label(
@@ -280,7 +288,7 @@ def _check_it_has_an_effect(builder: EntryBuilder, life: ToolLife, kind: Overrid
             f"{tool} may be broken, so it stays on the list. Change it, or mark its alert false."
         )
     if kind == "dismiss" and (view := read_tool(connection, builder.now, life.id)) and view.condition.is_worn:
-        raise ToolwearError(f"{tool} is worn, so it stays on the list. Change it, or enter a measurement.")
+        raise ToolwearError(f"{tool} is worn, so it stays on the list. Change it, or check it.")
 
 
 def _ask(*questions: str | None) -> None:

@@ -46,6 +46,13 @@ def checked_entry(**fields: Any) -> RegisterEntry:
     if entry.until and not BEGINNING < entry.until <= entry.recorded_at + _FURTHEST_OVERRIDE:
         raise ToolwearError("Give a time within the coming year.")
     _check_wear(entry.wear_um)
+    if entry.kind == "measure" and entry.wear_um is None and entry.verdict is None:
+        raise ToolwearError("Give a verdict or the measured flank wear.")
+    if (entry.reason, entry.verdict) == ("worn", "good"):
+        raise ToolwearError(
+            "A tool cannot have come out worn and have looked good. If it could have gone on, give the "
+            'reason "scheduled". If not, change the verdict.'
+        )
     if entry.age_min is not None and not 0 <= entry.age_min <= MAX_LIFE_MIN:
         raise ToolwearError("Give the age in minutes of cutting, 0 for a new tool.")
     if entry.stock is not None and not 0 <= entry.stock <= 10**9:

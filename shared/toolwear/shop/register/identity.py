@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from toolwear.core.errors import ToolwearError
-from toolwear.core.register import END_OF_LIFE_REASONS, RegisterEntry, ToolLife, label_of
+from toolwear.core.register import RegisterEntry, ToolLife, called_worn_out, label_of
 from toolwear.store import register as store
 from toolwear.store.database import Connection
 from toolwear.store.overview import read_tool
@@ -68,6 +68,17 @@ def with_checked_age(connection: Connection, entry: RegisterEntry) -> RegisterEn
     )
 
 
+def gone_question(connection: Connection, entry: RegisterEntry) -> str | None:
+    """For what a person says from an old page, who may have looked at the next tool."""
+    there = store.life_at(connection, entry.machine, entry.pocket, entry.recorded_at)
+    if there is None or there.id == entry.life_id:
+        return None
+    return (
+        f"{_place(there)} holds another tool by now. To check that one, load the list again. "
+        "Is this about the tool that came out?"
+    )
+
+
 def outcomes_of(connection: Connection, entry: RegisterEntry, report: RegisterEntry | None) -> Iterator[str]:
     """What an entry is about to do to tools, along with the controller's `report` of it."""
     view = read_tool(connection, entry.recorded_at, entry.resumes) if entry.resumes else None
@@ -80,7 +91,7 @@ def outcomes_of(connection: Connection, entry: RegisterEntry, report: RegisterEn
         origin = _place(life) if life.mounted else "the shelf"
         age_min = view.condition.cutting_min if entry.age_min is None else entry.age_min
         yield f"{life.tool} comes from {origin} with its wear and {age_min:.0f} min of cutting"
-        if entry.reopens and life.end_reason in END_OF_LIFE_REASONS:
+        if called_worn_out(store.entries_of_lives(connection, [life.id])):
             yield "it counts as worn out, as when it came out (if its edge is new, mount it with age 0)"
     place = (entry.to_machine or entry.machine, entry.to_pocket or entry.pocket)
     there = store.life_at(connection, *place, entry.time) if entry.kind in ("mount", "move") else None

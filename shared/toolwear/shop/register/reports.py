@@ -9,6 +9,7 @@ import msgspec
 from toolwear.core.alerts import AlertAnswer, AnswerAction
 from toolwear.core.names import SCOPE_IN_WORDS, Naming
 from toolwear.core.register import NAME_KINDS, EntryKind, RegisterEntry, Undoing, label_of
+from toolwear.core.verdicts import VERDICT_IN_WORDS
 from toolwear.life.condition import ToolCondition
 from toolwear.plant.tools import ToolType
 from toolwear.store.overview import ChangeView, Plan, ToolView
@@ -174,6 +175,7 @@ def entry_in_words(entry: RegisterEntry, zone: tzinfo, earlier: RegisterEntry | 
         entry.to_pocket and f"to {entry.to_machine} {label_of(entry.to_pocket)}",
         entry.until and f"to {entry.until.astimezone(zone):%d %b %H:%M}",
         entry.reason,
+        entry.verdict and f"looked {VERDICT_IN_WORDS[entry.verdict]}",
         entry.wear_um is not None and f"{entry.wear_um:g} um",
         entry.tool and f"tool {entry.tool}",
         (naming.joins and "both names have one history now") if naming else entry.tool_type,
@@ -194,6 +196,8 @@ def entry_in_words(entry: RegisterEntry, zone: tzinfo, earlier: RegisterEntry | 
 
 
 def _deed(entry: RegisterEntry, earlier: RegisterEntry | None) -> str:
+    if entry.kind == "measure" and entry.verdict:
+        return "checked"
     if entry.kind == "queue" and not (entry.definition or {}).get("jobs"):
         return "job queue emptied"
     if entry.kind == "stock" and entry.stock is None:
