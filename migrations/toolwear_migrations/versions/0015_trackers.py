@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from alembic import op
 
 revision = "trackers"
-down_revision = "verdicts"
+down_revision = "checks"
 
 
 def upgrade() -> None:

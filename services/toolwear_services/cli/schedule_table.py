@@ -71,7 +71,8 @@ def _change_cells(change: ChangeView) -> list[str]:
     entry, (place, *condition) = change.entry, _tool_cells(change.tool)
     if entry.earlier_changes:
         condition = ["not fitted yet", f"change {entry.earlier_changes + 1}"]
-    return [f"{place}\nNO {entry.lacks.upper()}" if entry.lacks else place, *condition, entry.reason]
+    marks = ["CHECK FIRST" if entry.check_first else "", entry.lacks and f"NO {entry.lacks.upper()}"]
+    return ["\n".join(filter(None, (place, *marks))), *condition, entry.reason]
 
 
 def _change_by(time: datetime | None, now: datetime, zone: tzinfo) -> str:
@@ -113,3 +114,9 @@ def _print_changes(console: Console, plan: Plan, now: datetime, zone: tzinfo) ->
         console.print(
             table(["Machine", "Run", "As planned", "With no change", "Weakest tool", "Life unknown"], rows)
         )
+    for night in plan.nights:
+        if night.probability_if_good is not None:
+            console.print(
+                f"{night.machine}: check {', '.join(night.checks)} first. As planned, each is changed. "
+                f"If each looks good and stays in, the chance is {night.probability_if_good:.0%}."
+            )

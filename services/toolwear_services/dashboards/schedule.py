@@ -33,7 +33,7 @@ def schedule() -> Dashboard:
         stage("Planner").span(6),
         figure(
             "Changes scheduled",
-            "The tool changes within the schedule's horizon.",
+            "The tool changes within the schedule's horizon, with those that a check may spare.",
             f"SELECT (SELECT count(*) FROM dashboards.changes WHERE {OF_MACHINES}) {_IF_PLANNED}",
         ).span(6),
         figure(
@@ -49,9 +49,11 @@ def schedule() -> Dashboard:
         ).span(6),
         rows(
             "Changes",
-            "In order of time. Changes on one machine with the same start are made in one stop.",
+            "In order of time. Changes on one machine with the same start are made in one stop. "
+            "A tool that cannot be checked by its start is to be changed.",
             f"""SELECT state AS "State", shift AS "Shift", start_time AS "Start", machine AS "Machine",
-                label AS "Tool", tool_type AS "Type", lacks AS "Lacks", change_min AS "Change time",
+                label AS "Tool", CASE WHEN check_first THEN 'Check' ELSE 'Change' END AS "Do",
+                tool_type AS "Type", lacks AS "Lacks", change_min AS "Change time",
                 late_probability AS "Risk of a late change", reason AS "Why", machine_key, pocket_key
                 FROM dashboards.changes WHERE {OF_MACHINES} ORDER BY position""",
             {
@@ -84,13 +86,15 @@ def schedule() -> Dashboard:
         ).span(12),
         rows(
             "Unattended runs",
-            f"The chance that every tool lasts. At risk means below {SAFE_NIGHT:.0%} even as planned.",
+            f"The chance that every tool lasts. At risk means below {SAFE_NIGHT:.0%} even as planned. "
+            "As planned, the tools to check are changed. 'If good' holds if they look good and stay in.",
             f"""SELECT state AS "State", machine AS "Machine", start_time AS "Start",
                 probability AS "As planned", probability_unchanged AS "With no change",
+                checks AS "Check first", probability_if_good AS "If good",
                 weakest AS "Weakest tool", left_out AS "Life unknown"
                 FROM dashboards.nights WHERE {OF_MACHINES}
                 ORDER BY coalesce(probability, {SAFE_NIGHT}), machine""",
-            {"Start": CLOCK, "As planned": SHARE, "With no change": SHARE},
+            {"Start": CLOCK, "As planned": SHARE, "With no change": SHARE, "If good": SHARE},
         ).span(12),
         graph(
             "Cutting time gained over the counter",

@@ -1,7 +1,7 @@
 """Gathering what the scheduler needs, and storing its plan."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from toolwear.core.errors import ToolwearError, UnavailableError
-from toolwear.core.names import name_key
+from toolwear.core.names import Names, name_key
 from toolwear.life.counter import Array
 from toolwear.life.usage import SEGMENTS_TO_LEARN_FROM, learn_usage
 from toolwear.plant.file import Plant
@@ -49,7 +49,9 @@ def make_plan(plant: Plant, database: Database, now: datetime) -> None:
         machines_known = {*EntryBuilder(connection, plant).known("machine"), *names.renamed("machine")}
         asked += [Unmet("", "", "setting", text) for text in ineffective_settings(plant, machines_known)]
         plant = as_named_now(plant, names)
-        tools = _Tools(connection, types)
+        never_check, unknown_types = _never_checked(plant, types, names)
+        asked += unknown_types
+        tools = _Tools(connection, types, never_check)
         # A machine with no known tool has a night too.
         named = [machine.name for machine in plant.machines] or latest_events(connection)
         views: defaultdict[str, list[ToolView]] = defaultdict(list, {name: [] for name in sorted(named)})
@@ -71,13 +73,34 @@ def make_plan(plant: Plant, database: Database, now: datetime) -> None:
                 )
             )
         overrides, previous = plans.read_overrides(connection), plans.planned_starts(connection)
+        checks = plans.planned_checks(connection)
     retired = names.retired("tool_type")
     stock = {name: tool_type.stock for name, tool_type in types.items() if name not in retired}
     kept = {name: left for name, left in stock.items() if left is not None}
-    schedule = plan(plant, machines, now, stock=kept, jobs=queue.jobs, overrides=overrides, previous=previous)
+    schedule = plan(
+        plant,
+        machines,
+        now,
+        stock=kept,
+        jobs=queue.jobs,
+        overrides=overrides,
+        previous=previous,
+        previous_checks=checks,
+    )
     schedule = replace(schedule, unmet=(*asked, *problems, *schedule.unmet))
     with database.write(lock="plan") as connection:
         plans.save_plan(connection, schedule, stock, plant)
+
+
+def _never_checked(plant: Plant, types: Collection[str], names: Names) -> tuple[set[str], list[Unmet]]:
+    """The keys of the types that are never checked, and a problem for each name that is no type's."""
+    keys = {name: name_key(names.current("tool_type", name)) for name in plant.schedule.never_check}
+    known = set(map(name_key, types))
+    return set(keys.values()), [
+        Unmet("", "", "setting", f"`schedule.never_check` names {name}, which is not a tool type.")
+        for name, key in keys.items()
+        if key not in known
+    ]
 
 
 def _queue(connection: Connection, plant: Plant) -> tuple[JobQueue, list[Unmet]]:
@@ -123,8 +146,10 @@ def _group_of(view: ToolView) -> str:
 
 
 class _Tools:
-    def __init__(self, connection: Connection, types: Mapping[str, ToolType]) -> None:
-        self._types = types
+    def __init__(
+        self, connection: Connection, types: Mapping[str, ToolType], never_check: Collection[str]
+    ) -> None:
+        self._types, self._never_check = types, never_check
         self._broken = broken_tools(connection)
         learnt = {name: type_life_of(connection, tool_type) for name, tool_type in types.items()}
         self._new_lives = {name: life.remaining_min() for name, life in learnt.items() if life}
@@ -143,7 +168,7 @@ class _Tools:
         return tuple(self._tool_to_plan(view, dict(shares[groups[view.life.pocket]])) for view in ordered)
 
     def _tool_to_plan(self, view: ToolView, shares: dict[str, float]) -> ToolToPlan:
-        life, condition = view.life, view.condition
+        life, condition, looked_at_min = view.life, view.condition, view.condition.looked_at_min
         remaining = None if condition.remaining is None else np.array(condition.remaining)
         tool_type = self._types.get(life.tool_type or "")
         stated: dict[str, Any] = (
@@ -162,6 +187,9 @@ class _Tools:
             shares=shares,
             sister_group=_group_of(view),
             basis=basis_in_words(condition),
+            may_check=condition.verdict != "spent"
+            and name_key(life.tool_type or "") not in self._never_check,
+            since_look_min=None if looked_at_min is None else max(0, condition.cutting_min - looked_at_min),
             **stated,
         )
 

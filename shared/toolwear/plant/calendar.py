@@ -97,6 +97,9 @@ class ScheduleSettings(Section):
     stop_min: Minutes = Field(default=5, ge=0, le=240)  # to stop and restart a machine, besides the changes
     machine_cost_per_h: Cost = Field(default=90, gt=0, le=1e9)  # in the currency of the tools' costs
     late_cost_lives: float = Field(default=2, gt=0, le=1000)  # passing the limit costs this many new tools
+    checks: bool = True  # ask for a look at a tool that is due only because its life is in doubt
+    check_min: Minutes = Field(default=2, gt=0, le=240)  # a technician's time, priced as the machine's
+    never_check: tuple[Name, ...] = ()  # tool types
     queue: PlantPath | None = None
 
     @model_validator(mode="after")

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from toolwear.life.remaining import INSTANT_MIN, RemainingLife
+from toolwear.life.remaining import INSTANT_MIN, Minutes, Outcomes, RemainingLife
 from toolwear.scheduling.costs import ChangeCosts
 
 Advice = Literal["keep", "check", "change"]
@@ -45,40 +45,47 @@ def advise(
 
     Both chances count from now. The schedule's lie a little way into their slots.
     """
+    if life.median_min <= 0:
+        return "change"
     if costs.keep_cost(life, life, next_chance_min) < costs.change_cost(life, life, this_chance_min):
         return "keep"
-    if check and check_saving(life, costs, this_chance_min, next_chance_min, check) > 0:
+    if check and check_saving(life, costs, np.array([this_chance_min, next_chance_min]), check) > 0:
         return "check"
     return "change"
 
 
 def check_saving(
-    life: RemainingLife,
-    costs: ChangeCosts,
-    this_chance_min: float,
-    next_chance_min: float,
-    check: Check,
-    later_stop_lives: float = 0.0,
+    life: RemainingLife, costs: ChangeCosts, chances_min: Minutes, check: Check, later_stop_lives: float = 0.0
 ) -> float:
     """What deciding after the answer is expected to save, in new tools, once the check is paid for.
 
-    `later_stop_lives` is what a later change costs more, because it cannot share this chance's stop.
+    The look is taken at the first of `chances_min`. From the last on, the tool can be changed at any time.
+    `later_stop_lives` is what a later change costs more, because it cannot share the first chance's stop.
     """
-    since_min = np.inf if check.since_look_min is None else check.since_look_min + this_chance_min
-    if life.median_min <= this_chance_min or since_min < _BETWEEN_LOOKS * costs.new_life_min:
+    since_min = np.inf if check.since_look_min is None else check.since_look_min + chances_min[0]
+    if since_min < _BETWEEN_LOOKS * costs.new_life_min:
         return -check.cost_lives
-    times_min = np.append(this_chance_min, np.maximum(life.turning_points_min(), next_chance_min))
+    times_min = np.append(chances_min, np.maximum(life.turning_points_min(), chances_min[-1]))
     outcomes = life.outcomes(times_min)
     cost = costs.outcome_cost(outcomes)
     cost[:, 1:] += later_stop_lives
-    left = (outcomes.life_min - this_chance_min) / max(costs.new_life_min, INSTANT_MIN)
-    by_answer = (_answer_probabilities(left, check.measured) * outcomes.probability) @ cost
+    by_answer = _answers(outcomes, chances_min[0], costs.new_life_min, check.measured) @ cost
     return float(by_answer.sum(axis=0).min() - by_answer.min(axis=1).sum()) - check.cost_lives
 
 
-def _answer_probabilities(left: NDArray[np.float64], measured: bool) -> NDArray[np.float64]:
-    """[answer, outcome], from the share of a new tool's life that each outcome has left."""
+def lasts_if_good(life: RemainingLife, new_life_min: float, look_min: float, cutting_min: float) -> float:
+    """The probability of lasting so much more cutting, for a tool that looks good after `look_min` of it."""
+    outcomes = life.outcomes(np.array([cutting_min]))
+    good = _answers(outcomes, look_min, new_life_min, measured=False)[-1]
+    return float(good @ (1 - outcomes.late_probability[:, 0]) / max(good.sum(), 1e-12))
+
+
+def _answers(outcomes: Outcomes, look_min: float, new_life_min: float, measured: bool) -> NDArray[np.float64]:
+    """The probability of each [answer, outcome], from the worst answer to the best."""
+    left = (outcomes.life_min - look_min) / max(new_life_min, INSTANT_MIN)
     edges, scatter = (
         (_MEASUREMENT_EDGES, _MEASUREMENT_SCATTER) if measured else (_VERDICT_EDGES, _VERDICT_SCATTER)
     )
-    return np.diff(ndtr((edges[:, None] - left) / scatter), axis=0, prepend=0, append=1)
+    return outcomes.probability * np.diff(
+        ndtr((edges[:, None] - left) / scatter), axis=0, prepend=0, append=1
+    )

@@ -1,6 +1,6 @@
 """Changes that are placed before the solver runs: those of broken, worn and pinned tools."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -37,11 +37,15 @@ class SlotBookings:
         self._calendar, self._now, self._settings = calendar, now, settings
 
     def allow_for_work_begun(
-        self, machines: Sequence[MachineToPlan], previous: Mapping[str, datetime]
+        self, machines: Sequence[MachineToPlan], previous: Mapping[str, datetime], checked: Collection[str]
     ) -> None:
         """Changes whose time has come may be under way, so they keep their room until their slot ends."""
         begun = [
-            [tool.change_min for tool in machine.tools if previous.get(tool.key, self._now) < self._now]
+            [
+                tool.change_min + self._settings.check_min * (tool.key in checked)
+                for tool in machine.tools
+                if previous.get(tool.key, self._now) < self._now
+            ]
             for machine in machines
         ]
         work_min = sum(sum(changes) + self._settings.stop_min for changes in begun if changes)
@@ -60,6 +64,15 @@ class SlotBookings:
         self.free_min[index] = max(0, self.free_min[index] - self._work_min(machine, tool, index))
         self.stops[machine, index] = min(span, self.stops.get((machine, index), span))
         return span
+
+    def take_for_check(self, index: int) -> bool:
+        """A look needs no stop. It takes its minutes in the change's slot, or in the one just before."""
+        follows = index > 0 and self.slots[index - 1].end == self.slots[index].start
+        for place in (index, index - 1) if follows else (index,):
+            if self.free_min[place] >= self._settings.check_min:
+                self.free_min[place] -= self._settings.check_min
+                return True
+        return False
 
     def first_allowed(self, override: Override | None) -> int:
         """A slot that has begun by the time of a postponement is too early, until that time has come."""

@@ -1,9 +1,10 @@
 """Why each change is planned when it is, and what the schedule cannot do."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Literal
+
+from msgspec.structs import replace
 
 from toolwear.plant.file import Plant
 from toolwear.scheduling.bookings import Booking, SlotBookings
@@ -29,7 +30,7 @@ from toolwear.scheduling.records import (
     ToolToPlan,
     Unmet,
 )
-from toolwear.scheduling.rounds import Choice
+from toolwear.scheduling.rounds import Choice, changes_in_stops
 from toolwear.scheduling.workload import Workload
 
 REPORTED_RISK = 0.25
@@ -48,10 +49,11 @@ class Explainer:
         self._plant, self._now, self._slot_bookings = plant, now, slot_bookings
         self._overrides, self._unattended = overrides, unattended
 
-    def changes(self, bookings: Sequence[Booking], choices: Sequence[Choice]) -> list[ScheduledChange]:
+    def changes(
+        self, bookings: Sequence[Booking], choices: Sequence[Choice], to_check: Collection[str]
+    ) -> list[ScheduledChange]:
         placed = [(c.need, c.slot, c.span) for c in choices if c.span]
-        changes_in_stop = Counter((need.group.machine.name, span.start) for need, _, span in placed)
-        changes_in_stop.update((booking.group.machine.name, booking.span.start) for booking in bookings)
+        changes_in_stop = changes_in_stops(bookings, choices)
         changes = [
             self._change(
                 b.group, b.tool, b.span, *self._why_booked(b), "" if b.has_technician else "technicians"
@@ -62,7 +64,8 @@ class Explainer:
             kind, reason = self._why_chosen(
                 need, slot, changes_in_stop[need.group.machine.name, span.start] > 1
             )
-            changes.append(self._change(need.group, need.tools[0], span, kind, reason))
+            change = self._change(need.group, need.tools[0], span, kind, reason)
+            changes.append(self._with_check(change) if change.key in to_check else change)
             changes += [
                 self._change(
                     need.group, tool, span, "sister", "It will be worn out by then, like its sister tool."
@@ -195,6 +198,11 @@ class Explainer:
             lacks=lacks,
         )
 
+    def _with_check(self, change: ScheduledChange) -> ScheduledChange:
+        when = "now" if change.start <= self._now else f"by {self._clock(change.start)}"
+        asked = f"Check it {when}, as it may have life left. If it cannot be checked, change it."
+        return replace(change, reason=f"{asked} {change.reason}", check_first=True)
+
     def _why_booked(self, booking: Booking) -> tuple[ChangeCause, str]:
         condition, override = booking.tool.condition, booking.override
         if condition == "usable":
@@ -237,7 +245,7 @@ class Explainer:
         if extra_cost > _EARLY_BY_LIVES * life_cost and slot < best and not shares_stop:
             return "early", f"{due} The change is brought forward, because the technicians are busy later."
         if shares_stop and (slot != best or extra_cost > 0):
-            return "grouped", f"{due} Change it while the machine is stopped for other tools."
+            return "grouped", f"{due} The machine is stopped then for other tools."
         return "due", due
 
     def _risk(self, group: SisterGroup, by: datetime) -> float:

@@ -107,6 +107,7 @@ class Need:
     group: SisterGroup
     tools: tuple[ToolToPlan, ...]
     group_life: RemainingLife
+    chances_min: Minutes  # its cutting until a change in each slot, and until the first chance after them
     cost: Floats  # by slot; infinite up to the group's last planned change
     later_cost: float
     changed: Indices  # by slot: how many of `tools`
@@ -137,6 +138,7 @@ def need_of(
         group=group,
         tools=tuple(group.members[member] for member in free),
         group_life=group_life,
+        chances_min=np.append(at_change, cutting[-1]),
         cost=costs,
         later_cost=life_cost * change_costs.keep_cost(own, group_life, cutting[-1]),
         changed=1 + np.searchsorted(worn_out_min, cutting[starts]),

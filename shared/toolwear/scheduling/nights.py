@@ -3,8 +3,10 @@
 import math
 from collections.abc import Sequence
 
+from toolwear.life.remaining import RemainingLife
+from toolwear.scheduling.advice import lasts_if_good
 from toolwear.scheduling.calendar import Span
-from toolwear.scheduling.needs import SisterGroup
+from toolwear.scheduling.needs import SisterGroup, new_life_of
 from toolwear.scheduling.records import MachineToPlan, Night, ScheduledChange
 
 # Below this chance the schedule, the console and Grafana's view dashboards.nights call a night at risk.
@@ -14,7 +16,11 @@ SAFE_NIGHT = 0.9
 def night_of(
     machine: MachineToPlan, groups: Sequence[SisterGroup], night: Span, changes: Sequence[ScheduledChange]
 ) -> Night:
-    """`changes` are the machine's, in order. Only those that are listed, and lack nothing, count."""
+    """`changes` are the machine's, in order. Only those that are listed, and lack nothing, count.
+
+    A change counts whether or not it begins with a check. The figure that holds if the night's own checks
+    spare their changes is given beside it.
+    """
     groups = [group for group in groups if group.workload.knows_use(group.shares)]
     known = {tool.key for group in groups for tool in group.members}
     unknown = tuple(tool.label for tool in machine.tools if tool.key not in known)
@@ -24,9 +30,29 @@ def night_of(
     planned = [_lasts(group, night, made) for group in groups]
     unchanged = [_lasts(group, night, ()) for group in groups]
     weakest = groups[planned.index(min(planned))].members[0].label if min(planned) < 1 else ""
+    checks = {
+        c.tool: c for c in changes if c.check_first and c.kind == "unattended" and c.start < night.start
+    }
+    if_good = [
+        _lasts_if_good(group, night, check) if (check := checks.get(group.members[0].key)) else as_planned
+        for group, as_planned in zip(groups, planned, strict=True)
+    ]
     return Night(
-        machine.name, night.start, night.end, math.prod(planned), math.prod(unchanged), weakest, unknown
+        machine=machine.name,
+        start=night.start,
+        end=night.end,
+        probability=math.prod(planned),
+        probability_unchanged=math.prod(unchanged),
+        weakest=weakest,
+        unknown=unknown,
+        checks=tuple(check.label for check in checks.values()),
+        probability_if_good=math.prod(if_good) if checks else None,
     )
+
+
+def _lasts_if_good(group: SisterGroup, night: Span, check: ScheduledChange) -> float:
+    new_life_min = RemainingLife(new_life_of(group.members[0])).median_min
+    return lasts_if_good(group.lives[0], new_life_min, *group.cutting_by(check.start, night.end))
 
 
 def _lasts(group: SisterGroup, night: Span, changes: Sequence[ScheduledChange]) -> float:

@@ -1,6 +1,6 @@
 """From the tools' remaining lives to a schedule of least expected cost."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cache
 from types import MappingProxyType
@@ -10,6 +10,7 @@ from toolwear.plant.calendar import Unattended
 from toolwear.plant.file import Plant
 from toolwear.scheduling.bookings import SlotBookings
 from toolwear.scheduling.calendar import Calendar, Span
+from toolwear.scheduling.checks import book_checks
 from toolwear.scheduling.explain import Explainer
 from toolwear.scheduling.listing import listed
 from toolwear.scheduling.needs import groups_of, remaining_life_of, stop_cost_of
@@ -29,11 +30,13 @@ def plan(
     jobs: Sequence[Job] = (),
     overrides: Mapping[str, Override] = MappingProxyType({}),
     previous: Mapping[str, datetime] = MappingProxyType({}),
+    previous_checks: Collection[str] = (),
 ) -> Schedule:
     """Plans every change within the horizon, also those of the tools that it fits.
 
     A tool type that `stock` does not name never runs out. `overrides` are by tool key, and `previous` holds
-    each change's start in the last schedule by the change's key.
+    each change's start in the last schedule by the change's key. `previous_checks` are the keys of the tools
+    that it asked to check.
     """
     now, settings = now.astimezone(UTC), plant.schedule
     calendar = Calendar(plant.calendar, plant.timezone)
@@ -57,7 +60,7 @@ def plan(
     every_group = [group for machine in machines for group in groups[machine.name]]
 
     slot_bookings = SlotBookings(calendar, slots, now, settings)
-    slot_bookings.allow_for_work_begun(machines, previous)
+    slot_bookings.allow_for_work_begun(machines, previous, previous_checks)
     bookings = slot_bookings.book_all(every_group, overrides)
     run_min = {}
     for name, workload in workloads.items():
@@ -65,6 +68,7 @@ def plan(
         edges = [edge for span in spans for edge in (span.start, span.end)]
         run_min[name] = workload.clock.run_min([*edges, next_chance])
     choices = Rounds(slot_bookings, run_min, settings, overrides, previous).choose_all(every_group, bookings)
+    to_check = book_checks(bookings, choices, slot_bookings, settings, previous_checks)
 
     forecasts = {tool.key: Forecast() for machine in machines for tool in machine.tools}
     for group in every_group:
@@ -72,7 +76,7 @@ def plan(
             own = life if tool is group.members[0] else RemainingLife(remaining_life_of(tool))
             forecasts[tool.key] = group.workload.forecast(group.shares, own, life)
     explainer = Explainer(plant, now, slot_bookings, overrides, unattended)
-    changes = listed(explainer.changes(bookings, choices), forecasts, stock)
+    changes = listed(explainer.changes(bookings, choices, to_check), forecasts, stock)
     on_machine: dict[str, list[ScheduledChange]] = {name: [] for name in workloads}
     for change in changes:
         on_machine[change.machine].append(change)

@@ -36,6 +36,8 @@ class ToolToPlan:
     sister_group: str = ""
     condition: Literal["usable", "worn", "broken"] = "usable"
     basis: str = ""  # what the life is based on, for the change's reason: "Wear 212 of 300 um"
+    may_check: bool = True
+    since_look_min: float | None = None  # what it has cut since its last measurement or verdict
     # Only of a tool that the schedule fits:
     replaces: str = ""  # the key of the tool that is in its pocket now
     earlier_changes: int = 0  # of that pocket
@@ -104,6 +106,7 @@ class ScheduledChange(msgspec.Struct, frozen=True):
     expected_cost: float
     earlier_changes: int = 0  # of its pocket. Above 0, it takes out a tool that the schedule has fitted
     lacks: Lack = ""  # what must be found before it can be made
+    check_first: bool = False  # an answer by `start` may spare the change. Without one, it is to be made
 
     @property
     def key(self) -> str:
@@ -132,6 +135,8 @@ class Night(msgspec.Struct, frozen=True):
     probability_unchanged: float | None  # if no tool is changed
     weakest: str  # the label of the tool most likely to wear out
     unknown: tuple[str, ...] = ()  # labels of the tools that the probabilities leave out
+    checks: tuple[str, ...] = ()  # labels of the tools that a check may keep in for the night
+    probability_if_good: float | None = None  # as `probability`, but those tools look good and are kept
 
 
 class Schedule(msgspec.Struct, frozen=True):

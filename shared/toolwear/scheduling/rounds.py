@@ -1,6 +1,6 @@
 """Placing every change within the horizon: each sister group's next, then the one after it, and so on."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -25,6 +25,12 @@ class Choice(NamedTuple):
     need: Need
     slot: int
     span: Span | None  # None where it is left for later
+
+
+def changes_in_stops(bookings: Sequence[Booking], choices: Sequence[Choice]) -> Counter[tuple[str, datetime]]:
+    """By machine and start. Sisters that are changed together count once."""
+    booked = [(booking.group.machine.name, booking.span.start) for booking in bookings]
+    return Counter([*booked, *((need.group.machine.name, span.start) for need, _, span in choices if span)])
 
 
 class Rounds:

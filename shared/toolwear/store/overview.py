@@ -25,6 +25,7 @@ class ToolView(msgspec.Struct, frozen=True):
     forecast: Forecast
     change_by: datetime | None  # its place in the schedule
     stale: bool  # its machine or the planner service has stopped reporting
+    check_first: bool  # an answer to a check may spare that change
 
     @property
     def label(self) -> str:
@@ -168,13 +169,14 @@ def _views(connection: Connection, now: datetime, *wanted: ColumnElement[bool]) 
         *(conditions.c[name] for name in ToolCondition.__struct_fields__),
         *(forecasts.c[name] for name in Forecast.__struct_fields__),
     ]
-    query = with_forecast(select(*columns, schedule.c.start_time, is_stale(connection, now).label("stale")))
+    planned = schedule.c["start_time", "check_first"]
+    query = with_forecast(select(*columns, *planned, is_stale(connection, now).label("stale")))
     views = []
     for row in connection.execute(query.where(*wanted)).all():
         values = iter(row)
         life = ToolLife(**dict(zip(life_names, values, strict=False)))
         known = dict(zip(ToolCondition.__struct_fields__, values, strict=False))
-        *forecast, change_by, stale = values
+        *forecast, change_by, check_first, stale = values
         pending = {
             "life_id": life.id,
             "cutting_min": life.told_age_min or 0.0,
@@ -184,7 +186,9 @@ def _views(connection: Connection, now: datetime, *wanted: ColumnElement[bool]) 
         condition = msgspec.convert(known if known["life_id"] else pending, ToolCondition)
         if not life.mounted or forecast[-1] is None:
             forecast, change_by = [], None
-        views.append(ToolView(life, condition, Forecast(*forecast), change_by, stale))
+        views.append(
+            ToolView(life, condition, Forecast(*forecast), change_by, stale, bool(change_by and check_first))
+        )
     return views
 
 

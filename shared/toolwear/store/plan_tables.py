@@ -1,6 +1,6 @@
 """The latest plan, and what it is made from."""
 
-from sqlalchemy import BigInteger, Column, Double, Index, Integer, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text, false
 
 from toolwear.store.schema import Json, Time, metadata
 
@@ -37,6 +37,8 @@ schedule = Table(
     Column("expected_cost", Double, nullable=False),
     Column("earlier_changes", Integer, nullable=False, server_default="0"),
     Column("lacks", Text, nullable=False, server_default=""),
+    Column("check_first", Boolean, nullable=False, server_default=false()),
+    Column("looked_at_min", Double),  # from the tool's condition when the plan was made
     Index(None, "life_id"),
 )
 # A later change is stored under the life that is in its pocket now.
@@ -75,6 +77,8 @@ nights = Table(
     Column("probability_unchanged", Double),
     Column("weakest", Text, nullable=False),
     Column("unknown", Json, nullable=False),
+    Column("checks", Json, nullable=False, server_default="[]"),
+    Column("probability_if_good", Double),
 )
 
 stock = Table(

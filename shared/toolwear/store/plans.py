@@ -12,9 +12,18 @@ from toolwear.core.register import OVERRIDE_KINDS
 from toolwear.plant.file import Plant
 from toolwear.scheduling.records import Forecast, Override, Schedule, key_after
 from toolwear.store import plan_tables as tables
+from toolwear.store.life_tables import conditions
 from toolwear.store.register import NOT_UNDONE
 from toolwear.store.register_tables import entries, lives
 from toolwear.store.rows import among, replace_all, save_all
+
+_LOOKED_AT_MIN = (
+    select(conditions.c.looked_at_min)
+    .where(conditions.c.life_id == tables.schedule.c.life_id)
+    .scalar_subquery()
+)
+# What was planned before a tool was looked at must not hold its change in place.
+_NOT_LOOKED_AT_SINCE = tables.schedule.c.looked_at_min.is_not_distinct_from(_LOOKED_AT_MIN)
 
 
 def save_plan(
@@ -37,6 +46,7 @@ def save_plan(
     save_all(connection, tables.plan, [plan | settings])
     changes = [{"life_id": int(row.pop("tool")), **_span(row)} for row in _numbered(schedule.entries)]
     replace_all(connection, tables.schedule, changes)
+    connection.execute(tables.schedule.update().values(looked_at_min=_LOOKED_AT_MIN))
     replace_all(connection, tables.unmet, _numbered(schedule.unmet))
     replace_all(
         connection, tables.nights, [_span(msgspec.structs.asdict(night)) for night in schedule.nights]
@@ -49,8 +59,14 @@ def save_plan(
 
 def planned_starts(connection: Connection) -> dict[str, datetime]:
     """By each change's key."""
-    query = select(*tables.schedule.c["life_id", "earlier_changes", "start_time"])
+    query = select(*tables.schedule.c["life_id", "earlier_changes", "start_time"]).where(_NOT_LOOKED_AT_SINCE)
     return {key_after(str(life_id), earlier): start for life_id, earlier, start in connection.execute(query)}
+
+
+def planned_checks(connection: Connection) -> set[str]:
+    """The keys of the tools whose checks are still to be answered."""
+    query = select(tables.schedule.c.life_id).where(tables.schedule.c.check_first, _NOT_LOOKED_AT_SINCE)
+    return {str(life_id) for life_id in connection.scalars(query)}
 
 
 def read_overrides(connection: Connection) -> dict[str, Override]:

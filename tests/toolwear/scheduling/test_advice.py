@@ -41,13 +41,13 @@ def test_the_saving_is_that_of_simulated_verdicts():
     per_min = float(COSTS.waste(RemainingLife(np.ones(50)), 0))
     cost = per_min * np.maximum(left - times, 0) + 2 * ((left <= times) + np.maximum(times - left, 0) / 20)
     after = sum(cost[:, verdicts == verdict].sum(axis=1).min() for verdict in range(3)) / left.size
-    saving = check_saving(DOUBTFUL, COSTS, 0, 10, Check(0))
+    saving = check_saving(DOUBTFUL, COSTS, np.array([0, 10]), Check(0))
     assert saving == pytest.approx(cost.mean(axis=1).min() - after, abs=0.005)
 
 
 def test_the_schedule_for_one_tool_with_free_stops_decides_by_the_same_rule():
     random, seen = np.random.default_rng(1), Counter()
-    for _ in range(150):
+    for _ in range(200):
         late_cost, slot_cuts_min = random.uniform(0.5, 6), random.uniform(0.2, 25)
         one = tool(
             "T1",
@@ -62,8 +62,9 @@ def test_the_schedule_for_one_tool_with_free_stops_decides_by_the_same_rule():
             RemainingLife(one.remaining_min),
             ChangeCosts(RemainingLife(one.new_life_min), late_cost),
             (1 + INTO_SLOT) * slot_cuts_min,
+            check=Check(2 * 1.5 / (50 + 3 * 1.5)),  # 2 min at 90 an hour, over a tool and its change
             this_chance_min=INTO_SLOT * slot_cuts_min,
         )
-        assert ("change" if now else "keep") == advice
+        assert ("keep" if not now else "check" if now[0].check_first else "change") == advice
         seen[advice] += 1
-    assert min(seen["keep"], seen["change"]) > 20
+    assert min(seen["keep"], seen["check"], seen["change"]) > 20
