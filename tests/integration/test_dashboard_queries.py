@@ -81,6 +81,9 @@ def play(plant, database, now):
         faults = {"sources": {"force": "ok", "mic": "unplugged"}, "spool_bytes": 50, "dropped_messages": 7}
         feed = feed_ending(machine, now, 21, "after an outage", **(faults if machine == ODD else {}))
         processor.process(feed.event("state", pocket) + feed.cuts(range(100, 120), pocket=pocket))
+        register.measure(
+            machine, pocket, time=feed.time - timedelta(minutes=9), verdict="good", confirmed=True
+        )
         register.measure(machine, pocket, 130, time=feed.time - timedelta(minutes=1), confirmed=True)
     processor.process(feed_ending(SOUND, now, 4).cuts([100] * 3, pocket="9"))
     sampling = Sampling(sensors_every_s=60, sound_every_s=60)
@@ -282,7 +285,11 @@ def test_annotations_leave_out_what_was_undone_and_hold_no_markup(shop):
     texts = [
         row["text"] for name in ("Changes", "Measurements") for row in show(shop, "tool", name, [QUOTED])
     ]
-    assert texts == ["T1 replaced, worn, 290 µm, by &lt;b&gt;ann", "T1 measured, 130 µm, by &lt;b&gt;ann"]
+    assert texts == [
+        "T1 replaced, worn, 290 µm, by &lt;b&gt;ann",
+        "T1 measured, 130 µm, by &lt;b&gt;ann",
+        "T1 checked, looked good, by &lt;b&gt;ann",
+    ]
 
 
 def test_the_schedule_and_the_savings_are_the_planners(shop):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import tzinfo
 
+from toolwear.core.verdicts import VERDICT_IN_WORDS
 from toolwear.life.condition import CurvePoint
 from toolwear.shop.register.history import LogLine
 from toolwear.shop.register.reports import basis_in_words, drivers_in_words
@@ -29,6 +30,7 @@ def print_tool(view: ToolView, curve: Sequence[CurvePoint], zone: tzinfo) -> Non
         and with_interval(forecast.parts, forecast.parts_low, forecast.parts_high),
         "Limit at": forecast.limit_at and f"{clock(forecast.limit_at, zone)}, {forecast.assumption}",
         "Change by": view.change_by and clock(view.change_by, zone),
+        "Last verdict": condition.verdict and VERDICT_IN_WORDS[condition.verdict],
         "Based on": drivers_in_words(condition),
         "Flags": ", ".join(condition.flags).replace("_", " "),
         "To confirm": condition.suspected_change_at

@@ -34,7 +34,9 @@ class PlantRecords:
         self._plant, self._url = plant, plant.database_url
 
     def __repr__(self) -> str:
-        return f"<PlantRecords of {self._plant.name}: tools(), lives(), segments(), measurements()>"
+        return (
+            f"<PlantRecords of {self._plant.name}: tools(), lives(), segments(), measurements(), verdicts()>"
+        )
 
     @checked
     def tools(self, *, machine: str | None = None) -> Columns:
@@ -56,6 +58,7 @@ class PlantRecords:
         `cutting_min` is the life's cutting time in minutes, or only the part that was seen where
         `age_known` is false. `end_reason` says why it came out, and `end_wear_um` what was measured then.
         `measured_um` is its last measurement, whenever that was taken, and `measured_at_min` its age then.
+        `verdict` is its last verdict.
         """
         with self._connection() as connection:
             return self._table(listings.lives_listing(connection, self._machine(connection, machine)))
@@ -102,7 +105,18 @@ class PlantRecords:
         is "measure", or the kind of change at which the edge that came out was measured.
         """
         with self._connection() as connection:
-            return self._table(listings.measurements_listing(connection, self._machine(connection, machine)))
+            named = self._machine(connection, machine)
+            return self._table(listings.findings_listing(connection, named, "wear_um"))
+
+    @checked
+    def verdicts(self, *, machine: str | None = None) -> Columns:
+        """Every verdict by eye in time order, without those that were undone.
+
+        `verdict` is "good", "near_end" or "spent". The columns are those of `measurements`.
+        """
+        with self._connection() as connection:
+            named = self._machine(connection, machine)
+            return self._table(listings.findings_listing(connection, named, "verdict"))
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
@@ -147,7 +161,7 @@ def open_plant(path: AnyPath) -> PlantRecords:
     Returns
     -------
     PlantRecords
-        Its methods `tools`, `lives`, `segments` and `measurements` each return a table.
+        Its methods `tools`, `lives`, `segments`, `measurements` and `verdicts` each return a table.
 
     Raises
     ------

@@ -12,6 +12,7 @@ from toolwear.core.errors import ToolwearError
 from toolwear.core.limits import MAX_NAME_LENGTH
 from toolwear.core.numbers import BLANKS
 from toolwear.core.register import REASONS, Reason
+from toolwear.core.verdicts import typed_verdict
 from toolwear.core.vocabulary import (
     CHIP_FORMS,
     VERDICTS,
@@ -33,7 +34,6 @@ CUTS_FILE = "cuts.csv"
 
 _MAX_FIGURE = 1e7
 _ROWS_FOR_UNITS = 20
-_NEAR_END = "near its end"  # as the console shows that verdict
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -282,9 +282,10 @@ def _check_not_ended(row: DatasetRow, table_row: TableRow, ends: dict[str, int])
 
 
 def _verdict(table_row: TableRow) -> Verdict | None:
-    if name_key(table_row.text("verdict")) == name_key(_NEAR_END):
-        return "near_end"
-    return table_row.choice("verdict", VERDICTS)
+    try:
+        return typed_verdict(table_row.text("verdict"))
+    except ValueError:
+        return table_row.choice("verdict", VERDICTS)  # a blank, or the message that names the line
 
 
 def _labelled(row: DatasetRow, table_row: TableRow) -> DatasetRow:

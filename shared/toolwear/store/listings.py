@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from sqlalchemy import Connection, Select, func, select
@@ -34,13 +34,16 @@ def lives_listing(connection: Connection, machine: str | None) -> Listing:
         *life["machine", "pocket", "tool", "tool_type", "sister_group", "mounted"],
         *life["started_at", "ended_at", "end_reason", "end_wear_um"],
         *condition["cutting_min", "age_known", *_WEAR, "wear_limit_um", "model_version"],
-        *condition["measured_um", "measured_at_min"],
+        *condition["measured_um", "measured_at_min", "verdict"],
     )
     query = query.select_from(lives.outerjoin(conditions)).where(matching(life.machine, machine))
     return _listing(connection, query.order_by(life.started_at, life.id))
 
 
-def measurements_listing(connection: Connection, machine: str | None) -> Listing:
+def findings_listing(
+    connection: Connection, machine: str | None, finding: Literal["wear_um", "verdict"]
+) -> Listing:
+    """The entries that have a measurement, or those that have a verdict."""
     entry, curve = entries.c, wear_curve.c
     age_min = select(func.max(curve.cutting_min)).where(
         curve.life_id == entry.life_id, curve.time < entry.time
@@ -50,10 +53,10 @@ def measurements_listing(connection: Connection, machine: str | None) -> Listing
         *entry["time", "life_id", "machine", "pocket"],
         *lives.c["tool", "tool_type"],
         age_min.scalar_subquery().label("age_min"),
-        *entry["wear_um", "kind", "author", "note"],
+        *entry["wear_um", "kind", "author", "note", "verdict"],
     )
     query = query.select_from(entries.outerjoin(lives, lives.c.id == entry.life_id))
-    query = query.where(entry.wear_um.is_not(None), NOT_UNDONE, matching(entry.machine, machine))
+    query = query.where(entry[finding].is_not(None), NOT_UNDONE, matching(entry.machine, machine))
     return _listing(connection, query.order_by(entry.time, entry.id))
 
 

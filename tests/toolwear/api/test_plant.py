@@ -5,7 +5,7 @@ import pytest
 import toolwear
 from tests.support.shop import Shop, at
 
-TABLES = ("tools", "lives", "segments", "measurements")
+TABLES = ("tools", "lives", "segments", "measurements", "verdicts")
 
 
 @pytest.fixture
@@ -25,9 +25,10 @@ def plant(shop, tmp_path, monkeypatch):
 def two_lives(shop):
     shop.register.mount("mill", "1", age_min=0, time=at(0))
     shop.cycle(shop.feed.cuts([100, 110, 120], spindle_rpm=8000))
+    shop.register.measure("mill", "1", time=at(1), verdict="good", confirmed=True)
     shop.register.measure("mill", "1", 120, at(2))
     shop.register.undo(shop.register.measure("mill", "1", 999, at(2.02), confirmed=True).id)
-    shop.register.change("mill", "1", reason="worn", wear_um=310, time=shop.feed.time)
+    shop.register.change("mill", "1", reason="worn", wear_um=310, verdict="spent", time=shop.feed.time)
     shop.cycle(shop.feed.cut(minutes=2, stream="sound"))
 
 
@@ -42,6 +43,8 @@ def test_the_tables_tell_one_story(plant, two_lives):
     assert segments["spindle_rpm"] == [8000, 8000, 8000, None]
     assert (measurements["wear_um"], measurements["age_min"]) == ([120, 310], [2, 3])
     assert measurements["life_id"] == [first, first]
+    assert (plant.verdicts()["verdict"], plant.verdicts()["age_min"]) == (["good", "spent"], [1, 3])
+    assert lives["verdict"] == ["spent", None]
 
 
 def test_pandas_and_polars_take_every_table_with_its_types(plant, two_lives):

@@ -56,6 +56,16 @@ def test_numbers_may_have_commas_and_units_and_a_doubtful_measurement_needs_conf
     assert "age 90 min" in toolwear("tool describe", "mill", "1", "--age-min", "1,5 h")
 
 
+def test_a_verdict_is_typed_in_words_and_one_that_contradicts_needs_confirming(toolwear):
+    toolwear("planner", "--once")
+    assert "looked near its end" in toolwear("tool check", "mill", "T1", "Near", "its", "end")
+    assert '"near its end" or "spent"' in toolwear("tool check", "mill", "T1", "fine", fails=True)
+    assert "add --confirmed" in toolwear("tool check", "mill", "T1", "good", fails=True)
+    assert "looked near its end" in toolwear("tool change", "mill", "T1", "--verdict", "near-end")
+    toolwear("planner", "--once")
+    assert "Last verdict: near its end" in toolwear("tool show", "mill", "1", "--back", "1")
+
+
 def test_a_change_is_recorded_shown_and_undone(toolwear):
     toolwear("planner", "--once")
     assert "postponed" in toolwear("tool postpone", "mill", "T1", "6:30")

@@ -80,6 +80,23 @@ def test_a_refused_measurement_stays_in_its_form_and_a_pulled_tool_can_still_be_
     assert [(e.life_id, e.note) for e in shop.entries("measure")] == [(life, "at the presetter")]
 
 
+def test_a_check_takes_two_taps_and_enter_never_gives_a_verdict(shop, page):
+    with serving(shop.plant, shop.database) as address:
+        page.goto(f"{address}/tools/{shop.tool().life.id}")
+        page.get_by_text("Enter a measurement").tap()
+        page.get_by_label("Flank wear").fill("250")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("status")).to_contain_text("T1 measured")
+        page.get_by_role("link", name="Check: T1").tap()
+        page.wait_for_url("**/check?*")
+        page.get_by_role("button", name="Spent").dblclick()
+        page.get_by_role("status").get_by_role("link", name="Mark changed").tap()
+        page.get_by_role("button", name="Confirm the change").tap()
+        expect(page.get_by_role("status")).to_contain_text("T1 replaced")
+    entered = [(e.wear_um, e.verdict, e.reason) for e in shop.entries()[-3:]]
+    assert entered == [(250, None, None), (None, "spent", None), (None, None, "worn")]
+
+
 def test_the_board_keeps_itself_fresh_and_says_so_when_it_cannot(shop, page):
     page.clock.install()
     with serving(shop.plant, shop.database) as address:
