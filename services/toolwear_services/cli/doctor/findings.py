@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-Verdict = Literal["ok", "warning", "problem"]
+Severity = Literal["ok", "warning", "problem"]
 
 _CLOCK_TOLERANCE_S = 3.0  # MTConnect headers carry whole seconds
 
@@ -13,7 +13,7 @@ _CLOCK_TOLERANCE_S = 3.0  # MTConnect headers carry whole seconds
 class Finding(msgspec.Struct, frozen=True):
     """A problem stops a part from working. With a warning it works, but less well."""
 
-    verdict: Verdict
+    verdict: Severity
     subject: str
     text: str  # for a warning or a problem, with the remedy
     machine: str | None = None
