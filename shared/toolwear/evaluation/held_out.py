@@ -34,10 +34,12 @@ def held_out(
     folds: int | None = None,
     rows: Sequence[FeatureRow] | None = None,
     hold_out: HoldOut = "tools",
+    training_only: Sequence[FeatureRow] = (),
 ) -> Iterator[Fold]:
     """Leaves out one group (without groups, one tool) or one machine at a time, or splits them into `folds`.
 
-    Pass `rows` where the features are already extracted.
+    Pass `rows` where the features are already extracted. `training_only` are rows of other groups, which
+    every fold trains on.
     """
     if folds is not None and folds < 2:
         raise ToolwearError("Holding out needs at least two folds.")
@@ -50,6 +52,7 @@ def held_out(
             f"Holding out needs at least two tools or groups, and {dataset.name} has {len(parts)}. "
             "Add a tool, or name independent recording sessions in the `group` column."
         )
+    rows, parts = [*rows, *training_only], [([*training, *training_only], test) for training, test in parts]
     names = [", ".join(dict.fromkeys(map(KEYS[hold_out], test))) for _, test in parts]
     places, quiet = {row: place for place, row in enumerate(rows)}, replace(options, progress=False)
     jobs = [

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -36,8 +37,8 @@ class ModelComparison(msgspec.Struct, frozen=True):
 
 
 def errors_of(tracker: Tracker, segments: Sequence[LabelledSegment]) -> dict[str, float]:
-    """The tracker is given no measurement."""
-    squares = defaultdict(list)
+    """The tracker is given no measurement, and no verdict, which may have been read off one."""
+    squares, segments = defaultdict(list), [replace(one, gauge_um=None, verdict=None) for one in segments]
     for labelled, state in zip(segments, follow(tracker, segments), strict=True):
         if labelled.wear_um is not None:
             squares[labelled.tool].append((tracker.estimate(state).wear_um - labelled.wear_um) ** 2)

@@ -70,8 +70,7 @@ def retrain(registry: Registry, target: Target, options: TrainOptions) -> Retrai
             raise ToolwearError(" ".join([problem, *export.notes]))
         rows = rows_of(dataset, options.progress)
         bundle = train_on(dataset, rows, options)
-        measured_rows = [_without_sound_clips(row) for row in rows if row.tool in measured]
-        comparisons = _comparisons(registry.database, export, measured_rows, options)
+        comparisons = _comparisons(registry.database, export, list(map(_without_sound_clips, rows)), options)
     notes, advice = list(export.notes), recommendation(comparisons)
     if (accuracy := bundle.card.figures.get("class_accuracy")) is not None:
         notes.append(
@@ -106,9 +105,12 @@ def _without_sound_clips(row: FeatureRow) -> FeatureRow:
 def _comparisons(
     database: Database, export: Export, rows: Sequence[FeatureRow], options: TrainOptions
 ) -> list[ModelComparison]:
+    """Only measured lives can be scored. Every fold learns from the others, as the candidate does."""
+    measured = {row.tool for row in rows if row.wear_um is not None}
+    rows, others = ([row for row in rows if (row.tool in measured) is wanted] for wanted in (True, False))
     candidate: dict[str, float] = {}
     counter: dict[str, float] = {}
-    for fold in held_out(export.dataset, options, FOLDS, rows):
+    for fold in held_out(export.dataset, options, FOLDS, rows, training_only=others):
         no_sensors = fit_tracker(list(labelled_segments(fold.training)), use_signals=False)
         if fold.bundle.tracker and no_sensors:
             segments = list(labelled_segments(fold.held_out, fold.bundle.infer))
