@@ -89,6 +89,7 @@ class PickList(msgspec.Struct, frozen=True):
     stale: bool
     picks: list[Pick]
     unmet: list[scheduling.Unmet]
+    checks: int  # of the changes that are counted, those that a check may spare
 
 
 class NightReply(scheduling.Night, frozen=True, kw_only=True):
@@ -98,6 +99,7 @@ class NightReply(scheduling.Night, frozen=True, kw_only=True):
     simulated: bool
     changes_before: list[str]  # the tool's label for each change that `probability` counts on
     changes_lacking: list[str]  # the same for those that it leaves out, for lack of stock or technicians
+    tools_to_check: list[ToolReply]  # those that `checks` names
 
 
 def fleet(context: CurrentContext) -> list[MachineReply]:
@@ -210,7 +212,8 @@ def pick_list(context: CurrentContext, machine: str = "", hours: Hours = 0) -> P
         pick = picks.setdefault(name, Pick(name, stock.get(name), needed[name], each.start_time, {}))
         pick.machines.setdefault(each.machine, []).append(each.label)
     status = context.planner_status
-    return PickList(status.planned_until, status.stale, list(picks.values()), unmet)
+    checks = sum(each.check_first for each in due)
+    return PickList(status.planned_until, status.stale, list(picks.values()), unmet, checks)
 
 
 def nights(context: CurrentContext, machine: str = "") -> list[NightReply]:
@@ -220,6 +223,13 @@ def nights(context: CurrentContext, machine: str = "") -> list[NightReply]:
         planned_nights = overview.read_nights(connection, wanted)
         for each in overview.list_due(connection, wanted):
             due[each.machine].append(each)
+        checks = [
+            each.life_id
+            for night in planned_nights
+            for each in due[night.machine]
+            if each.check_first and each.label in night.checks
+        ]
+        to_check = _tools(context, connection, overview.read_tools(connection, context.now, checks))
     runs = []
     for night in planned_nights:
         before = [each for each in due[night.machine] if each.start_time < night.start]
@@ -230,6 +240,7 @@ def nights(context: CurrentContext, machine: str = "") -> list[NightReply]:
                 simulated=night.machine in context.simulated,
                 changes_before=[each.label for each in before if not each.lacks],
                 changes_lacking=[each.label for each in before if each.lacks],
+                tools_to_check=[tool for tool in to_check if tool.life.machine == night.machine],
             )
         )
     return runs

@@ -30,13 +30,15 @@ def night_of(
     planned = [_lasts(group, night, made) for group in groups]
     unchanged = [_lasts(group, night, ()) for group in groups]
     weakest = groups[planned.index(min(planned))].members[0].label if min(planned) < 1 else ""
-    checks = {
-        c.tool: c for c in changes if c.check_first and c.kind == "unattended" and c.start < night.start
-    }
-    if_good = [
-        _lasts_if_good(group, night, check) if (check := checks.get(group.members[0].key)) else as_planned
-        for group, as_planned in zip(groups, planned, strict=True)
-    ]
+    asked = {change.tool: change for change in changes if change.check_first and change.start < night.start}
+    checks, if_good = [], list(planned)
+    for place, group in enumerate(groups):
+        if check := asked.get(group.members[0].key):
+            kept = _lasts_if_good(group, night, check)
+            # An earlier check may only put off a change that is still needed before the night.
+            if check.kind == "unattended" or kept >= SAFE_NIGHT:
+                checks.append(check.label)
+                if_good[place] = kept
     return Night(
         machine=machine.name,
         start=night.start,
@@ -45,7 +47,7 @@ def night_of(
         probability_unchanged=math.prod(unchanged),
         weakest=weakest,
         unknown=unknown,
-        checks=tuple(check.label for check in checks.values()),
+        checks=tuple(checks),
         probability_if_good=math.prod(if_good) if checks else None,
     )
 

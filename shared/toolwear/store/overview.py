@@ -45,6 +45,7 @@ class Due(msgspec.Struct, frozen=True):
     start_time: datetime
     earlier_changes: int
     lacks: Lack
+    check_first: bool
 
 
 class StockLine(msgspec.Struct, frozen=True):

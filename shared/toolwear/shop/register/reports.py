@@ -28,12 +28,14 @@ TOOL_COLUMNS = (
     ),
     *("remaining_min", "remaining_low_min", "remaining_high_min", "parts", "parts_low", "parts_high"),
     *("limit_at", "limit_earliest", "limit_latest", "assumption", "change_by", "stale", "flags", "note"),
+    "check_first",
 )
+_IN_SCHEDULE = ("change_by", "check_first")
 _OF_CHANGES = ("shift", "kind", "reason", "late_probability")
 CHANGE_COLUMNS = (
     *("change_by", *_OF_CHANGES),
-    *(name for name in TOOL_COLUMNS if name != "change_by"),
-    *("earlier_changes", "lacks"),
+    *(name for name in TOOL_COLUMNS if name not in _IN_SCHEDULE),
+    *("earlier_changes", "lacks", "check_first"),
 )
 _OF_POCKETS = ("machine", "pocket", "tool_type", "wear_limit_um", "assumption", "stale")
 
@@ -75,9 +77,10 @@ def change_rows(plan: Plan, zone: tzinfo) -> list[dict[str, object]]:
 
 def _change_row(change: ChangeView, zone: tzinfo) -> dict[str, object]:
     """A later change says nothing of the tool that is in its pocket now."""
-    entry, tool = change.entry, msgspec.structs.replace(change.tool, change_by=change.entry.start)
+    entry = change.entry
+    tool = msgspec.structs.replace(change.tool, change_by=entry.start, check_first=entry.check_first)
     row = _row(CHANGE_COLUMNS, zone, tool, tool.life, tool.condition, tool.forecast, entry)
-    of_tool = set(TOOL_COLUMNS) - {"change_by", *_OF_POCKETS}
+    of_tool = set(TOOL_COLUMNS) - {*_IN_SCHEDULE, *_OF_POCKETS}
     return row | dict.fromkeys(of_tool) if entry.earlier_changes else row
 
 
