@@ -28,6 +28,18 @@ hold_out_option = click.option(
     default="tools",
     help="Hold out whole tools, which is the default, or whole machines.",
 )
+late_cost_option = click.option(
+    "--late-cost",
+    metavar="TOOLS",
+    type=click.FloatRange(0, 1e6, min_open=True),
+    help="What a late change costs, in new tools. Default: the schedule's.",
+)
+check_cost_option = click.option(
+    "--check-cost",
+    metavar="TOOLS",
+    type=click.FloatRange(0, 1e6),
+    help="What a check costs, in new tools, such as 0.05. Without it, none is advised.",
+)
 
 _DEFAULTS = ", ".join(f"{network_for(stream).name} for {stream}" for stream in STREAMS)
 _OPTIONS = (

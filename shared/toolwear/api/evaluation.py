@@ -10,6 +10,7 @@ from toolwear.evaluation.backtest import report
 from toolwear.evaluation.backtest.report import BacktestReport
 from toolwear.evaluation.held_out import HoldOut
 from toolwear.evaluation.results import Evaluation
+from toolwear.scheduling.row_advice import Prices
 from toolwear.training.options import TrainOptions
 
 
@@ -65,19 +66,26 @@ def backtest(
     datasets: Dataset | AnyPath | Sequence[Dataset | AnyPath],
     *,
     late_cost_lives: float | None = None,
+    check_cost_lives: float | None = None,
+    at_row_ends: bool = False,
     limits_um: float | Sequence[float] = (),
     model: str | None = None,
     folds: int | None = None,
+    hold_out: HoldOut = "tools",
     progress: bool = True,
 ) -> BacktestReport:
-    """Compare the schedule's changes with a counter's on held-out tools, as `toolwear backtest` does.
+    """Compare the schedule's changes with a counter's and a load limit's, as `toolwear backtest` does.
 
     Parameters
     ----------
     datasets : Dataset, str or path, or a list of them
-        Rows with measured wear. Several data sets are also scored together.
+        Rows with measured wear or with `ended`. Several data sets are also scored together.
     late_cost_lives : float, optional
         What passing the wear limit costs, in new tools. The default is the schedule's, which is 2.
+    check_cost_lives : float, optional
+        What a check costs, in new tools. Without it, the schedule makes none.
+    at_row_ends : bool
+        Whether tools are changed only at the end of a row. A late change then pays nothing for its overrun.
     limits_um : float or list of float
         Wear limits in micrometres. The first stands in for each data set's own limit. The default is five
         around that.
@@ -85,26 +93,30 @@ def backtest(
         "tracker" leaves out the networks, which is much quicker.
     folds : int, optional
         The number of folds. By default each tool is held out alone.
+    hold_out : str
+        "machines" holds out whole machines in place of tools, by the `machine` column.
     progress : bool
         Whether to show progress bars on standard error.
 
     Returns
     -------
     BacktestReport
-        Its attributes are the keys of `toolwear backtest --json`. `sets[0].comparison` has a `schedule`
-        and a `counter`, each with `thrown_away` (a share of the true life), `late` (a count) and `cost_lives`
-        (new tools for each whole life cut). It is None if no tool reaches the data set's own limit.
+        Its attributes are the keys of `toolwear backtest --json`. `sets[0].comparison` has a `schedule`,
+        a `counter` and a `load_limit`, each with `thrown_away` (a share of the true life), `late` (a count)
+        and `cost_lives` (new tools for each whole life cut). It is None if no tool's true life is known.
 
     Raises
     ------
     ToolwearError
-        If a data set has no measured wear or no wear limit, or none of its tools reaches any limit.
+        If no tool of a data set has a known life: none reaches a wear limit, and none `ended` worn out.
     """
     several = [datasets] if isinstance(datasets, Dataset | str | PathLike) else datasets
     return report.backtest(
         [as_dataset(one) for one in several],
         TrainOptions(model, progress=progress),
-        late_cost_lives,
+        Prices.of(late_cost_lives, check_cost_lives),
         limits_um=[limits_um] if isinstance(limits_um, float) else limits_um,
         folds=folds,
+        at_row_ends=at_row_ends,
+        hold_out=hold_out,
     )

@@ -15,12 +15,14 @@ from toolwear.core.vocabulary import Conditions
 from toolwear.datasets.dataset import Dataset
 from toolwear.life.remaining import RemainingLife
 from toolwear.models.bundle import Bundle, load_bundle
-from toolwear.models.prediction import Prediction, predict_inputs, remaining_lives
+from toolwear.models.prediction import remaining_lives
 from toolwear.models.prediction_inputs import dataset_rows
+from toolwear.scheduling.predictions import AdvisedPrediction, predict_inputs
+from toolwear.scheduling.row_advice import Prices
 from toolwear.training.options import TrainOptions
 
 _NESTED = ("class_probabilities", "chip_probabilities", "drivers", "faults")
-_COLUMNS = [name for name in Prediction.__struct_fields__ if name not in _NESTED]
+_COLUMNS = [name for name in AdvisedPrediction.__struct_fields__ if name not in _NESTED]
 
 
 class Model:
@@ -33,7 +35,7 @@ class Model:
     card : ModelCard
         What it was trained on: `name`, `tools`, `channels`, `wear_limit_um`, `simulated` and more.
     tracker : Tracker or None
-        The part that follows one tool segment by segment. None if training had no measured wear.
+        The part that follows one tool segment by segment. None if training had neither wear nor ends.
     """
 
     def __init__(self, bundle: Bundle) -> None:
@@ -60,8 +62,10 @@ class Model:
         *inputs: Dataset | AnyPath,
         conditions: Mapping[str, float | str] | None = None,
         rate_hz: PositiveFloat | None = None,
+        late_cost_lives: float | None = None,
+        check_cost_lives: float | None = None,
     ) -> Columns:
-        """Estimate wear, as `toolwear predict` does. Labels are never read.
+        """Estimate wear and advise, as `toolwear predict` does. Labels are never read.
 
         Parameters
         ----------
@@ -72,6 +76,10 @@ class Model:
             The cutting conditions of recordings, such as `{"spindle_rpm": 2400}`.
         rate_hz : float, optional
             The sample rate of recordings that state none. The default is that of the training files.
+        late_cost_lives : float, optional
+            What a late change costs, in new tools. The default is the schedule's, which is 2.
+        check_cost_lives : float, optional
+            What a check costs, in new tools. Without it, none is advised.
 
         Returns
         -------
@@ -79,7 +87,9 @@ class Model:
             A table with a row for each row or window. `wear_um`, `wear_low_um` and `wear_high_um` are the
             flank wear in micrometres with its 90% interval. A recording that cannot be read still gets
             its row, with the flag `unreadable` and the cause in `problem`. Real rows get the flag
-            `simulated_model` from a model that was trained on simulated data.
+            `simulated_model` from a model that was trained on simulated data. A data set's rows also get
+            `remaining_min`, `remaining_low_min` and `remaining_high_min`, and as `advice` one of "keep",
+            "check" and "change".
 
         Raises
         ------
@@ -90,7 +100,9 @@ class Model:
         if missing := [str(one) for one in given if isinstance(one, Path) and not one.exists()]:
             raise ToolwearError(f"No such file or folder: {', '.join(missing)}.")
         stated = checked_settings("conditions", conditions or {}, Conditions)
-        lines = predict_inputs(self._bundle, given, stated, rate_hz)
+        lines = predict_inputs(
+            self._bundle, given, stated, Prices.of(late_cost_lives, check_cost_lives), rate_hz
+        )
         return columns_of(map(msgspec.structs.asdict, lines), _COLUMNS)
 
     @checked

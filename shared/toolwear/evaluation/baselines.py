@@ -16,10 +16,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
+from toolwear.evaluation.rises import Table, log_magnitudes, rises_of, table_of, tenth_of_a_life
 from toolwear.life.following import FeatureRow, labelled_segments
 from toolwear.life.records import Segment
-
-Table = NDArray[np.float64]
 
 _FIRST_SEGMENTS = 3
 _TREES = 50
@@ -34,34 +33,23 @@ class Inputs:
     conditions: Table
     signals: Table  # log magnitudes
     changes: Table  # the same, less their mean over the tool's first segments of that operation
+    rises: Table  # as `changes`, but over first segments of a tenth of a life, and smoothed over as long
 
     @classmethod
     def of(cls, rows: Sequence[FeatureRow]) -> "Inputs":
         segments = list(labelled_segments(rows))
         signals = log_magnitudes([labelled.segment.values for labelled in segments])
-        changes = np.zeros_like(signals)
         ages_min: defaultdict[str, float] = defaultdict(float)
-        firsts: defaultdict[tuple[str, ...], list[int]] = defaultdict(list)
         age_min = np.zeros((len(segments), 1))
         for place, labelled in enumerate(segments):
             ages_min[labelled.tool] += labelled.segment.cutting_min
             age_min[place] = ages_min[labelled.tool]
-            first = firsts[labelled.tool, labelled.segment.program, labelled.segment.operation]
-            if len(first) < _FIRST_SEGMENTS:
-                first.append(place)
-            reference = np.ma.masked_invalid(signals[first]).mean(axis=0).filled(np.nan)
-            changes[place] = signals[place] - reference
-        return cls(
-            age_min, _table([_conditions(labelled.segment) for labelled in segments]), signals, changes
-        )
+        conditions, span = table_of([_conditions(one.segment) for one in segments]), tenth_of_a_life(segments)
+        changes, rises = rises_of(segments, signals, _FIRST_SEGMENTS), rises_of(segments, signals, span, span)
+        return cls(age_min, conditions, signals, changes, rises)
 
     def without_sensors(self) -> Table:
         return np.hstack([self.age_min, np.log1p(self.age_min), self.conditions])
-
-
-def log_magnitudes(values: Sequence[dict[str, float]]) -> Table:
-    """A column for each name."""
-    return _table([{name: np.log(abs(value) + 1e-12) for name, value in line.items()} for line in values])
 
 
 def standardised(model: Any) -> Any:
@@ -135,6 +123,10 @@ def _with_changes(inputs: Inputs) -> Table:
     return np.hstack([inputs.without_sensors(), inputs.changes])
 
 
+def _with_rises(inputs: Inputs) -> Table:
+    return np.hstack([inputs.age_min, inputs.rises])
+
+
 def _extra_trees() -> Any:
     return standardised(ExtraTreesRegressor(_TREES, min_samples_leaf=2, max_features=0.3, random_state=0))
 
@@ -150,6 +142,8 @@ WEAR_WITHOUT_SENSORS: dict[str, Baseline] = {
 WEAR_WITH_SENSORS = {
     "ridge": fitted(linear_regressor, _with_changes),
     "extra_trees": fitted(_extra_trees, _with_changes),
+    "ridge_on_smoothed_rise": fitted(linear_regressor, _with_rises),
+    "trees_on_smoothed_rise": fitted(_extra_trees, _with_rises),
     "rate_and_ridge": _on_rate_residuals(linear_regressor),
     "rate_and_extra_trees": _on_rate_residuals(_extra_trees),
 }
@@ -163,12 +157,3 @@ def _conditions(segment: Segment) -> dict[str, float]:
     return line | {
         name: np.log(value) for name, value in stated.items() if not isinstance(value, str) and value > 0
     }
-
-
-def _table(lines: Sequence[dict[str, float]]) -> Table:
-    """An absent value is NaN, but 0 in an indicator column such as `material=steel`."""
-    names = sorted({name for line in lines for name in line})
-    absent = [0.0 if "=" in name else np.nan for name in names]
-    return np.array([list(map(line.get, names, absent)) for line in lines], np.float64).reshape(
-        len(lines), len(names)
-    )

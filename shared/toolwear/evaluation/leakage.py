@@ -17,8 +17,9 @@ from toolwear.core.prefetching import prefetched
 from toolwear.core.vocabulary import Conditions, Stream, stream_of
 from toolwear.datasets.dataset import Dataset, DatasetRow
 from toolwear.datasets.recordings import read_row_channels
-from toolwear.evaluation.baselines import fit_predict, linear_classifier, linear_regressor, log_magnitudes
+from toolwear.evaluation.baselines import fit_predict, linear_classifier, linear_regressor
 from toolwear.evaluation.results import Leakage
+from toolwear.evaluation.rises import log_magnitudes
 from toolwear.evaluation.scores import rmse
 from toolwear.features.extract import extract
 from toolwear.features.sound import LEVEL

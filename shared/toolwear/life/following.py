@@ -95,5 +95,11 @@ def follow(tracker: Tracker, segments: Iterable[LabelledSegment]) -> Iterator[Tr
     states: dict[str, TrackerState] = {}
     for labelled in segments:
         state = states.get(labelled.tool) or tracker.start()
-        states[labelled.tool] = tracker.advance(state, labelled.segment, labelled.inference)
+        states[labelled.tool] = after_row(tracker, state, labelled)
         yield states[labelled.tool]
+
+
+def after_row(tracker: Tracker, state: TrackerState, labelled: LabelledSegment) -> TrackerState:
+    """After the segment, and after what a person then entered."""
+    state = tracker.advance(state, labelled.segment, labelled.inference)
+    return state if labelled.gauge_um is None else tracker.measure(state, labelled.gauge_um)

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, groupby, tee
-from pathlib import Path
+from itertools import tee
 
 import msgspec
 
@@ -16,19 +15,17 @@ from toolwear.core.vocabulary import (
     WEAR_CLASSES,
     ChannelFault,
     ChipForm,
-    Conditions,
     WearClass,
 )
-from toolwear.datasets.dataset import Dataset, load_dataset
 from toolwear.features.records import Features
 from toolwear.life.following import FeatureRow, follow, labelled_segments
 from toolwear.life.records import LabelledSegment, Segment, WearEstimate
 from toolwear.life.remaining import RemainingLife
 from toolwear.life.row_times import with_cutting_times
 from toolwear.life.segments import channel_of, merge_inferences
+from toolwear.life.tracker import TrackerState
 from toolwear.models.bundle import Bundle
 from toolwear.models.compatibility import missing_sensors
-from toolwear.models.prediction_inputs import dataset_rows, is_dataset, recording_windows, recordings_in
 
 NETWORK = "network"  # its name among an estimate's drivers
 MISSING_CHANNELS = "missing_channels"  # a flag: the input lacks sensors that the model was trained on
@@ -36,7 +33,7 @@ UNFAMILIAR_WIDENING = 2.0
 
 
 class Prediction(msgspec.Struct, frozen=True, kw_only=True):
-    """One line of `toolwear predict`. None where a value is not known."""
+    """What a model says of one row or window. None where a value is not known."""
 
     tool: str | None
     file: str | None
@@ -56,33 +53,6 @@ class Prediction(msgspec.Struct, frozen=True, kw_only=True):
     problem: str | None
 
 
-def predict_inputs(
-    bundle: Bundle,
-    inputs: Sequence[Dataset | Path],
-    conditions: Conditions,
-    rate_hz: float | None = None,
-    explain: bool = False,
-) -> Iterator[Prediction]:
-    """Opens every data set before the first prediction, so that a bad one does not cut the output short."""
-    opened = [
-        load_dataset(one, labels=False) if isinstance(one, Path) and is_dataset(one) else one
-        for one in inputs
-    ]
-    parts = []
-    for _, alike in groupby(opened, type):
-        files = []
-        for one in alike:
-            if isinstance(one, Dataset):
-                parts.append(predict_rows(bundle, dataset_rows(bundle, one), explain))
-            else:
-                files += recordings_in(one)
-        if files:
-            parts.append(
-                predict_windows(bundle, recording_windows(bundle, files, conditions, rate_hz), explain)
-            )
-    return chain.from_iterable(parts)
-
-
 def remaining_lives(bundle: Bundle, rows: Iterable[FeatureRow], limit_um: float) -> dict[str, RemainingLife]:
     """Each tool's, after its last row."""
     if (tracker := bundle.tracker) is None:
@@ -94,15 +64,23 @@ def remaining_lives(bundle: Bundle, rows: Iterable[FeatureRow], limit_um: float)
 
 def predict_rows(bundle: Bundle, rows: Iterable[FeatureRow], explain: bool = False) -> Iterator[Prediction]:
     """Follows each tool as a live plant would: a prediction uses only its own row and those before it."""
+    return (prediction for prediction, _, _ in followed_rows(bundle, rows, explain))
+
+
+def followed_rows(
+    bundle: Bundle, rows: Iterable[FeatureRow], explain: bool = False
+) -> Iterator[tuple[Prediction, LabelledSegment, TrackerState | None]]:
+    """Each row's prediction, with its segment and the tracker's state after it."""
     rows, to_segment = tee(rows)
     segments, to_follow = tee(_segments_of(bundle, to_segment))
-    if tracker := bundle.tracker:
-        estimates: Iterator[WearEstimate | None] = map(tracker.estimate, follow(tracker, to_follow))
-    else:
-        estimates = (_network_estimate(bundle, labelled.inference) for labelled in to_follow)
-    for row, labelled, estimate in zip(rows, segments, estimates, strict=True):
+    tracker = bundle.tracker
+    states = follow(tracker, to_follow) if tracker else (None for _ in to_follow)
+    for row, labelled, state in zip(rows, segments, states, strict=True):
+        estimate = (
+            tracker.estimate(state) if tracker and state else _network_estimate(bundle, labelled.inference)
+        )
         prediction = _prediction(bundle, row, labelled.segment, labelled.inference, estimate, explain)
-        yield msgspec.structs.replace(prediction, tool=row.tool)
+        yield msgspec.structs.replace(prediction, tool=row.tool), labelled, state
 
 
 def predict_windows(

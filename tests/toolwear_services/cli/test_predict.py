@@ -188,3 +188,16 @@ def test_it_runs_without_the_training_libraries(first_rows):
         "--json",
     ]
     assert json.loads(subprocess.check_output(command).splitlines()[0])["wear_um"] >= 0
+
+
+def test_advice_turns_to_change_as_life_runs_out_and_reads_no_later_row(dataset_of):
+    with (sensor_dataset() / "cuts.csv").open(encoding="utf-8-sig") as file:
+        every = list(csv.DictReader(file))
+    rows = [row for row in every if row["tool"] == every[0]["tool"]]
+    rows.append(rows[-1] | {"cutting_min": 3 * float(rows[-1]["cutting_min"])})
+    lines = predict(sensor_bundle(), dataset_of(rows))
+    assert (lines[0]["advice"], lines[-1]["advice"]) == ("keep", "change")
+    assert "check" not in {line["advice"] for line in lines}
+    assert 0 < lines[0]["remaining_low_min"] < lines[0]["remaining_min"] < lines[0]["remaining_high_min"]
+    assert predict(sensor_bundle(), dataset_of(rows[:3])) == lines[:3]
+    assert " keep " in run(sensor_bundle(), dataset_of(rows[:1])).stdout

@@ -7,14 +7,22 @@ import click
 
 from toolwear.core.errors import ToolwearError
 from toolwear_services.cli.options import json_option
+from toolwear_services.cli.training_options import (
+    check_cost_option,
+    hold_out_option,
+    late_cost_option,
+    without_channel_option,
+)
 
 if TYPE_CHECKING:
     from toolwear.evaluation.backtest.report import BacktestReport
-    from toolwear.evaluation.backtest.scores import PolicyComparison
+    from toolwear.evaluation.backtest.scores import PolicyComparison, Saving
+    from toolwear.evaluation.held_out import HoldOut
 
 _POSITIVE = click.FloatRange(0, 1e6, min_open=True)
 _HEADINGS = (
-    "Limit um", "Tools", "Rule", "Thrown away", "Late", "Cost", "Warning min (least)", "Life error", "Covered"
+    "Limit um", "Tools", "Rule", "Thrown away", "Late", "Checks", "Cost", "Warning min (least)", "Life error",
+    "Covered",
 )  # fmt: skip
 
 
@@ -28,12 +36,15 @@ _HEADINGS = (
     type=_POSITIVE,
     help="A wear limit; repeat for more. Default: five around the data set's.",
 )
+@late_cost_option
+@check_cost_option
 @click.option(
-    "--late-cost",
-    metavar="TOOLS",
-    type=_POSITIVE,
-    help="What passing the limit costs, in new tools. Default: the schedule's.",
+    "--at-row-ends",
+    is_flag=True,
+    help="Change tools only at the end of a row, as `predict` advises, and charge nothing for an overrun.",
 )
+@hold_out_option
+@without_channel_option
 @click.option(
     "--model", type=click.Choice(["tracker"]), help="Leave out the networks, which is much quicker."
 )
@@ -50,28 +61,44 @@ def command(
     folders: tuple[Path, ...],
     limits_um: tuple[float, ...],
     late_cost: float | None,
+    check_cost: float | None,
+    at_row_ends: bool,
+    hold_out: "HoldOut",
+    excluded_channels: tuple[str, ...],
     model: str | None,
     folds: int | None,
     plot: Path,
     as_json: bool,
 ) -> None:
-    """Compare the schedule with a tool-life counter on held-out tools.
+    """Compare the schedule with a tool-life counter and a load limit on held-out tools.
 
-    Each tool is replayed with a model and a counter that were made from the other tools alone. Several data
-    sets are also scored together.
+    Each tool is replayed under three rules that were made from the other tools alone. Several data sets are
+    also scored together.
     """
     import msgspec
 
     from toolwear.datasets.dataset import load_dataset
     from toolwear.evaluation.backtest.plot import save_plot
     from toolwear.evaluation.backtest.report import backtest
+    from toolwear.scheduling.row_advice import Prices
     from toolwear.training.options import TrainOptions
 
     if plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir():
         raise ToolwearError(f"--plot takes a .png, .svg or .pdf file in a folder that exists, not {plot}.")
     datasets = [load_dataset(folder) for folder in folders]
+    for name in excluded_channels:
+        having = [one for one in datasets if one.has_channel(name)] or datasets  # so that it is refused
+        datasets = [one.without_channels([name]) if one in having else one for one in datasets]
     options = TrainOptions("tracker" if model else None)
-    report = backtest(datasets, options, late_cost, limits_um=limits_um, folds=folds)
+    report = backtest(
+        datasets,
+        options,
+        Prices.of(late_cost, check_cost),
+        limits_um=limits_um,
+        folds=folds,
+        at_row_ends=at_row_ends,
+        hold_out=hold_out,
+    )
     if as_json:
         click.echo(msgspec.json.encode(report))
     else:
@@ -87,9 +114,11 @@ def _print(report: "BacktestReport") -> None:
     for one in report.sets:
         console.print(f"{one.title}, with {one.model}", style="bold")
         console.print(
-            table(_HEADINGS, [row for at in one.limits for row in _rows(f"{at.limit_um:g}", at.comparison)])
+            table(_HEADINGS, [row for at in one.limits for row in _rows(at.limit_um, at.comparison)])
         )
-        console.print(f"At {one.limit_um:g} um: {_summary(one.comparison)}")
+        console.print(
+            _summary(f"At {one.limit_um:g} um" if one.limit_um else "Over whole lives", one.comparison)
+        )
         if left_out := next(at.left_out for at in one.limits if at.limit_um == one.limit_um):
             console.print(
                 f"These tools are left out, because their true life is not known: {', '.join(left_out)}"
@@ -97,46 +126,58 @@ def _print(report: "BacktestReport") -> None:
         console.print()
     if report.pooled:
         console.print("All sets, each at its own limit", style="bold")
-        console.print(table(_HEADINGS, _rows("", report.pooled)))
-        console.print(f"Together: {_summary(report.pooled)}\n")
+        console.print(table(_HEADINGS, _rows(None, report.pooled)))
+        console.print(_summary("Together", report.pooled) + "\n")
+    checks = "" if report.check_cost_lives is None else f" and a check {report.check_cost_lives:g}"
     console.print(
         "Thrown away and Life error are shares of each tool's true life. Cost is the number of new tools "
-        f"paid for one whole life of cutting, where a late change costs {report.late_cost_lives:g} more. "
-        "Warning is the cutting time from the change to the wear limit. Life error is the mean error of the "
-        "remaining life, and Covered is how often its 90% interval held the true value."
+        f"paid for one whole life of cutting, where a late change costs {report.late_cost_lives:g} more"
+        f"{checks}. Warning is the cutting time from the change to the end of the life. Life error is the "
+        "mean error of the remaining life, and Covered is how often its 90% interval held the true value."
     )
 
 
-def _rows(limit: str, comparison: "PolicyComparison | None") -> list[list[str]]:
+def _rows(limit_um: float | None, comparison: "PolicyComparison | None") -> list[list[str]]:
+    limit = f"{limit_um:g}" if limit_um else ""
     if comparison is None:
         return [[limit, "0"]]
-    policies = (
-        (limit, str(len(comparison.tools)), "schedule", comparison.schedule),
-        ("", "", "counter", comparison.counter),
-    )
     return [
         [
-            *names,
+            *((limit, str(len(comparison.tools))) if rule == "schedule" else ("", "")),
+            rule,
             f"{score.thrown_away:.1%}",
             str(score.late),
+            str(score.checks),
             f"{score.cost_lives:.2f}",
             f"{score.warning_min:.1f} ({score.shortest_warning_min:.1f})",
-            f"{score.life_error:.0%}, {score.life_error_min:.1f} min",
-            f"{score.life_coverage:.0%}",
+            "-" if score.life_error is None else f"{score.life_error:.0%}, {score.life_error_min:.1f} min",
+            "-" if score.life_coverage is None else f"{score.life_coverage:.0%}",
         ]
-        for *names, score in policies
+        for rule, score in comparison.scores.items()
     ]
 
 
-def _summary(comparison: "PolicyComparison | None") -> str:
+def _summary(where: str, comparison: "PolicyComparison | None") -> str:
     if comparison is None:
-        return "no tool can be scored."
-    late = f"Late changes: {comparison.schedule.late}, against the counter's {comparison.counter.late}"
-    if comparison.saving is None or comparison.saving_interval is None:
-        return f"the counter throws no life away. {late}."
-    low, high = comparison.saving_interval
-    less = "less" if comparison.saving >= 0 else "more"
-    return (
-        f"the schedule throws away {abs(comparison.saving):.0%} {less} life "
-        f"(95% interval of the saving: {low:.0%} to {high:.0%}). {late}."
+        return f"{where}: no tool can be scored."
+    return "\n".join(
+        f"{where}: the schedule {_saving(saving, rival)}. "
+        f"Late changes: {comparison.schedule.late}, against the {rival}'s {comparison.scores[rival].late}."
+        for rival, saving in comparison.savings.items()
     )
+
+
+def _saving(saving: "Saving", rival: str) -> str:
+    def amount(share: float) -> str:
+        return f"{abs(share):.0%} {'less' if share >= 0 else 'more'}"
+
+    def span(interval: tuple[float, float]) -> str:
+        return "(95% interval of the saving: {:.0%} to {:.0%})".format(*interval)
+
+    costs = f"costs {amount(saving.cost)}"
+    if saving.thrown_away is None or saving.thrown_away_interval is None:
+        return f"{costs} than the {rival} {span(saving.cost_interval)}, which throws no life away"
+    thrown = (
+        f"throws away {amount(saving.thrown_away)} life than the {rival} {span(saving.thrown_away_interval)}"
+    )
+    return f"{thrown}, and {costs} {span(saving.cost_interval)}"

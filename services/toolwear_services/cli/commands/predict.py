@@ -7,13 +7,24 @@ import click
 
 from toolwear.core.errors import ToolwearError
 from toolwear_services.cli.options import json_option
-from toolwear_services.cli.training_options import parse_settings
+from toolwear_services.cli.training_options import check_cost_option, late_cost_option, parse_settings
 
 if TYPE_CHECKING:
-    from toolwear.models.prediction import Prediction
+    from toolwear.scheduling.predictions import AdvisedPrediction
 
-_LINE = "{:<10} {:>8} {:>12}  {:<8}  {:<13}  {:<36}  {}"
-_HEADER = _LINE.format("tool", "wear um", "90% interval", "class", "chip", "recording", "notes")
+_LINE = "{:<10} {:>8} {:>12}  {:<8}  {:<13}  {:>9} {:>13}  {:<6}  {:<36}  {}"
+_HEADER = _LINE.format(
+    "tool",
+    "wear um",
+    "90% interval",
+    "class",
+    "chip",
+    "min left",
+    "90% interval",
+    "advice",
+    "recording",
+    "notes",
+)
 
 
 @click.command()
@@ -33,6 +44,8 @@ _HEADER = _LINE.format("tool", "wear um", "90% interval", "class", "chip", "reco
     type=click.FloatRange(min=0, min_open=True),
     help="The sample rate of recordings that state none. By default, that of the training files.",
 )
+@late_cost_option
+@check_cost_option
 def command(
     model: Path,
     inputs: tuple[Path, ...],
@@ -40,17 +53,21 @@ def command(
     explain: bool,
     conditions: tuple[str, ...],
     rate_hz: float | None,
+    late_cost: float | None,
+    check_cost: float | None,
 ) -> None:
     """Estimate wear for a data set's rows, or for each window of recordings.
 
-    In a data set each tool is followed as it would be live, and labels are never read. An INPUT may also be
-    a folder of recordings. A recording that cannot be read gets its line, with the flag `unreadable`.
+    In a data set each tool is followed as it would be live, and labels are never read. Each row also gets
+    the remaining life, and the advice to keep, check or change the tool. An INPUT may also be a folder of
+    recordings. A recording that cannot be read gets its line, with the flag `unreadable`.
     """
     import msgspec
 
     from toolwear.core.vocabulary import Conditions
     from toolwear.models.bundle import load_bundle
-    from toolwear.models.prediction import predict_inputs
+    from toolwear.scheduling.predictions import predict_inputs
+    from toolwear.scheduling.row_advice import Prices
 
     stated = parse_settings("--condition", conditions, Conditions)
     bundle = load_bundle(model)
@@ -58,7 +75,7 @@ def command(
         click.echo(
             "This model was trained on simulated data, so it does not apply to a real machine.", err=True
         )
-    lines = predict_inputs(bundle, inputs, stated, rate_hz, explain)
+    lines = predict_inputs(bundle, inputs, stated, Prices.of(late_cost, check_cost), rate_hz, explain)
     if not as_json:
         click.echo(_HEADER)
     for line in lines:
@@ -69,10 +86,15 @@ def command(
         raise ToolwearError(f"No such file or folder: {', '.join(missing)}.")
 
 
-def _table_line(line: "Prediction", explain: bool) -> str:
-    wear = span = "-"
+def _table_line(line: "AdvisedPrediction", explain: bool) -> str:
+    wear = span = left = left_span = "-"
     if line.wear_um is not None:
         wear, span = f"{line.wear_um:.0f}", f"{line.wear_low_um:.0f}-{line.wear_high_um:.0f}"
+    if line.remaining_min is not None:
+        left, left_span = (
+            f"{line.remaining_min:.1f}",
+            f"{line.remaining_low_min:.1f}-{line.remaining_high_min:.1f}",
+        )
     source = line.file or ("-" if line.cutting_min is None else f"at {line.cutting_min:g} min")
     if line.start_s is not None and line.end_s is not None:
         source += f" {line.start_s:.1f}-{line.end_s:.1f} s"
@@ -80,7 +102,6 @@ def _table_line(line: "Prediction", explain: bool) -> str:
     if explain:
         leading = sorted(line.drivers.items(), key=lambda driver: -driver[1])[:4]
         notes += [f"{name} {share:.0%}" for name, share in leading if share >= 0.01]
-    text = _LINE.format(
-        line.tool or "-", wear, span, line.wear_class or "-", line.chip or "-", source, ", ".join(notes)
-    )
+    cells = line.tool, wear, span, line.wear_class, line.chip, left, left_span, line.advice, source
+    text = _LINE.format(*(cell or "-" for cell in cells), ", ".join(notes))
     return "".join(char if char.isprintable() else "?" for char in text.rstrip())

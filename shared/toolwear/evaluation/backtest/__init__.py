@@ -1,1 +1,1 @@
-"""Replaying held-out tools under the schedule's rule and under a tool-life counter."""
+"""Replaying held-out tools under the schedule's rule, a tool-life counter and a load limit."""

@@ -8,15 +8,18 @@ same cost as the schedule's.
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
 
-from toolwear.evaluation.backtest.lives import Forecasts, ToolHistory
+from toolwear.evaluation.backtest.lives import TimedChange, ToolHistory
+from toolwear.evaluation.backtest.schedule import cheapest_min
 from toolwear.life.records import LIFE_LEVELS
 from toolwear.life.remaining import RemainingLife
 from toolwear.life.tracker.terms import categories_of, log_numbers
+from toolwear.scheduling.costs import ChangeCosts
 
 Array = NDArray[np.float64]
 
@@ -26,37 +29,56 @@ _LONGEST_EXTENSION = 2.0
 _SCORES = np.array([NormalDist().inv_cdf(level) for level in LIFE_LEVELS])
 
 
-def counter_forecasts(
-    training: Sequence[ToolHistory], tools: Sequence[ToolHistory], limit_um: float
-) -> list[Forecasts]:
-    """One for each tool, or none at all where no training tool comes near the limit."""
+@dataclass(frozen=True, eq=False)
+class CounterReplay:
+    history: ToolHistory
+    new: RemainingLife  # set once, before the first cut
+    like_training_min: Array  # its lives if it strayed from the fit as each training tool did
+
+    def forecasts(self, rows: int) -> list[RemainingLife]:
+        """Before the first row and after each of so many rows."""
+        ages_min = np.append(0.0, self.history.ages_min[:rows])
+        return [RemainingLife(np.maximum(self.new.quantiles_min - age_min, 0)) for age_min in ages_min]
+
+    def change(self, late_cost_lives: float, at_row_ends: bool) -> TimedChange:
+        """With `at_row_ends` no overrun is charged, and the tool is changed once its time is up."""
+        if not at_row_ends:
+            return TimedChange(cheapest_min(self.new, ChangeCosts(self.new, late_cost_lives)))
+        times_min = self.new.turning_points_min()
+        used = np.minimum(times_min[:, None] / self.like_training_min, 1).mean(axis=1)
+        due_min = times_min[(used / (1 + late_cost_lives * self.new.late_probability(times_min))).argmax()]
+        return TimedChange(float(self.history.row_ends_min[np.searchsorted(self.history.ages_min, due_min)]))
+
+
+def counters(
+    training: Sequence[ToolHistory], tools: Sequence[ToolHistory], limit_um: float | None
+) -> list[CounterReplay]:
+    """One for each tool, or none at all where no training tool comes near the end of its life."""
     known = [(history, life) for history in training if (life := _life_min(history, limit_um))]
     if not known:
         return []
     table = _conditions([*(history for history, _ in known), *tools])
     log_lives = np.log([life for _, life in known])
     if len(known) == 1:
-        spread, centres = _DEFAULT_SPREAD, log_lives.repeat(len(tools))
+        spread, errors, centres = _DEFAULT_SPREAD, np.zeros(1), log_lives.repeat(len(tools))
     else:
         fits = [_fit(table, log_lives, *choice) for choice in itertools.product(_PENALTIES, (False, True))]
-        spread, centres = min(fits, key=lambda fit: fit[0])
-    forecasts = []
-    for tool, centre in zip(tools, centres, strict=True):
-        life_min = np.exp(centre + spread * _SCORES)
-        ages_min = np.append(0.0, tool.ages_min)
-        lives = tuple(RemainingLife(np.maximum(life_min - age_min, 0)) for age_min in ages_min)
-        forecasts.append(Forecasts(ages_min, lives, is_counter=True))
-    return forecasts
+        errors, centres = min(fits, key=lambda fit: float(fit[0] @ fit[0]))
+        spread = float(np.sqrt(np.mean(errors**2)))
+    return [
+        CounterReplay(tool, RemainingLife(np.exp(centre + spread * _SCORES)), np.exp(centre + errors))
+        for tool, centre in zip(tools, centres, strict=True)
+    ]
 
 
-def _life_min(history: ToolHistory, limit_um: float) -> float | None:
+def _life_min(history: ToolHistory, limit_um: float | None) -> float | None:
     """A tool that was stopped short of the limit is extrapolated at its mean rate of wear."""
-    if crossing_min := history.crossing_min(limit_um):
-        return crossing_min
+    if life := history.true_life(limit_um):
+        return life.life_min
     measured = [
         (age, s.wear_um) for age, s in zip(history.ages_min, history.segments, strict=True) if s.wear_um
     ]
-    if measured and limit_um <= _LONGEST_EXTENSION * measured[-1][1]:
+    if measured and limit_um and limit_um <= _LONGEST_EXTENSION * measured[-1][1]:
         return float(measured[-1][0] * limit_um / measured[-1][1])
     return None
 
@@ -82,8 +104,8 @@ def _conditions(histories: Sequence[ToolHistory]) -> Array:
     return np.array(rows).reshape(len(lines), len(names)).round(6)
 
 
-def _fit(table: Array, log_lives: Array, penalty: float, use_same_conditions: bool) -> tuple[float, Array]:
-    """Ridge regression on the training tools: its leave-one-out error, and its predictions for the rest."""
+def _fit(table: Array, log_lives: Array, penalty: float, use_same_conditions: bool) -> tuple[Array, Array]:
+    """Ridge regression on the training tools: its leave-one-out errors, and its predictions for the rest."""
     count = log_lives.size
     seen = table[:count]
     centred = np.nan_to_num(table - np.nansum(seen, axis=0) / np.maximum(np.isfinite(seen).sum(axis=0), 1))
@@ -99,4 +121,4 @@ def _fit(table: Array, log_lives: Array, penalty: float, use_same_conditions: bo
         same = np.isclose(table[:, None], seen, equal_nan=True).all(axis=2) & ~own
         weights = np.where(same.any(axis=1, keepdims=True), same, weights)
     predictions = weights @ log_lives / weights.sum(axis=1)
-    return float(np.sqrt(np.mean((predictions[:count] - log_lives) ** 2))), predictions[count:]
+    return log_lives - predictions[:count], predictions[count:]

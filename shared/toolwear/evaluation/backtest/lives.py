@@ -1,15 +1,30 @@
-"""What really happened to a data set's tools, and when the schedule's rule would have changed them."""
+"""What really happened to a data set's tools."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property, reduce
 
 import numpy as np
 
-from toolwear.life.following import follow
-from toolwear.life.records import LabelledSegment, Segment
-from toolwear.life.remaining import Minutes, RemainingLife
-from toolwear.life.tracker import Tracker
-from toolwear.scheduling.costs import ChangeCosts
+from toolwear.core.register import END_OF_LIFE_REASONS
+from toolwear.life.records import LabelledSegment
+from toolwear.life.remaining import Minutes
+from toolwear.scheduling.row_advice import RowsSoFar
+
+
+@dataclass(frozen=True, slots=True)
+class TrueLife:
+    life_min: float
+    in_time_min: float  # a change after this is late
+    has_overrun: bool  # the tool could cut on past its end, as it can past a wear limit
+
+
+@dataclass(frozen=True, slots=True)
+class TimedChange:
+    """When a rule would have changed a tool, and how often it would have checked it first."""
+
+    age_min: float
+    checks: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,9 +35,24 @@ class ToolHistory:
     def tool(self) -> str:
         return self.segments[0].tool
 
-    @property
+    @cached_property
     def ages_min(self) -> Minutes:
         return np.cumsum([labelled.segment.cutting_min for labelled in self.segments])
+
+    @cached_property
+    def row_ends_min(self) -> Minutes:
+        """The ages, and one more for a rule that still keeps the tool after its last row."""
+        so_far = reduce(RowsSoFar.after, self.segments, RowsSoFar())
+        return np.append(self.ages_min, self.ages_min[-1] + so_far.next_chance_min)
+
+    def true_life(self, limit_um: float | None) -> TrueLife | None:
+        """None for a censored life. A tool that `ended` may have failed at any moment of its last row."""
+        if limit_um and (crossing_min := self.crossing_min(limit_um)):
+            return TrueLife(crossing_min, crossing_min, has_overrun=True)
+        life_min = float(self.ages_min[-1])
+        if self.segments[-1].ended not in END_OF_LIFE_REASONS or not life_min:
+            return None
+        return TrueLife(life_min, float(self.ages_min[self.ages_min < life_min].max(initial=0)), False)
 
     def crossing_min(self, limit_um: float) -> float | None:
         """When the wear first reached the limit, on a line between measurements. None if it never did."""
@@ -42,40 +72,3 @@ def histories_of(segments: Iterable[LabelledSegment]) -> list[ToolHistory]:
     for labelled in segments:
         tools.setdefault(labelled.tool, []).append(labelled)
     return [ToolHistory(tuple(own)) for own in tools.values()]
-
-
-@dataclass(frozen=True, eq=False)
-class Forecasts:
-    """A tool's remaining life before its first segment and after each one, from the segments so far."""
-
-    ages_min: Minutes
-    lives: tuple[RemainingLife, ...]
-    is_counter: bool = False  # set once, before the first cut
-
-    def change_min(self, late_cost_lives: float) -> float:
-        """Each forecast plans the change anew. It is made if its time comes before the next forecast."""
-        change_costs = ChangeCosts(self.lives[0], late_cost_lives)
-        for age_min, next_min, life in zip(
-            self.ages_min, [*self.ages_min[1:], np.inf], self.lives, strict=True
-        ):
-            candidates_min = life.turning_points_min()
-            planned_min = float(
-                age_min + candidates_min[change_costs.change_cost(life, life, candidates_min).argmin()]
-            )
-            if planned_min < next_min or self.is_counter:
-                break
-        return planned_min
-
-
-def forecasts_of(
-    tracker: Tracker, history: ToolHistory, limits_um: Sequence[float]
-) -> dict[float, Forecasts]:
-    """Before the first cut, only its conditions are known, as they are to the counter."""
-    first = history.segments[0].segment
-    unused = tracker.advance(tracker.start(), Segment(0.0, first.program, first.operation, first.conditions))
-    states = [unused, *follow(tracker, history.segments)]
-    ages_min = np.append(0.0, history.ages_min)
-    return {
-        limit: Forecasts(ages_min, tuple(tracker.remaining_life(state, limit) for state in states))
-        for limit in limits_um
-    }

@@ -1,4 +1,4 @@
-"""Life thrown away against late changes, for the schedule and for the counter."""
+"""Life thrown away against late changes, for the schedule and for its rivals."""
 
 from pathlib import Path
 from textwrap import shorten
@@ -9,9 +9,13 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from toolwear.core.errors import ToolwearError
 from toolwear.evaluation.backtest.report import BacktestReport, SetReport
-from toolwear.evaluation.backtest.scores import PolicyComparison, Score
+from toolwear.evaluation.backtest.scores import PolicyComparison
 
-_LOOKS = {"Schedule": ("#0b6bcb", "o", "-"), "Counter": ("#c2570c", "s", "--")}
+_LOOKS = {
+    "schedule": ("#0b6bcb", "o", "-"),
+    "counter": ("#c2570c", "s", "--"),
+    "load limit": ("#4d7c0f", "^", ":"),
+}
 
 
 def save_plot(report: BacktestReport, path: Path) -> None:
@@ -19,13 +23,17 @@ def save_plot(report: BacktestReport, path: Path) -> None:
     figure = Figure(figsize=(max(4.2 * columns, 7), 7.6), layout="constrained")
     upper, lower = figure.subplots(2, columns, squeeze=False)
     for one, trade, limits in zip(report.sets, upper, lower, strict=False):
-        _trade_off(trade, one.comparison, f"{shorten(one.title, 44)}\nAt {one.limit_um:g} um")
-        _by_limit(limits, one)
+        end = f"At {one.limit_um:g} um" if one.limit_um else "Over whole lives"
+        _trade_off(trade, one.comparison, f"{shorten(one.title, 40, placeholder='...')}\n{end}")
+        if len(one.limits) == 1 and one.comparison:
+            _by_tool(limits, one.comparison)
+        else:
+            _by_limit(limits, one)
     if report.pooled:
         _trade_off(upper[-1], report.pooled, "All sets\nEach at its own limit")
         _by_tool(lower[-1], report.pooled)
     figure.suptitle(
-        "Held-out tools: lower and further left is better.\n"
+        f"Held-out {report.hold_out}: lower and further left is better.\n"
         f"At the large marks a late change costs {report.late_cost_lives:g} tools. Lines show other costs."
     )
     try:
@@ -34,17 +42,21 @@ def save_plot(report: BacktestReport, path: Path) -> None:
         raise ToolwearError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def _scores(comparison: PolicyComparison) -> dict[str, Score]:
-    return {"Schedule": comparison.schedule, "Counter": comparison.counter}
-
-
 def _trade_off(axes: Axes, comparison: PolicyComparison | None, title: str) -> None:
     axes.set_title(f"{title}, {len(comparison.tools) if comparison else 0} tools", parse_math=False)
     if comparison:
-        for name, score in _scores(comparison).items():
+        for name, score in comparison.scores.items():
             colour, marker, line = _LOOKS[name]
             late, thrown = zip(*((point.late, point.thrown_away) for point in score.curve), strict=True)
-            axes.plot(late, thrown, color=colour, linestyle=line, marker=marker, markersize=3, label=name)
+            axes.plot(
+                late,
+                thrown,
+                color=colour,
+                linestyle=line,
+                marker=marker,
+                markersize=3,
+                label=name.capitalize(),
+            )
             axes.plot(
                 score.late, score.thrown_away, marker, color=colour, markersize=11, markeredgecolor="white"
             )
@@ -55,35 +67,43 @@ def _trade_off(axes: Axes, comparison: PolicyComparison | None, title: str) -> N
 
 
 def _by_limit(axes: Axes, report: SetReport) -> None:
-    scored = [(one.limit_um, _scores(one.comparison)) for one in report.limits if one.comparison]
     for name, (colour, marker, line) in _LOOKS.items():
-        thrown = [scores[name].thrown_away for _, scores in scored]
+        scored = [
+            (one.limit_um or 0, score)
+            for one in report.limits
+            if one.comparison and (score := one.comparison.scores.get(name))
+        ]
+        thrown = [score.thrown_away for _, score in scored]
         axes.plot([limit for limit, _ in scored], thrown, color=colour, marker=marker, linestyle=line)
-        for limit, scores in scored:
-            above = name == max(scores, key=lambda policy: scores[policy].thrown_away)
-            place = (limit, scores[name].thrown_away)
+        for limit, score in scored:  # in a line above the plot, since marks may lie on one another
             axes.annotate(
-                str(scores[name].late),
-                place,
-                (0, 7 if above else -15),
+                str(score.late),
+                (limit, 1),
+                (0, -12 - 12 * list(_LOOKS).index(name)),
+                xycoords=axes.get_xaxis_transform(),
                 textcoords="offset points",
                 ha="center",
                 color=colour,
             )
+    axes.set_ylim(top=1.15 * axes.get_ylim()[1])
     axes.set_title("At other limits (numbers: late changes)")
     axes.margins(x=0.1)
     _finish(axes, "Wear limit, um")
 
 
 def _by_tool(axes: Axes, comparison: PolicyComparison) -> None:
-    for name, (colour, marker, _) in _LOOKS.items():
+    for name in comparison.scores:
+        colour, marker, _ = _LOOKS[name]
+        changes = [(getattr(tool, f"{name.replace(' ', '_')}_change_min"), tool) for tool in comparison.tools]
+        # A tool that failed in its last row cut no further, and is drawn on the line.
         used = sorted(
-            (tool.schedule_change_min if name == "Schedule" else tool.counter_change_min) / tool.crossing_min
-            for tool in comparison.tools
+            1 if tool.in_time_min < min(age_min, tool.crossing_min) else age_min / tool.crossing_min
+            for age_min, tool in changes
         )
         axes.plot(range(1, len(used) + 1), used, marker, color=colour, markersize=4)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.axhline(1, color="grey", linewidth=1)
-    axes.set_title("Each tool (above the line: late)")
+    axes.set_title("Each tool (on or above the line: late)")
     _finish(axes, "Tools, in order", "True life used at the change")
 
 
