@@ -90,16 +90,22 @@ def labelled_segments(rows: Iterable[FeatureRow], infer: Infer | None = None) ->
         yield LabelledSegment(row.tool, row.group or row.tool, segment, whole.inferences.get(""), *entered)
 
 
-def follow(tracker: Tracker, segments: Iterable[LabelledSegment]) -> Iterator[TrackerState]:
-    """The state of each segment's tool after that segment. Labels are not read."""
+def follow(
+    tracker: Tracker, segments: Iterable[LabelledSegment], limit_um: float | None = None
+) -> Iterator[TrackerState]:
+    """The state of each segment's tool after that segment and any look at it. Labels are not read."""
     states: dict[str, TrackerState] = {}
     for labelled in segments:
         state = states.get(labelled.tool) or tracker.start()
-        states[labelled.tool] = after_row(tracker, state, labelled)
+        states[labelled.tool] = after_row(tracker, state, labelled, limit_um)
         yield states[labelled.tool]
 
 
-def after_row(tracker: Tracker, state: TrackerState, labelled: LabelledSegment) -> TrackerState:
+def after_row(
+    tracker: Tracker, state: TrackerState, labelled: LabelledSegment, limit_um: float | None = None
+) -> TrackerState:
     """After the segment, and after what a person then entered."""
     state = tracker.advance(state, labelled.segment, labelled.inference)
-    return state if labelled.gauge_um is None else tracker.measure(state, labelled.gauge_um)
+    if labelled.gauge_um is not None:
+        state = tracker.measure(state, labelled.gauge_um)
+    return tracker.judge(state, labelled.verdict, limit_um) if labelled.verdict else state

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -11,9 +12,22 @@ from toolwear.life.records import Segment
 from toolwear.life.tracker.state import Baseline
 from toolwear.life.tracker.terms import COVARIATES, Array, categories_of, log_numbers
 
-BASELINE_LIVES = 0.04  # an operation's first cuts are those within this much of a life
 RUN_IN_LIVES = 0.15
 MOST_BASELINES = 32
+
+
+class Averaging(msgspec.Struct, frozen=True):
+    """The place in the part moves a signal as much as a tenth of a life does, so signals are averaged."""
+
+    baseline_lives: float = 0.04  # an operation's first cuts are those within this much of a life
+    memory_lives: float = 0.0  # over which later changes are smoothed
+    from_middle: bool = False  # whether wear is counted from a baseline's middle, or from its first segment
+
+    def origin_age(self, baseline: Baseline) -> float:
+        return baseline.mean_age if self.from_middle else baseline.since_age
+
+
+AVERAGING = Averaging(0.08, 0.03, from_middle=True)
 
 
 class BaselineComparison(NamedTuple):
@@ -25,7 +39,8 @@ class BaselineComparison(NamedTuple):
 
 
 def baseline_key(segment: Segment) -> str:
-    return "\t".join([*categories_of(segment).values(), f"{segment.conditions.depth_mm or 0:.2g}"])
+    sizes = (f"{size_mm or 0:.2g}" for size_mm in (segment.conditions.depth_mm, segment.conditions.width_mm))
+    return "\t".join([*categories_of(segment).values(), *sizes])
 
 
 def compare(
@@ -35,6 +50,7 @@ def compare(
     age: float,
     lives: float,
     tolerances: list[float],
+    averaging: Averaging,
 ) -> BaselineComparison:
     """Find or begin the baseline for a segment that ended at `age`, and measure `values` against it.
 
@@ -61,13 +77,24 @@ def compare(
     baseline = found or Baseline(key, covariates, _stored(values), age, 0.0)
     reference, shifts = np.array(baseline.values, dtype=float), shifts_from(baseline)
     changes, share = values - reference, 0.0
-    if age - baseline.since_age <= BASELINE_LIVES:
+    if age - baseline.since_age <= averaging.baseline_lives:
         share = lives / (baseline.lives + lives)
         mean = np.where(np.isnan(reference), values, reference + share * np.nan_to_num(changes))
         mean_covariates = np.array(baseline.covariates, dtype=float) + share * np.array(shifts)
         baseline = replace(
-            baseline, covariates=_stored(mean_covariates), values=_stored(mean), lives=baseline.lives + lives
+            baseline,
+            covariates=_stored(mean_covariates),
+            values=_stored(mean),
+            lives=baseline.lives + lives,
+            mean_age=baseline.mean_age + share * (age - baseline.mean_age),
         )
+    elif averaging.memory_lives:
+        latest = np.concatenate([changes, shifts])
+        if baseline.recent:
+            behind = np.nan_to_num(np.array(baseline.recent, dtype=float) - latest)
+            latest += math.exp(-lives / averaging.memory_lives) * behind
+        baseline = replace(baseline, recent=_stored(latest))
+        changes, shifts = latest[: len(changes)], latest[len(changes) :].tolist()
     run_in = math.exp(-baseline.since_age / RUN_IN_LIVES)
     return BaselineComparison(baseline, others, share, changes, np.array([*shifts, run_in]))
 

@@ -7,6 +7,8 @@ errors are states, not noise, so that repeating an observation does not keep nar
 Arrays may have leading axes. Fitting uses them to run many tools and settings at once.
 """
 
+import math
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +21,8 @@ _UNIT = np.eye(STATES)
 GAUGE = _UNIT[DEVIATION]  # a measurement's observation vector: it is the curve plus the deviation
 
 OUTLIER_SDS = 3.0
+_SCORES = np.linspace(-6, 6, 241)
+_NORMAL = np.array([NormalDist().cdf(score) for score in _SCORES])
 
 RATE_STEP = 2.2 / 6
 RATE_SDS = np.sinh(RATE_STEP * np.arange(-6, 7))
@@ -155,6 +159,32 @@ def update(posterior: Posterior, observation_vector: Array, innovations: Array, 
     log_weights -= np.log(np.exp(log_weights).sum(-1, keepdims=True))
     means = posterior.means + innovations[..., None] * gain[..., None, :]
     return Posterior(log_weights, means, posterior.covariance - gain[..., :, None] * cross[..., None, :])
+
+
+def update_with_bounds(posterior: Posterior, lows: Array, highs: Array, sd: float, wrong: float) -> Posterior:
+    """Update on a statement that each hypothesis's deviation lies between its bounds, by matching moments.
+
+    The bounds are blurred by `sd`, and the statement is quite wrong with the probability `wrong`.
+    """
+    cross = posterior.covariance[DEVIATION]
+    scale = math.sqrt(cross[DEVIATION] + sd**2)
+    scores = ((np.array([lows, highs]) - posterior.means[:, DEVIATION]) / scale).clip(-30, 30)
+    densities = np.exp(-(scores**2) / 2) / math.sqrt(math.tau)
+    likelihoods = np.diff(normal_cdf(scores), axis=0)[0] + wrong
+    shifts = (densities[0] - densities[1]) / likelihoods
+    narrowing = shifts**2 + np.diff(scores * densities, axis=0)[0] / likelihoods
+    log_weights = posterior.log_weights + np.log(likelihoods)
+    log_weights -= np.logaddexp.reduce(log_weights)
+    return Posterior(
+        log_weights,
+        posterior.means + shifts[:, None] * cross / scale,
+        posterior.covariance - np.exp(log_weights) @ narrowing * np.outer(cross, cross) / scale**2,
+    )
+
+
+def normal_cdf(scores: Array) -> Array:
+    """From a table: importing scipy would double the time that `predict` takes to start."""
+    return np.interp(scores, _SCORES, _NORMAL)
 
 
 def _transformed(posterior: Posterior, transition: Array) -> Posterior:

@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from toolwear.life.records import Segment
-from toolwear.life.tracker.terms import Array, ConditionTerms
+from toolwear.life.tracker.terms import MACHINE, Array, ConditionTerms, categories_of
 
 LARGEST_LOG_PACE = 5.0  # a mistyped condition must not use up a life in seconds
 USUAL_PACE_SD = 1.0  # of the log pace, between the jobs of a shop
 UNFAMILIAR_PACE_SD = 0.4
+OTHER_SETUP_PACE_SD = 0.7
+NEW_MACHINE_PACE_SD = 0.25
 
 
 class WearPrior(msgspec.Struct, frozen=True, dict=True):
@@ -24,6 +26,8 @@ class WearPrior(msgspec.Struct, frozen=True, dict=True):
     typical_pace: float  # lives a minute
     exponents: tuple[float, ...]  # of Taylor's extended law, one for each of the conditions' terms
     exponent_covariance: tuple[tuple[float, ...], ...] = ()  # of their estimates
+    pace_error: float = 0.0  # the standard error of the typical pace's logarithm
+    machines: tuple[str, ...] = ()  # those in training, if they were named
 
     @cached_property
     def _covariance(self) -> Array:
@@ -46,13 +50,26 @@ class WearPrior(msgspec.Struct, frozen=True, dict=True):
         """
         imputed = terms.imputed(segment)
         fit_error = math.sqrt(max(float(imputed @ self._covariance @ imputed), 0.0))
-        unfamiliar_error = 0.0 if terms.is_familiar(segment) else UNFAMILIAR_PACE_SD
-        standard_error = math.hypot(fit_error, unfamiliar_error, *terms.unknown(segment) * self.exponents)
+        standard_error = math.hypot(
+            fit_error,
+            self.pace_error,
+            UNFAMILIAR_PACE_SD * (not terms.is_familiar(segment)),
+            OTHER_SETUP_PACE_SD * terms.is_other_setup(segment),
+            NEW_MACHINE_PACE_SD * self.is_new_machine(segment),
+            *terms.unknown(segment) * self.exponents,
+        )
         weight = 1 / (1 + (standard_error / USUAL_PACE_SD) ** 2)
         pace = float(self.pace(imputed))
         # An uncertain slow pace is shrunk to the typical one. It would overstate the life, and also take
         # weight from the signals, whose evidence is counted in lives.
         return max(pace, pace**weight * self.typical_pace ** (1 - weight)), standard_error * math.sqrt(weight)
+
+    def is_new_machine(self, segment: Segment) -> bool:
+        return bool(self.machines) and categories_of(segment).get(MACHINE) not in self.machines
+
+    def age_at(self, wear_um: float) -> float:
+        ages, wears_um = self._curve
+        return float(np.interp(wear_um, wears_um, ages))
 
     def log_wear_at(self, age: ArrayLike) -> Array:
         return self.log_wear_of(np.interp(np.asarray(age), *self._curve))

@@ -12,6 +12,7 @@ from toolwear.life.segments import channel_of
 from toolwear.life.tracker.terms import Array
 
 LARGEST_VALUE = 1e100
+LOGARITHMIC_ABOVE = 3.0  # from here on, `asinh` is a logarithm
 UNFAMILIAR_SHARE = 1 / 3  # of the channels: one unusual sensor among many does not make a segment unfamiliar
 
 
@@ -34,6 +35,8 @@ class Screened(NamedTuple):
 
 class ValueRanges(msgspec.Struct, frozen=True, dict=True):
     ranges: tuple[ValueRange, ...] = ()
+    # By machine, if those in training were named: the factors that bring its values to the others' units.
+    scales: dict[str, tuple[float, ...]] = {}
 
     @cached_property
     def _limits(self) -> Array:
@@ -50,14 +53,20 @@ class ValueRanges(msgspec.Struct, frozen=True, dict=True):
         channels = np.array(self.channels)
         return np.array(np.unique(channels)[:, None] == channels, dtype=float)
 
-    def screen(self, named: Mapping[str, float]) -> Screened:
+    def screen(self, named: Mapping[str, float], machine: str | None) -> Screened:
         """Leave out a channel whose values are mostly far outside training.
 
-        A broken cable still picks up noise, so it looks healthy until compared with other tools.
+        A broken cable still picks up noise, so it looks healthy until compared with other tools. A new
+        machine's units are not known, so its values pass, but only those whose ratios mean something.
         """
         units, dead_below, low, high, absurd_above = self._limits
         raw = np.array([named.get(one.name) for one in self.ranges], dtype=float)
-        values = np.arcsinh(np.where(np.abs(raw) < LARGEST_VALUE, raw, np.nan) / units)
+        raw = np.where(np.abs(raw) < LARGEST_VALUE, raw, np.nan) * self.scales.get(machine or "", 1.0)
+        values = np.arcsinh(raw / units)
+        if self.scales and machine not in self.scales:
+            return Screened(
+                np.where((raw != 0) & (low > LOGARITHMIC_ABOVE), np.abs(values), np.nan), False, True
+            )
         tests = [
             ~np.isnan(values),
             (values < low) | (values > high),

@@ -9,13 +9,15 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from toolwear.life.tracker.prior import WearPrior
 from toolwear.life.tracker.terms import Array
 
 LARGEST_LOG_GAIN = 1.0
+BY_AGE = 0.0  # in place of a curvature
 
 
 class Indicator(msgspec.Struct, frozen=True):
-    """A value modelled as `slope * exp(gains . terms) * response_curve(log wear) + offsets . shifts`."""
+    """A value modelled as `slope * exp(gains . terms) * response(log wear) + offsets . shifts`."""
 
     index: int  # into the screened values
     slope: float
@@ -61,15 +63,33 @@ class RegressionEstimate(NamedTuple):
 NO_ESTIMATE = RegressionEstimate(0.0, math.inf, np.zeros(0))
 
 
-def response_curve(log_wears: Any, curvature: Any) -> Array:
-    """Log wear itself at a curvature of 1, and nearer to linear in micrometres as that goes to 0."""
-    result: Array = np.log1p(curvature * np.expm1(log_wears)) / curvature
-    return result
+class ResponseCurves(msgspec.Struct, frozen=True, dict=True):
+    """How a value may respond to log wear, which is measured from a regression's centre.
+
+    The response is log wear itself at a curvature of 1, and nearer to linear in micrometres as that falls.
+    BY_AGE makes it the age at which a typical tool has that wear: drive loads hardly show the run-in.
+    """
+
+    log_wears: tuple[float, ...] = ()  # ascending
+    ages: tuple[float, ...] = ()
+
+    @cached_property
+    def _table(self) -> tuple[Array, Array]:
+        return np.array(self.log_wears or (0.0,)), np.array(self.ages or (0.0,))
+
+    def at(self, log_wears: Any, curvature: Any) -> Array:
+        bend = np.where(curvature == BY_AGE, 1.0, curvature)
+        by_wear = np.log1p(bend * np.expm1(log_wears)) / bend
+        return np.where(curvature == BY_AGE, np.interp(log_wears, *self._table), by_wear)
+
+    def inverse(self, responses: Array, curvature: Any) -> Array:
+        bend = np.where(curvature == BY_AGE, 1.0, curvature)
+        by_wear = np.log1p(np.maximum(np.expm1(np.minimum(bend * responses, 20)) / bend, -0.999))
+        return np.where(curvature == BY_AGE, np.interp(responses, *self._table[::-1]), by_wear)
 
 
-def inverse_response_curve(log_wears: Array, curvature: Any) -> Array:
-    result: Array = np.log1p(np.maximum(np.expm1(np.minimum(curvature * log_wears, 20)) / curvature, -0.999))
-    return result
+def response_curves(prior: WearPrior, centre: float) -> ResponseCurves:
+    return ResponseCurves(tuple((prior.log_wear_at(prior.ages) - centre).tolist()), prior.ages)
 
 
 def gain_factors(log_gains: Array) -> Array:
@@ -86,6 +106,7 @@ class WearRegression(msgspec.Struct, frozen=True, dict=True):
     highest: float = 0.0
     largest_deviation: float = msgspec.field(default=0.0, name="disagreement")  # from their median
     joint: JointRegression | None = None
+    curves: ResponseCurves = ResponseCurves()
 
     @cached_property
     def indices(self) -> list[int]:
@@ -110,8 +131,8 @@ class WearRegression(msgspec.Struct, frozen=True, dict=True):
     def expected(self, rise: float, origin: float, terms: Array, shifts: Array) -> Array:
         """The values that the regressions predict for this rise."""
         slopes, curvatures, gains, offsets, _, _ = self._columns
-        at_origin = response_curve(origin - self.centre, curvatures)
-        risen = response_curve(origin + rise - self.centre, curvatures) - at_origin
+        at_origin = self.curves.at(origin - self.centre, curvatures)
+        risen = self.curves.at(origin + rise - self.centre, curvatures) - at_origin
         values: Array = slopes * gain_factors(gains @ terms) * risen + offsets @ shifts
         return values
 
@@ -128,7 +149,7 @@ class WearRegression(msgspec.Struct, frozen=True, dict=True):
         shares = weights * known / (weights @ known)
         risen = np.where(known, (values - offsets @ shifts) / (slopes * gain_factors(gains @ terms)), 0.0)
         start = origin - self.centre
-        log_wears = inverse_response_curve(response_curve(start, curvatures) + risen, curvatures)
+        log_wears = self.curves.inverse(self.curves.at(start, curvatures) + risen, curvatures)
         rises = (log_wears - start).clip(self.lowest, self.highest)
         order = rises.argsort()
         median = rises[order[shares[order].cumsum().searchsorted(0.5)]]

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from toolwear.core.inference import Inference
 from toolwear.core.vocabulary import UNFAMILIAR
 from toolwear.life.records import Segment
-from toolwear.life.tracker.baselines import BaselineComparison, completed
+from toolwear.life.tracker.baselines import Averaging, BaselineComparison, completed
 from toolwear.life.tracker.kalman import (
     CHANGE_ERROR,
     Noise,
@@ -26,6 +26,7 @@ from toolwear.life.tracker.terms import Array
 
 NETWORK_VALUE = "network.wear_um"
 UNFAMILIAR_ERROR_SCALE = 3.0
+NEW_MACHINE_ERROR_SCALE = 1.5  # an offset in its signals changes their relative rise
 
 
 def values_of(segment: Segment, inference: Inference | None, offset_um: float) -> dict[str, float]:
@@ -51,6 +52,7 @@ class SegmentSignals(NamedTuple):
     curve: Array  # each hypothesis's log wear on the typical curve
     ceiling: float  # the highest log wear that these sensors may indicate
     is_familiar: bool
+    is_new_machine: bool
 
 
 class Signals(msgspec.Struct, frozen=True):
@@ -58,6 +60,7 @@ class Signals(msgspec.Struct, frozen=True):
     change: WearRegression  # on the rise since a baseline, from the values' changes
     absolute: WearRegression  # on the log wear, from the values themselves
     sound_channels: tuple[str, ...] = ()
+    averaging: Averaging = Averaging()
 
     def usable_channels(self, values: Array) -> set[str]:
         known, used = np.isfinite(values).tolist(), self.change.indices + self.absolute.indices
@@ -65,7 +68,7 @@ class Signals(msgspec.Struct, frozen=True):
 
     def update(self, state: TrackerState, noise: Noise, signals: SegmentSignals) -> TrackerState:
         state, baseline = self._with_change(state, noise, signals)
-        if baseline.is_first and signals.is_familiar:
+        if baseline.is_first and signals.is_familiar and not signals.is_new_machine:
             state = self._with_absolute(state, noise, signals)
         return replace(state, baselines=(*signals.comparison.others, baseline))
 
@@ -83,6 +86,7 @@ class Signals(msgspec.Struct, frozen=True):
         unfamiliar_scale = 1.0 if signals.is_familiar else UNFAMILIAR_ERROR_SCALE
         evidence = signals.lives / (estimate.error_scale * unfamiliar_scale) ** 2
         error_scale = self.change.error_scale(~np.isnan(indicator_values))
+        error_scale *= NEW_MACHINE_ERROR_SCALE**signals.is_new_machine
         posterior, baseline_log_wears = update_with_change(
             posterior, noise, curve, baseline_log_wears, share, rise, evidence, error_scale
         )

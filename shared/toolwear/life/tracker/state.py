@@ -8,7 +8,7 @@ import numpy as np
 from toolwear.life.tracker.kalman import STATES, Posterior
 from toolwear.life.tracker.terms import Array
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 
 
 class Baseline(msgspec.Struct, frozen=True):
@@ -21,6 +21,8 @@ class Baseline(msgspec.Struct, frozen=True):
     lives: float  # the cutting that has gone into it
     log_wears: tuple[float, ...] = msgspec.field(default=(), name="anchors")  # then, by hypothesis
     is_first: bool = False  # only a tool's first operation is compared with other tools' signals
+    mean_age: float = 0.0  # of the cutting that has gone into it
+    recent: tuple[float | None, ...] = ()  # the changes since, smoothed
 
 
 class TrackerState(msgspec.Struct, frozen=True):
@@ -42,6 +44,11 @@ class TrackerState(msgspec.Struct, frozen=True):
     baselines: tuple[Baseline, ...] = ()  # the most recently used last
     moves: dict[str, float] = {}  # how far each source has moved the estimate, up or down
     flags: tuple[str, ...] = ()
+    levels: tuple[str, ...] = ()  # the values that it follows, where its tracker has learnt no signals
+    measured: float | None = None  # the log wear of its last measurement
+    looked_at_age: float = 0.0  # its age at its last measurement or verdict
+    is_spent: bool = False  # by that verdict
+    is_other_setup: bool = False  # it has cut with a cutter or in a material that training says nothing of
     version: int = STATE_VERSION
 
     def posterior(self) -> Posterior:

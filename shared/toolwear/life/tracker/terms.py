@@ -11,9 +11,9 @@ from toolwear.life.records import Segment
 
 Array = NDArray[np.float64]
 COVARIATES = ("spindle_rpm", "feed_mm_rev")  # these change within an operation
-NUMBERS = (*COVARIATES, "depth_mm", "diameter_mm", "teeth")
+NUMBERS = (*COVARIATES, "depth_mm", "diameter_mm", "teeth", "width_mm")
 CATEGORY_KINDS = ("material", "coolant")
-OPERATION = "operation"
+OPERATION, MACHINE, TOOL_TYPE = "operation", "machine", "tool_type"
 LEAST_VARIANCE = 0.01  # a condition that hardly varied in training does not predict the others
 FAMILIAR_MARGIN = 0.2  # in the logarithm of a condition, beyond the training range
 
@@ -25,8 +25,9 @@ def log_numbers(conditions: Conditions) -> dict[str, float]:
 
 
 def categories_of(segment: Segment) -> dict[str, str]:
-    """Material, coolant and operation, where known."""
-    words = ((kind, getattr(segment.conditions, kind)) for kind in CATEGORY_KINDS)
+    """Material, coolant, machine, tool type and operation, where known."""
+    words = [(kind, getattr(segment.conditions, kind)) for kind in CATEGORY_KINDS]
+    words += [(MACHINE, segment.machine), (TOOL_TYPE, segment.tool_type)]
     found = {kind: word.strip().casefold() for kind, word in words if word}
     if segment.program or segment.operation:
         found[OPERATION] = f"{segment.program}/{segment.operation}"
@@ -88,7 +89,7 @@ class ConditionTerms(msgspec.Struct, frozen=True):
 
         A slow spindle in an unfamiliar material more likely means a tough material than a long life.
         """
-        terms, is_condition = self.of(segment), np.array(self.kinds) != OPERATION
+        terms, is_condition = self.of(segment), ~np.isin(self.kinds, (OPERATION, MACHINE, TOOL_TYPE))
         missing = (self.unknown(segment) > 0) & is_condition
         if self.covariance and missing.any():
             covariance, known = np.array(self.covariance), is_condition & ~missing
@@ -99,7 +100,7 @@ class ConditionTerms(msgspec.Struct, frozen=True):
     def is_complete(self, segment: Segment) -> bool:
         """Whether every condition that varied in training is known."""
         unknown_sds = zip(self.kinds, self.unknown(segment).tolist(), strict=True)
-        return all(sd < 0.05 for kind, sd in unknown_sds if kind != OPERATION)
+        return all(sd < 0.05 for kind, sd in unknown_sds if kind not in (OPERATION, TOOL_TYPE))
 
     def is_familiar(self, segment: Segment) -> bool:
         numbers, found = log_numbers(segment.conditions), categories_of(segment)
@@ -115,6 +116,17 @@ class ConditionTerms(msgspec.Struct, frozen=True):
             if names and kind in found and found[kind] not in names:
                 return False
         return True
+
+    def is_other_setup(self, segment: Segment) -> bool:
+        """Whether its cutter or material is new, where training could not show what difference that makes."""
+        diameter = log_numbers(segment.conditions).get("diameter_mm")
+        for one in self.numbers:
+            if one.name == "diameter_mm" and diameter is not None:
+                margin = FAMILIAR_MARGIN + one.high - one.low
+                if not one.low - margin <= diameter <= one.high + margin:
+                    return True
+        materials = [one.name for one in self.categories if one.kind == "material"]
+        return len(materials) == 1 and categories_of(segment).get("material") not in (None, *materials)
 
     def tolerances(self) -> list[float]:
         """How far each covariate's effect is known: as far as it varied within an operation in training."""

@@ -7,8 +7,9 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from toolwear.core.errors import ToolwearError
 from toolwear.core.inference import Inference
-from toolwear.core.vocabulary import NO_SIGNALS, SENSOR_FAULT, UNFAMILIAR
+from toolwear.core.vocabulary import NO_SIGNALS, SENSOR_FAULT, UNFAMILIAR, Verdict
 from toolwear.life.records import LIFE_LEVELS, SOUND_ONLY, UNKNOWN_AGE, Segment, WearEstimate
 from toolwear.life.remaining import RemainingLife
 from toolwear.life.tracker import kalman
@@ -17,20 +18,22 @@ from toolwear.life.tracker.kalman import DEVIATION, GAUGE, Noise, Posterior
 from toolwear.life.tracker.prior import WearPrior
 from toolwear.life.tracker.signals import SegmentSignals, Signals, evidence_min, values_of
 from toolwear.life.tracker.state import TrackerState
-from toolwear.life.tracker.terms import Array, ConditionTerms
+from toolwear.life.tracker.terms import MACHINE, Array, ConditionTerms, categories_of
+from toolwear.life.tracker.usual_signals import level_names, usual_signals
+from toolwear.life.tracker.verdicts import NEAR_END_SHARE, SHARES_USED, VERDICT_SD, VERDICT_WRONG
 
-TRACKER_VERSION = 1
+TRACKER_VERSION = 2
 CUTTING_TIME = "cutting_time"
 INTERVAL_SDS = NormalDist().inv_cdf(0.95)
 UNFAMILIAR_WIDENING = 1.3
+LEAST_WIDENING = 1.0
 UNOBSERVED_PACE_SD = 0.2  # unobserved cutting may have been another mix of operations
 UNKNOWN_AGES = np.linspace(0.0, 1.1, 12)  # in typical lives
 NO_SIGNALS_AFTER_MIN = 2.0  # of cutting without a usable signal, after which the estimate is flagged
 SOUND_RATE_SDS = 1.2  # the fastest wear rate that sound alone may indicate
 PACE_MEMORY = 0.25  # lives over which the mix of operations is averaged
 HORIZONS = np.concatenate([[0.0], np.geomspace(0.002, 30.0, 95)])  # in lives
-_DEVIATES = np.linspace(-6, 6, 241)
-_NORMAL = np.array([NormalDist().cdf(deviate) for deviate in _DEVIATES])
+UNCALIBRATED_SD = 0.15  # of log wear about a curve that no measurements have shown
 
 
 class Widening(msgspec.Struct, frozen=True):
@@ -46,6 +49,13 @@ class Widening(msgspec.Struct, frozen=True):
         return self.factor * math.exp(self.taper * above) * UNFAMILIAR_WIDENING ** (UNFAMILIAR in state.flags)
 
 
+class Chipping(msgspec.Struct, frozen=True):
+    """Sudden wear, which comes without warning and may not show in the signals."""
+
+    per_life: float = 0.0
+    size: float = 0.0  # the mean step in log wear
+
+
 class Tracker(msgspec.Struct, frozen=True):
     """Every method returns a new state and leaves its arguments as they were."""
 
@@ -55,6 +65,11 @@ class Tracker(msgspec.Struct, frozen=True):
     noise: Noise
     widening: Widening
     version: int = TRACKER_VERSION
+    limit_um: float | None = None  # the wear at which its lives end, if it was told or has seen ends
+    is_calibrated: bool = True  # by measurements. If not, its curve is the usual one, scaled to `limit_um`
+    chipping: Chipping = Chipping()
+    lives: int = 0  # that it learnt from
+    follows_levels: bool = False  # it has learnt no signals, and takes those that come to rise as usual
 
     def __repr__(self) -> str:
         return f"<Tracker of {len(set(self.signals.ranges.channels))} channels>"
@@ -88,26 +103,43 @@ class Tracker(msgspec.Struct, frozen=True):
         pace_sd = math.hypot(self.noise.rate, pace_error)
         state = self._aged(self._with_pace(state, minutes, pace, pace_sd), minutes, pace, pace_sd)
 
-        values, has_fault, is_familiar = self.signals.ranges.screen(
-            values_of(segment, inference, self.prior.offset_um)
+        state, learnt = self._signals_for(state, segment)
+        values, has_fault, is_familiar = learnt.ranges.screen(
+            values_of(segment, inference, self.prior.offset_um), categories_of(segment).get(MACHINE)
         )
         is_familiar = is_familiar and self.terms.is_familiar(segment)
-        channels = self.signals.usable_channels(values)
+        channels = learnt.usable_channels(values)
         sources = channels.union(state.moves) - {CUTTING_TIME}
         if channels:
-            lives, indicator_values = evidence_min(segment) * pace, values[self.signals.change.indices]
+            lives, indicator_values = evidence_min(segment) * pace, values[learnt.change.indices]
             comparison = compare(
-                state.baselines, segment, indicator_values, state.age, lives, self.terms.tolerances()
+                state.baselines,
+                segment,
+                indicator_values,
+                state.age,
+                lives,
+                self.terms.tolerances(),
+                learnt.averaging,
             )
             if state.no_signals_min is None and self.terms.is_complete(segment):
                 comparison = comparison._replace(baseline=replace(comparison.baseline, is_first=True))
             curve = self.prior.log_wear_at(state.ages)
             # A nearby machine may have grown louder, so sound indicates no more than a fast-wearing tool.
-            by_sound = channels.issubset(self.signals.sound_channels)
+            by_sound = channels.issubset(learnt.sound_channels)
             ceiling = float(curve[np.array(state.rate_sds) < SOUND_RATE_SDS].max()) if by_sound else math.inf
-            origin = float(self.prior.log_wear_at(comparison.baseline.since_age))
-            signals = SegmentSignals(values, terms, comparison, origin, lives, curve, ceiling, is_familiar)
-            state = replace(self.signals.update(state, self.noise, signals), no_signals_min=0.0)
+            origin = float(self.prior.log_wear_at(learnt.averaging.origin_age(comparison.baseline)))
+            signals = SegmentSignals(
+                values,
+                terms,
+                comparison,
+                origin,
+                lives,
+                curve,
+                ceiling,
+                is_familiar,
+                self.prior.is_new_machine(segment),
+            )
+            state = replace(learnt.update(state, self.noise, signals), no_signals_min=0.0)
         elif state.no_signals_min is not None:
             state = replace(state, no_signals_min=state.no_signals_min + minutes)
 
@@ -116,16 +148,19 @@ class Tracker(msgspec.Struct, frozen=True):
             SENSOR_FAULT: segment.faults or has_fault,
             UNFAMILIAR: not is_familiar,
             NO_SIGNALS: state.no_signals_min is None or state.no_signals_min > NO_SIGNALS_AFTER_MIN,
-            SOUND_ONLY: sources and sources.issubset(self.signals.sound_channels),
+            SOUND_ONLY: sources and sources.issubset(learnt.sound_channels),
         }
         flags = {*segment.flags, *(inference.flags if inference else ()), *filter(raised.get, raised)}
-        return replace(state, flags=tuple(sorted(flags)))
+        is_other_setup = state.is_other_setup or self.terms.is_other_setup(segment)
+        return replace(state, flags=tuple(sorted(flags)), is_other_setup=is_other_setup)
 
     def measure(self, state: TrackerState, wear_um: float) -> TrackerState:
         """After a measurement. The estimate moves to it, however far off it is."""
         posterior, curve = state.posterior(), self.prior.log_wear_at(state.ages)
         log_wear = float(self.prior.log_wear_of(wear_um))
         innovation = log_wear - state.log_wear
+        if not self.is_calibrated and state.measured is None:
+            posterior.covariance[DEVIATION, DEVIATION] += UNCALIBRATED_SD**2
         if innovation**2 > kalman.OUTLIER_SDS**2 * posterior.variance(curve, self.noise):
             # Perhaps a chipped edge, or a tool change that nobody entered.
             posterior.covariance[DEVIATION, DEVIATION] += innovation**2
@@ -133,50 +168,109 @@ class Tracker(msgspec.Struct, frozen=True):
         posterior = kalman.update(
             posterior, GAUGE, log_wear - posterior.predicted(curve, GAUGE), self.noise.gauge**-2
         )
-        state = state.with_posterior(posterior, curve, {"gauge": 1.0})
-        flags = tuple(flag for flag in state.flags if flag not in (UNKNOWN_AGE, SOUND_ONLY))
-        return replace(state, unobserved_min=0.0, flags=flags)
+        return replace(_looked_at(state.with_posterior(posterior, curve, {"gauge": 1.0})), measured=log_wear)
+
+    def judge(self, state: TrackerState, verdict: Verdict, limit_um: float | None = None) -> TrackerState:
+        """After a verdict by eye. `spent` leaves no life until a later measurement or verdict."""
+        life = self.prior.age_at(self._limit_um(limit_um))
+        curve, shares = self.prior.log_wear_at(state.ages), np.array(SHARES_USED[verdict])
+        low, high = np.where(
+            (shares > 0) & (shares < math.inf), self.prior.log_wear_at(life * shares), [-9, 99]
+        )
+        blurred = self.prior.log_wear_at(life * NEAR_END_SHARE * np.exp([0, VERDICT_SD, 2 * VERDICT_SD]))
+        sd = math.hypot(np.ptp(blurred) / 2, self.noise.gauge)
+        posterior = kalman.update_with_bounds(state.posterior(), low - curve, high - curve, sd, VERDICT_WRONG)
+        state = _looked_at(state.with_posterior(posterior, curve, {"verdict": 1.0}))
+        return replace(state, is_spent=verdict == "spent")
 
     def rebaseline(self, state: TrackerState) -> TrackerState:
         """After a sensor was remounted: the signals start afresh, and the wear so far is kept."""
         return replace(state, baselines=())
 
-    def estimate(self, state: TrackerState) -> WearEstimate:
+    def estimate(self, state: TrackerState) -> WearEstimate | None:
+        """None unless this tool, or tools like it, have been measured."""
+        if state.measured is None and (state.is_other_setup or not self.is_calibrated):
+            return None
         sd = math.sqrt(state.posterior().variance(self.prior.log_wear_at(state.ages), self.noise))
         half_width = INTERVAL_SDS * sd * self.widening.at(state)
         wear_um, low_um, high_um = (
             self.prior.wear_um_of(state.log_wear + shift) for shift in (0, -half_width, half_width)
         )
-        total = sum(abs(move) for move in state.moves.values())
-        drivers = {source: abs(move) / total for source, move in state.moves.items() if move}
-        return WearEstimate(wear_um, low_um, high_um, state.flags, drivers or {CUTTING_TIME: 1.0})
+        return WearEstimate(wear_um, low_um, high_um, state.flags, self.drivers(state))
 
-    def forecast(self, state: TrackerState, ahead_min: float) -> WearEstimate:
+    def drivers(self, state: TrackerState) -> dict[str, float]:
+        """Each source's share of what has moved the estimate."""
+        total = sum(abs(move) for move in state.moves.values())
+        shares = {source: abs(move) / total for source, move in state.moves.items() if move}
+        return shares or {CUTTING_TIME: 1.0}
+
+    def share_used(self, state: TrackerState, limit_um: float | None = None) -> float:
+        """Its wear over the limit; without micrometres, its cutting time over its expected life."""
+        if estimate := self.estimate(state):
+            share = estimate.wear_um / self._limit_um(limit_um)
+        elif (
+            state.cutting_min
+            and UNKNOWN_AGE not in state.flags
+            and (left_min := self.remaining_life(state, limit_um).median_min)
+        ):
+            share = min(state.cutting_min / (state.cutting_min + left_min), 1.0)
+        else:
+            wear_um = self.prior.wear_um_of(state.log_wear)
+            share = self.prior.age_at(wear_um) / max(self.prior.age_at(self._limit_um(limit_um)), 1e-6)
+        return max(share, float(state.is_spent))
+
+    def forecast(self, state: TrackerState, ahead_min: float) -> WearEstimate | None:
         """The estimate after `ahead_min` more of the recent mix of operations."""
         return self.estimate(self._aged(state, ahead_min, state.pace, state.pace_sd))
 
-    def remaining_life(self, state: TrackerState, limit_um: float) -> RemainingLife:
+    def remaining_life(self, state: TrackerState, limit_um: float | None = None) -> RemainingLife:
         """The cutting time until the wear reaches `limit_um`, with its 90% interval."""
         return RemainingLife(self.remaining_min(state, limit_um))
 
-    def remaining_min(self, state: TrackerState, limit_um: float) -> Array:
+    def remaining_min(self, state: TrackerState, limit_um: float | None = None) -> Array:
         """Cutting minutes until the wear reaches the limit, as quantiles at LIFE_LEVELS."""
+        if state.is_spent:
+            return np.zeros_like(LIFE_LEVELS)
         now, rates = state.posterior(), _rates(state, state.pace_sd)
         curve = self.prior.log_wear_at(state.ages + HORIZONS[:, None] * rates)
         repeated = Posterior(*(np.broadcast_to(part, (len(HORIZONS), *part.shape)) for part in now))
-        ahead = kalman.predict(repeated, self.noise, HORIZONS * now.average(rates), curve - curve[0])
-        mean, limit = ahead.mean(curve)[:, None], float(self.prior.log_wear_of(limit_um))
+        lives = HORIZONS * now.average(rates)
+        ahead = kalman.predict(repeated, self._noise(state), lives, curve - curve[0])
+        mean, limit = ahead.mean(curve)[:, None], float(self.prior.log_wear_of(self._limit_um(limit_um)))
         # Sensors will narrow the interval near the limit, but a forecast cannot count on that.
-        widening = max(self.widening.at(replace(state, log_wear=max(limit, state.log_wear))), 1.0)
+        widening = max(self.widening.at(replace(state, log_wear=max(limit, state.log_wear))), LEAST_WIDENING)
         gaps = mean + widening * (ahead.predicted(curve, GAUGE) - mean) - limit
         # Each hypothesis stands for all the rates between it and its neighbours.
         spacing_sds = kalman.RATE_STEP / 2 * np.hypot(1, state.rate_sds) * state.pace_sd * (curve - curve[0])
         sds = widening * np.sqrt(
             ahead.covariance[:, DEVIATION, DEVIATION, None] + self.noise.gauge**2 + spacing_sds**2
         )
-        passed = np.maximum.accumulate(ahead.average(np.interp(gaps / sds, _DEVIATES, _NORMAL)))
-        lives: Array = np.interp(LIFE_LEVELS, passed, HORIZONS)
-        return lives / state.pace
+        whole = ahead.average(kalman.normal_cdf(gaps / sds))
+        size = self.chipping.size
+        chipped = ahead.average(kalman.normal_cdf((gaps + size) / np.hypot(sds, size / 2)))
+        chance = -np.expm1(-self.chipping.per_life * lives)
+        passed = np.maximum.accumulate(whole + chance * (chipped - whole))
+        return np.interp(LIFE_LEVELS, passed, HORIZONS) / state.pace
+
+    def _limit_um(self, given_um: float | None) -> float:
+        """A tracker without micrometres knows only the end of a life, whatever the limit."""
+        limit_um = (given_um or self.limit_um) if self.is_calibrated else self.limit_um
+        if limit_um is None:
+            raise ToolwearError("This model has no wear limit of its own. Give one.")
+        return limit_um
+
+    def _noise(self, state: TrackerState) -> Noise:
+        if self.is_calibrated or state.measured is None:
+            return self.noise
+        return self.noise._replace(deviation=max(self.noise.deviation, UNCALIBRATED_SD))
+
+    def _signals_for(self, state: TrackerState, segment: Segment) -> tuple[TrackerState, Signals]:
+        if not self.follows_levels:
+            return state, self.signals
+        names = level_names(segment.values, self.signals.sound_channels)
+        if names and not set(names) & set(state.levels):
+            state = replace(state, levels=names, baselines=())
+        return state, usual_signals(self.prior, state.levels)
 
     def _with_pace(self, state: TrackerState, minutes: float, pace: float, pace_sd: float) -> TrackerState:
         """Average in this cutting's pace. A tool found part-worn probably cut like this before, too."""
@@ -196,7 +290,12 @@ class Tracker(msgspec.Struct, frozen=True):
         ages, older = state.ages + after - before, state.unobserved_min * (updated.pace - state.pace)
         rises = self.prior.log_wear_at(ages) - self.prior.log_wear_at(state.ages)
         baselines = tuple(
-            replace(one, since_age=one.since_age + older, log_wears=tuple((one.log_wears + rises).tolist()))
+            replace(
+                one,
+                since_age=one.since_age + older,
+                mean_age=one.mean_age + older,
+                log_wears=tuple((one.log_wears + rises).tolist()),
+            )
             for one in state.baselines
         )
         is_settled = (state.cutting_min - state.unobserved_min) * updated.pace > PACE_MEMORY
@@ -214,7 +313,7 @@ class Tracker(msgspec.Struct, frozen=True):
         ages = state.ages + used
         curve = self.prior.log_wear_at(ages)
         posterior = kalman.predict(
-            posterior, self.noise, posterior.average(used), curve - self.prior.log_wear_at(state.ages)
+            posterior, self._noise(state), posterior.average(used), curve - self.prior.log_wear_at(state.ages)
         )
         return replace(
             state.with_posterior(posterior, curve, {CUTTING_TIME: 1.0}),
@@ -222,6 +321,11 @@ class Tracker(msgspec.Struct, frozen=True):
             age=state.age + minutes * pace,
             cutting_min=state.cutting_min + minutes,
         )
+
+
+def _looked_at(state: TrackerState) -> TrackerState:
+    flags = tuple(flag for flag in state.flags if flag not in (UNKNOWN_AGE, SOUND_ONLY))
+    return replace(state, unobserved_min=0.0, flags=flags, looked_at_age=state.age, is_spent=False)
 
 
 def _unobserved_sd(state: TrackerState) -> float:

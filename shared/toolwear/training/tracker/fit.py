@@ -1,80 +1,169 @@
 """Fitting the whole tracker, in the same way for every data set."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
+from statistics import fmean, median
 
 import numpy as np
+from msgspec.structs import replace
 
 from toolwear.life.records import LabelledSegment
 from toolwear.life.tracker import Tracker
+from toolwear.life.tracker.baselines import AVERAGING
 from toolwear.life.tracker.kalman import Noise
 from toolwear.life.tracker.prior import WearPrior
+from toolwear.life.tracker.ranges import ValueRanges
 from toolwear.life.tracker.regression import WearRegression
 from toolwear.life.tracker.signals import Signals, evidence_min, values_of
 from toolwear.life.tracker.terms import Array, ConditionTerms
-from toolwear.life.tracker.tracker import Widening
+from toolwear.life.tracker.tracker import Chipping, Widening
 from toolwear.training.tracker.joint import best_share
-from toolwear.training.tracker.lives import TrainingLife, labelled_lives
+from toolwear.training.tracker.lives import TrainingLife, label_weights, training_lives
 from toolwear.training.tracker.noise import USUAL, HeldOutLife, fit_noise
-from toolwear.training.tracker.preparation import PreparedLife, fit_ranges, prepare_life
-from toolwear.training.tracker.prior import fit_prior, fit_terms
+from toolwear.training.tracker.preparation import PreparedLife, fit_ranges, machines_of, prepare_life
+from toolwear.training.tracker.prior import Expectation, fit_prior, usual_prior
 from toolwear.training.tracker.regressions import fit_regressions
+from toolwear.training.tracker.terms import fit_terms
 
 MOST_FOLDS = 10
 MOST_HELD_OUT_LIVES = 50  # enough to learn the filter's settings from
 OFFSET_SHARE = 0.4  # of the mean wear
+USUAL_MEAN_SHARE = 0.6  # of the wear at the end of a life, over that life
+USUAL_LIMIT_UM = 300.0  # only a scale, where nothing is known in micrometres
+NOMINAL_SD, UNKNOWN_LIFE_SD = 0.2, 1.5  # of the log life about the nominal life, and about the lives' lengths
+USUAL_LIFE_MIN = 60.0  # where no label has any cutting before it
 DEFAULT_WIDENING = Widening(1.5)  # with one group of tools, nothing can be held out
+UNLEARNT_NOISE = Noise(*USUAL.tolist())._replace(
+    start=0.03, rate=0.2, deviation=0.08, change_drift=0.3, change_gain=0.5, change_scatter=0.1
+)
+LEAST_KNOWN_LIVES = 1.5  # from which on the signals are learnt
+CHIPPING = Chipping(0.1, 0.3)
 
 
 def fit_tracker(
-    segments: Sequence[LabelledSegment], *, use_signals: bool = True, sound_channels: Collection[str] = ()
+    segments: Sequence[LabelledSegment],
+    *,
+    nominal_life_min: float | None = None,
+    wear_limit_um: float | None = None,
+    use_signals: bool = True,
+    sound_channels: Collection[str] = (),
 ) -> Tracker | None:
-    """A tracker for tools like these, or None if no segment has a wear label.
+    """A tracker for tools like these, or None if nothing shows how they wear or how long they last.
 
-    Each tool's segments are in order. Their inferences must come from networks that never saw their group.
-    Without `use_signals` it is the same tracker on cutting time and conditions alone.
+    It learns from measurements, verdicts and ends of life. A life with none of them only stands in for a
+    missing nominal life. Each tool's segments are in order, and their inferences come from networks that
+    never saw their group. Without `use_signals` it is the same tracker on cutting time and conditions alone.
     """
-    lives = labelled_lives(segments)
-    if not lives:
+    lives = training_lives(segments)
+    expected = _expectation(segments, lives, nominal_life_min, wear_limit_um)
+    if expected is None:
         return None
-    offset_um = max(OFFSET_SHARE * float(np.mean([np.nanmean(life.wears_um) for life in lives])), 1.0)
-    terms = fit_terms(lives)
-    designs = {life: _design(life, terms) for life in lives}
-    named = [
-        values_of(labelled.segment, labelled.inference, offset_um)
-        for life in lives
-        for labelled in life.segments
-    ]
-    ranges = fit_ranges(named if use_signals else [])
+    measured = [life for life in lives if life.is_measured]
+    is_calibrated = len(measured) >= min(2, len(lives)) > 0 and (len(measured) > 1 or not nominal_life_min)
+    has_end = wear_limit_um or not is_calibrated or any(life.statements for life in lives)
+    unlearnt = Tracker(
+        ConditionTerms((), ()),
+        usual_prior(expected),
+        Signals(ValueRanges(), WearRegression(), WearRegression(), tuple(sorted(sound_channels)), AVERAGING),
+        UNLEARNT_NOISE,
+        Widening(1.0),
+        limit_um=expected.end_um if has_end else None,
+        is_calibrated=is_calibrated,
+        chipping=CHIPPING,
+        lives=len(lives),
+        follows_levels=use_signals,
+    )
+    return _learnt(unlearnt, lives, expected) if lives else unlearnt
 
-    prior = fit_prior(lives, list(designs.values()), terms, offset_um)
-    prepared = {life: prepare_life(life, designs[life], terms, prior, ranges) for life in lives}
+
+def _expectation(
+    segments: Sequence[LabelledSegment],
+    lives: Sequence[TrainingLife],
+    nominal_life_min: float | None,
+    wear_limit_um: float | None,
+) -> Expectation | None:
+    lengths_min: defaultdict[str, float] = defaultdict(float)
+    for labelled in segments:
+        lengths_min[labelled.tool] += labelled.segment.cutting_min
+    unfinished = {labelled.tool for labelled in segments if labelled.ended == "setup"}
+    usual_min = [minutes for tool, minutes in lengths_min.items() if minutes > 0 and tool not in unfinished]
+    measured = [life.wears_um[life.weights > 0] for life in lives if life.is_measured]
+    if not (nominal_life_min or usual_min or measured):
+        return None
+    end_um = wear_limit_um or (max(fmean(map(max, measured)), 1.0) if measured else USUAL_LIMIT_UM)
+    mean_um = fmean(map(fmean, measured)) if len(measured) > 1 else USUAL_MEAN_SHARE * end_um
+    is_shown = any(life.is_measured or life.shows_its_end for life in lives)
+    return Expectation(
+        nominal_life_min or median(usual_min or [USUAL_LIFE_MIN]),
+        UNKNOWN_LIFE_SD if is_shown and not nominal_life_min else NOMINAL_SD,
+        end_um,
+        max(OFFSET_SHARE * mean_um, 1.0),
+    )
+
+
+def _learnt(unlearnt: Tracker, lives: Sequence[TrainingLife], expected: Expectation) -> Tracker:
+    terms = fit_terms(lives)
+    designs = [_design(life, terms) for life in lives]
+    prior, rate_sd, rates, certainties = fit_prior(lives, designs, terms, expected)
+    labelled = {
+        life: life if life.is_measured else _with_implied_wear(life, design, prior, rate, certainty)
+        for life, design, rate, certainty in zip(lives, designs, rates, certainties, strict=True)
+    }
+    groups = sorted({life.group for life in lives})
+    tracker = replace(unlearnt, terms=terms, prior=prior, noise=unlearnt.noise._replace(rate=rate_sd))
+    if not unlearnt.is_calibrated and (len(groups) < 2 or certainties.sum() < LEAST_KNOWN_LIVES):
+        return tracker
+
+    named = [
+        values_of(one.segment, one.inference, prior.offset_um) for life in lives for one in life.segments
+    ]
+    machines = [machine for life in lives for machine in machines_of(life)]
+    ranges = fit_ranges(named, machines) if unlearnt.follows_levels else ValueRanges()
+    prepared = {
+        life: prepare_life(labelled[life], design, terms, prior, ranges, rate)
+        for life, design, rate in zip(lives, designs, rates, strict=True)
+    }
 
     def regressions_of(some: Sequence[TrainingLife]) -> tuple[WearRegression, WearRegression]:
-        return fit_regressions([prepared[life] for life in some], ranges.channels, terms)
+        return fit_regressions([prepared[life] for life in some], ranges.channels, terms, prior)
 
-    groups = sorted({life.group for life in lives})
     folds = min(len(groups), MOST_FOLDS)
     held_out, priors, held_out_prepared = [], [], []
     for fold in range(folds if folds > 1 else 0):
         left_out = set(groups[fold::folds])
         others = [life for life in lives if life.group not in left_out]
         fold_terms, fold_regressions = fit_terms(others), regressions_of(others)
-        fold_prior = fit_prior(others, [_design(life, fold_terms) for life in others], fold_terms, offset_um)
+        fold_designs = [_design(life, fold_terms) for life in others]
+        fold_prior = fit_prior(others, fold_designs, fold_terms, expected).prior
         for life in [life for life in lives if life.group in left_out][: MOST_HELD_OUT_LIVES // folds]:
-            held_out.append(_held_out_life(life, prepared[life], fold_terms, fold_prior, *fold_regressions))
+            held_out.append(
+                _held_out_life(labelled[life], prepared[life], fold_terms, fold_prior, *fold_regressions)
+            )
             priors.append(fold_prior)
             held_out_prepared.append(prepared[life])
     shares = _joint_shares(held_out, held_out_prepared) if held_out else (0.0, 0.0)
     held_out = [one.with_joint_share(*shares) for one in held_out]
-    noise, widening = fit_noise(held_out, priors) if held_out else (Noise(*USUAL.tolist()), DEFAULT_WIDENING)
-    change, absolute = regressions_of(lives)
-    signals = Signals(
-        ranges,
-        change.with_joint_share(shares[0]),
-        absolute.with_joint_share(shares[1]),
-        tuple(sorted(sound_channels)),
+    noise, widening = (
+        fit_noise(held_out, priors, rate_sd) if held_out else (Noise(*USUAL.tolist()), DEFAULT_WIDENING)
     )
-    return Tracker(terms, prior, signals, noise, widening)
+    change, absolute = regressions_of(lives)
+    signals = replace(
+        unlearnt.signals,
+        ranges=ranges,
+        change=change.with_joint_share(shares[0]),
+        absolute=absolute.with_joint_share(shares[1]),
+    )
+    follows_levels = unlearnt.follows_levels and not ranges.ranges and not unlearnt.is_calibrated
+    return replace(tracker, signals=signals, noise=noise, widening=widening, follows_levels=follows_levels)
+
+
+def _with_implied_wear(
+    life: TrainingLife, design: Array, prior: WearPrior, rate: float, certainty: float
+) -> TrainingLife:
+    """A life that nobody measured is taken to have followed the curve at its own rate."""
+    ages = rate * (life.minutes * prior.pace(design)).cumsum()
+    wears_um = np.interp(ages, prior.ages, prior.wears_um)
+    return TrainingLife(life.segments, wears_um, certainty * label_weights(ages >= 0), life.statements)
 
 
 def _design(life: TrainingLife, terms: ConditionTerms) -> Array:

@@ -60,7 +60,9 @@ class HeldOutLife(NamedTuple):
         )
 
 
-def fit_noise(lives: Sequence[HeldOutLife], priors: Sequence[WearPrior]) -> tuple[Noise, Widening]:
+def fit_noise(
+    lives: Sequence[HeldOutLife], priors: Sequence[WearPrior], rate_sd: float
+) -> tuple[Noise, Widening]:
     """The settings under which the labels are most probable, and the widening that covers 90% of them.
 
     Each life is run with its sensors, as if on a later operation, without sensors, and with an occasional
@@ -77,7 +79,7 @@ def fit_noise(lives: Sequence[HeldOutLife], priors: Sequence[WearPrior]) -> tupl
     table = table._replace(ages=np.maximum.accumulate(table.ages, axis=1))
     weights = table.weights * np.repeat(VARIANT_WEIGHTS, count)[:, None]
 
-    usual = usual_noise(table.log_wears[table.weights > 0])
+    usual = usual_noise(table.log_wears[table.weights > 0], rate_sd)
 
     def run(scores: Array) -> tuple[Array, Array]:
         return _run(Noise(*(usual * np.exp(LOG_SDS * scores)).T[..., None]), table, priors)
@@ -98,10 +100,11 @@ def fit_noise(lives: Sequence[HeldOutLife], priors: Sequence[WearPrior]) -> tupl
     return noise, _widening(sds, means, table.weights[:count][has_label], count)
 
 
-def usual_noise(log_wears: Array) -> Array:
+def usual_noise(log_wears: Array, rate_sd: float) -> Array:
     """NOISE_PRIOR's sizes for labels that are spread like these."""
     scale = np.clip(log_wears.std() / USUAL_SPREAD, 0.5, 1.5)
     sizes: Array = np.where(np.isin(Noise._fields, UNSCALED), USUAL, USUAL * scale)
+    sizes[Noise._fields.index("rate")] = rate_sd
     return sizes
 
 

@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolwear.life.tracker.baselines import compare
+from toolwear.life.tracker.baselines import AVERAGING, compare
 from toolwear.life.tracker.prior import WearPrior
 from toolwear.life.tracker.ranges import LARGEST_VALUE, ValueRange, ValueRanges
 from toolwear.life.tracker.signals import evidence_min, values_of
 from toolwear.life.tracker.state import Baseline
-from toolwear.life.tracker.terms import COVARIATES, Array, ConditionTerms
+from toolwear.life.tracker.terms import COVARIATES, MACHINE, Array, ConditionTerms, categories_of
 from toolwear.training.tracker.lives import TrainingLife
 
 FAULT_FACTOR = 30  # a value this many times off the usual ones comes from a broken sensor
+OTHER_UNITS_FACTOR = 2  # a machine whose usual value is this many times off the others' has other units
 FAMILIAR_MARGIN = 0.15  # of the training range, and as much again in the value's logarithm
 
 
@@ -43,14 +44,27 @@ class RegressionData(NamedTuple):
     weights: Array
 
 
-def fit_ranges(value_sets: Sequence[Mapping[str, float]]) -> ValueRanges:
-    ranges = []
+def fit_ranges(value_sets: Sequence[Mapping[str, float]], machines: Sequence[str | None]) -> ValueRanges:
+    """`machines` names each set's machine."""
+    ranges, of_machine = (
+        [],
+        {name: np.array(machines) == name for name in sorted(filter(None, set(machines)))},
+    )
+    scales: dict[str, list[float]] = {machine: [] for machine in of_machine}
     for name in sorted({name for named in value_sets for name in named}):
-        raw = np.array([named[name] for named in value_sets if abs(named.get(name, np.inf)) < LARGEST_VALUE])
-        if not raw.any():
+        raw = np.array([named.get(name, np.inf) for named in value_sets])
+        is_usable = np.abs(raw) < LARGEST_VALUE
+        sized = is_usable & (raw != 0)
+        if not sized.any():
             continue
+        usual = np.median(np.abs(raw[sized]))
+        for machine, is_its in of_machine.items():
+            ratio = usual / np.median(np.abs(raw[is_its & sized])) if (is_its & sized).any() else 1.0
+            scales[machine].append(float(ratio) if max(ratio, 1 / ratio) > OTHER_UNITS_FACTOR else 1.0)
+            raw[is_its] *= scales[machine][-1]
+        raw = raw[is_usable]
         is_signed = np.mean(raw < 0) > 0.02
-        unit = float(np.median(np.abs(raw[raw != 0]))) * (2 if is_signed else 1e-4)
+        unit = float(np.median(np.abs(raw[raw != 0]))) * (2 if is_signed else 1e-7)
         values = np.arcsinh(raw / unit)
         lower, middle, upper = np.quantile(values, [0.2, 0.5, 0.8], method="nearest")
         half_width = max(np.log(FAULT_FACTOR), 3 * (upper - lower))
@@ -58,20 +72,26 @@ def fit_ranges(value_sets: Sequence[Mapping[str, float]]) -> ValueRanges:
         margin = FAMILIAR_MARGIN * (high - low + 1)
         limits = (middle - half_width, low - margin, high + margin, middle + half_width)
         ranges.append(ValueRange(name, unit, *map(float, limits)))
-    return ValueRanges(tuple(ranges))
+    return ValueRanges(tuple(ranges), {machine: tuple(factors) for machine, factors in scales.items()})
 
 
 def prepare_life(
-    life: TrainingLife, design: Array, terms: ConditionTerms, prior: WearPrior, ranges: ValueRanges
+    life: TrainingLife,
+    design: Array,
+    terms: ConditionTerms,
+    prior: WearPrior,
+    ranges: ValueRanges,
+    rate: float,
 ) -> PreparedLife:
+    """`rate` is this tool's wear rate over a typical tool's."""
     count = len(life.segments)
     named = [values_of(labelled.segment, labelled.inference, prior.offset_um) for labelled in life.segments]
-    values = np.array([ranges.screen(one).values for one in named])
+    values = np.array([ranges.screen(*pair).values for pair in zip(named, machines_of(life), strict=True)])
     changes, shifts = np.full_like(values, np.nan), np.zeros((count, len(COVARIATES) + 1))
-    (numbers, shares, since_ages), rises = np.zeros((3, count)), np.full(count, np.nan)
+    (numbers, shares, origin_ages), rises = np.zeros((3, count)), np.full(count, np.nan)
     paces = prior.pace(design)
     ages = (life.minutes * paces).cumsum()
-    log_wears = _filled(prior.log_wear_of(life.wears_um), prior.log_wear_at(ages))
+    log_wears = _filled(prior.log_wear_of(life.wears_um), prior.log_wear_at(ages * rate))
     baselines: tuple[Baseline, ...] = ()
     baseline_log_wears: dict[tuple[str, float], float] = {}
     for index, labelled in enumerate(life.segments):
@@ -79,7 +99,7 @@ def prepare_life(
             continue
         lives = evidence_min(labelled.segment) * paces[index]
         comparison = compare(
-            baselines, labelled.segment, values[index], ages[index], lives, terms.tolerances()
+            baselines, labelled.segment, values[index], ages[index], lives, terms.tolerances(), AVERAGING
         )
         baselines = (*comparison.others, comparison.baseline)
         key = comparison.baseline.key, comparison.baseline.since_age
@@ -87,10 +107,10 @@ def prepare_life(
         baseline_log_wears[key] = baseline_log_wear + comparison.share * (
             log_wears[index] - baseline_log_wear
         )
-        numbers[index], shares[index], since_ages[index] = (
+        numbers[index], shares[index], origin_ages[index] = (
             list(baseline_log_wears).index(key),
             comparison.share,
-            key[1],
+            AVERAGING.origin_age(comparison.baseline),
         )
         if not comparison.share:
             changes[index], shifts[index], rises[index] = (
@@ -106,15 +126,19 @@ def prepare_life(
         shifts,
         numbers,
         shares,
-        prior.log_wear_at(since_ages),
+        prior.log_wear_at(origin_ages),
         log_wears,
         rises,
         weights,
     )
 
 
+def machines_of(life: TrainingLife) -> list[str | None]:
+    return [categories_of(labelled.segment).get(MACHINE) for labelled in life.segments]
+
+
 def _filled(log_wears: Array, typical: Array) -> Array:
-    """Between labels, and from a new edge to the first label, wear is taken to follow the typical curve."""
+    """Between labels, and from a new edge to the first label, wear is taken to follow its own curve."""
     label_indices = np.flatnonzero(np.isfinite(log_wears))
     gaps = np.interp(
         np.arange(len(log_wears)), [-1e-9, *label_indices], [0.0, *(log_wears - typical)[label_indices]]

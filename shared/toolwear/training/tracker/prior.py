@@ -1,23 +1,26 @@
-"""Fitting the typical wear curve and Taylor's law."""
+"""Fitting the typical life, its wear curve and Taylor's law to measurements, verdicts and ends of life.
 
-from collections import Counter
+Each tool has a wear rate of its own. It is summed out on a grid, so that a censored life counts for just
+what it shows: that the tool lasted at least so long.
+"""
+
+import math
 from collections.abc import Sequence
-from statistics import geometric_mean
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import logsumexp, ndtr
 
-from toolwear.life.tracker.baselines import baseline_key
 from toolwear.life.tracker.prior import WearPrior
-from toolwear.life.tracker.terms import (
-    NUMBERS,
-    OPERATION,
-    Array,
-    CategoricalCondition,
-    ConditionTerms,
-    NumericCondition,
-    categories_of,
-    log_numbers,
+from toolwear.life.tracker.terms import MACHINE, OPERATION, TOOL_TYPE, Array, ConditionTerms, categories_of
+from toolwear.training.tracker.curve import (
+    AT_END,
+    SHAPE_FLOORS,
+    SHAPE_MEANS,
+    SHAPE_SDS,
+    shapes_at,
+    wear_curve,
 )
 from toolwear.training.tracker.lives import TrainingLife, padded
 
@@ -26,134 +29,173 @@ EXPONENTS = {
     "spindle_rpm": (2.5, 1.5),
     "feed_mm_rev": (0.8, 1.0),
     "depth_mm": (0.4, 0.7),
+    "width_mm": (0.6, 0.7),
     "diameter_mm": (0.0, 1.0),
     "teeth": (0.0, 0.5),
     "material": (0.0, 0.7),
     "coolant": (0.0, 0.35),
     OPERATION: (0.0, 0.15),
+    MACHINE: (0.0, 0.2),
+    TOOL_TYPE: (0.0, 0.3),
 }
-CHOSEN, GIVEN = ("spindle_rpm", "feed_mm_rev", "depth_mm"), ("diameter_mm", "material")
+CHOSEN, GIVEN = ("spindle_rpm", "feed_mm_rev", "depth_mm", "width_mm"), ("diameter_mm", "material")
 ADJUSTMENT_PENALTY = 0.05  # only keeps cutters and materials that always go together apart
-# The curve is a sum of these: the new edge, slowing, steady and accelerating wear, run-in, and a plateau.
-POWERS, SETTLING_LIVES = np.array([0.0, 0.5, 1.0, 3.0]), np.array([0.05, 0.5])
-SHAPE_MEANS = np.array([0.1, 0.2, 0.4, 0.05, 0.0, 0.3])  # as shares of the wear at the end of a life
-SHAPE_SDS = np.array([0.12, 0.5, 0.5, 0.15, 0.15, 0.5])
-SHAPE_FLOORS = np.array([0.0, 0.0, 0.05, 0.0, 0.0, 0.0])  # no tool lasts for ever
-TOOL_SD = 0.25  # of the log wear rate
-# Tools are removed when worn, so across tools wear seems not to grow with age. A wider prior on each
-# tool's rate, and on the exponents, leaves the curve's shape to what happens within tools.
-PRIOR_WIDENING = 1.5
-ERROR_SDS = 0.08, 0.2  # least and most, of a label about its tool's curve, as shares of the mean wear
-OPTIMISM = 1.5  # errors on the labels that were fitted understate that
+# These two are (the usual size, the standard deviation of its logarithm).
+RATE_SD = 0.2, 0.5  # of the log wear rate between tools
+LABEL_SD = 0.15, 0.4  # of a label about its tool's curve, as a share of the mean wear
+RATE_TAILS = 8.0  # Student's degrees of freedom
+LOG_RATES = np.sinh(np.linspace(-2.6, 2.6, 61)) * 0.35
 LOSS_OFFSET = 3.0  # errors are weighed on log(wear + this many mean wears): nearly in micrometres
-USUAL_LIFE_MIN = 60.0  # where no label has any cutting before it
-MOST_CATEGORIES = 24
-STRAIGHT_SHARE = 0.4  # of the oldest tool's wear
-SLOW_SHARE = 0.5  # of the mean wear rate
-FAR_LIVES = 1000.0
 
 
-def fit_terms(lives: Sequence[TrainingLife]) -> ConditionTerms:
-    """Each life counts alike, however many segments it has."""
-    segments = [labelled.segment for life in lives for labelled in life.segments]
-    weights = np.array([1 / len(life.segments) / len(lives) for life in lives for _ in life.segments])
-    known = [log_numbers(segment.conditions) for segment in segments]
-    keys = [
-        f"{labelled.tool} {baseline_key(labelled.segment)}" for life in lives for labelled in life.segments
-    ]
-    runs = np.unique(keys, return_inverse=True)[1]
-    numbers = []
-    for name in NUMBERS:
-        column = np.array([one.get(name) for one in known], dtype=float)
-        if (present := np.isfinite(column)).any():
-            column, weight, run = column[present], weights[present], runs[present]
-            centre = np.average(column, weights=weight)
-            run_means = np.bincount(run, column) / np.maximum(np.bincount(run), 1)
-            sd, within_sd = (
-                np.average((column - mean) ** 2, weights=weight) ** 0.5 for mean in (centre, run_means[run])
-            )
-            numbers.append(
-                NumericCondition(name, *map(float, (centre, sd, column.min(), column.max(), within_sd)))
-            )
-    shares: dict[tuple[str, str], float] = {}
-    for segment, share in zip(segments, weights.tolist(), strict=True):
-        for category in categories_of(segment).items():
-            shares[category] = shares.get(category, 0.0) + share
-    operations = Counter({category: share for category, share in shares.items() if category[0] == OPERATION})
-    rare = {category for category, _ in operations.most_common()[MOST_CATEGORIES:]}
-    kept = [
-        CategoricalCondition(*category, share)
-        for category, share in sorted(shares.items())
-        if category not in rare
-    ]
-    terms = ConditionTerms(tuple(numbers), tuple(kept))
-    design = np.array([terms.of(segment) for segment in segments])
-    return ConditionTerms(
-        terms.numbers, terms.categories, tuple(map(tuple, ((design.T * weights) @ design).tolist()))
-    )
+class Expectation(NamedTuple):
+    """What is expected before the lives are seen."""
+
+    life_min: float
+    life_sd: float  # of its logarithm
+    end_um: float  # the wear at the end of a life
+    offset_um: float
+
+
+class FittedPrior(NamedTuple):
+    prior: WearPrior
+    rate_sd: float
+    rates: Array  # each life's, over a typical tool's
+    certainties: Array  # the share of the doubt about each of those that its life has removed
+
+
+def usual_prior(expected: Expectation) -> WearPrior:
+    curve = wear_curve(SHAPE_MEANS, expected.end_um, 1.2)
+    return WearPrior(expected.offset_um, *curve, 1 / expected.life_min, (), pace_error=expected.life_sd)
 
 
 def fit_prior(
-    lives: Sequence[TrainingLife], designs: Sequence[Array], terms: ConditionTerms, offset_um: float
-) -> WearPrior:
-    """The most probable curve and exponents. `designs` holds each life's terms by segment."""
+    lives: Sequence[TrainingLife], designs: Sequence[Array], terms: ConditionTerms, expected: Expectation
+) -> FittedPrior:
+    """The most probable life, curve and exponents. `designs` holds each life's terms by segment."""
     minutes = padded([life.minutes for life in lives])
     adjustment = _setup_adjustment(padded(designs), minutes, terms)
-    design = padded(designs) @ adjustment
-    wears_um = np.maximum(np.nan_to_num(padded([life.wears_um for life in lives])), 0)
-    weights = padded([life.weights for life in lives])
-    mean_um = max(float(np.average(wears_um, weights=weights)), 1.0)
-    final_um = max(float(np.mean([life.wears_um[-1] for life in lives])), 1.0)
-    targets = np.log(wears_um + LOSS_OFFSET * mean_um)
-    lengths_min = minutes.sum(1)
-    typical_pace = 1 / geometric_mean(lengths_min[lengths_min > 0].tolist() or [USUAL_LIFE_MIN])
-    exponent_means, exponent_sds = np.array([EXPONENTS[kind] for kind in terms.kinds]).reshape(-1, 2).T
-    means = np.concatenate([SHAPE_MEANS, exponent_means, np.zeros(len(lives))])
-    sds = np.concatenate(
-        [SHAPE_SDS, PRIOR_WIDENING * exponent_sds, np.full(len(lives), PRIOR_WIDENING * TOOL_SD)]
+    design = np.concatenate([padded(designs) @ adjustment, np.ones((*minutes.shape, 1))], axis=2)
+    evidence = _Evidence(lives, expected.end_um)
+    priors = [*(EXPONENTS[kind] for kind in terms.kinds), (-math.log(expected.life_min), expected.life_sd)]
+    priors += [*zip(SHAPE_MEANS, SHAPE_SDS, strict=True), *((math.log(a), b) for a, b in (RATE_SD, LABEL_SD))]
+    means, sds = np.array(priors).T
+    pace_at = len(terms.kinds)
+
+    def posterior(scores: Array) -> tuple[float, Array, Array, Array]:
+        """The log likelihood, its gradient, each life's weights on LOG_RATES, and a typical tool's ages."""
+        exponents, shape, (rate_sd, label_sd) = np.split(means + sds * scores, [pace_at + 1, -2])
+        used = minutes * np.exp(np.minimum(design @ exponents, 20))
+        ages = used.cumsum(1)
+        rate_squares = (LOG_RATES / math.exp(rate_sd)) ** 2 / RATE_TAILS
+        log_priors = np.log(np.gradient(LOG_RATES)) - (RATE_TAILS + 1) / 2 * np.log1p(rate_squares)
+        log_priors -= logsumexp(log_priors)
+        total, weights, by_age, by_shape, by_label_sd = evidence.weigh(ages, shape, label_sd, log_priors)
+        by_segment = (by_age / np.maximum(ages, 1e-9))[:, ::-1].cumsum(1)[:, ::-1] * used
+        by_rate_sd = (weights - np.exp(log_priors)).sum(0) @ (
+            (RATE_TAILS + 1) * rate_squares / (1 + rate_squares)
+        )
+        gradient = np.concatenate([np.tensordot(by_segment, design), by_shape, [by_rate_sd, by_label_sd]])
+        return total, gradient * sds, weights, ages
+
+    def cost(scores: Array) -> tuple[float, Array]:
+        total, gradient, _, _ = posterior(scores)
+        penalties, pulls = scores**2 / 2, scores.copy()
+        # A nominal life can be far wrong, so its pull does not grow beyond two standard deviations'.
+        tails = math.hypot(1, scores[pace_at] / 2)
+        penalties[pace_at], pulls[pace_at] = 4 * (tails - 1), scores[pace_at] / tails
+        return penalties.sum() - total, pulls - gradient
+
+    bounds = [(-np.inf, np.inf)] * (pace_at + 1)
+    bounds += [*((floor, np.inf) for floor in (SHAPE_FLOORS - SHAPE_MEANS) / SHAPE_SDS), (-3, 3), (-3, 3)]
+    start = np.zeros(len(means))
+    if any(life.is_measured or life.shows_its_end for life in lives):
+        lengths_min = np.maximum(minutes.sum(1), 1e-3 * expected.life_min)
+        start[pace_at] = -np.median(np.log(lengths_min / expected.life_min)) / expected.life_sd
+    scores = minimize(cost, start, method="L-BFGS-B", jac=True, bounds=bounds, options={"ftol": 1e-5}).x
+    _, _, weights, ages = posterior(scores)
+    exponents, shape, log_sds = np.split(means + sds * scores, [pace_at + 1, -2])
+
+    rate_sd, log_rates = math.exp(log_sds[0]) * math.sqrt(RATE_TAILS / (RATE_TAILS - 2)), weights @ LOG_RATES
+    certainties = (1 - (weights @ LOG_RATES**2 - log_rates**2) / rate_sd**2).clip(0.02, 1)
+    usual = _tool_means(design, minutes)  # each tool is one observation of the pace
+    precision = (usual.T * certainties) @ usual / rate_sd**2 + np.diag(sds[: pace_at + 1] ** -2)
+    covariance = np.linalg.inv(precision)
+    oldest = float((ages[:, -1] * np.exp(log_rates)).max())
+    if any(life.statements for life in lives) or evidence.is_sparse:
+        oldest = max(oldest, 1.2)
+    prior = WearPrior(
+        expected.offset_um,
+        *wear_curve(shape, expected.end_um, max(oldest, 0.1)),
+        math.exp(exponents[-1]),
+        tuple((adjustment @ exponents[:-1]).tolist()),
+        tuple(map(tuple, (adjustment @ covariance[:-1, :-1] @ adjustment.T).tolist())),
+        math.sqrt(covariance[-1, -1]),
+        _machines(lives),
     )
+    return FittedPrior(prior, rate_sd, np.exp(log_rates), certainties)
 
-    def unpacked(scores: Array) -> tuple[Array, Array, Array]:
-        shape, exponents, rates = np.split(means + sds * scores, [len(SHAPE_MEANS), -len(lives)])
-        used = typical_pace * minutes * np.exp(np.minimum(design @ exponents + rates[:, None], 20))
-        return shape * final_um, exponents, used
 
-    def cost(scores: Array, error_sd: float) -> tuple[float, Array]:
-        shape_um, _, used = unpacked(scores)
-        basis, slopes = _basis_functions(used.cumsum(1))
-        shifted_um = basis @ shape_um + LOSS_OFFSET * mean_um
-        errors = np.log(shifted_um) - targets
-        precisions = weights * ((1 + LOSS_OFFSET) / error_sd) ** 2
-        error_gradients = precisions * errors / shifted_um
-        by_segment = (error_gradients * (slopes @ shape_um))[:, ::-1].cumsum(1)[:, ::-1] * used
-        gradient = [
-            np.tensordot(error_gradients, basis) * final_um,
-            np.tensordot(by_segment, design),
-            by_segment.sum(1),
-        ]
-        return ((precisions * errors**2).sum() + scores @ scores) / 2, np.concatenate(gradient) * sds + scores
+class _Evidence:
+    """All the lives' measurements and statements, as flat arrays."""
 
-    bounds = [(floor, np.inf) for floor in (SHAPE_FLOORS - SHAPE_MEANS) / SHAPE_SDS]
-    bounds += [(-np.inf, np.inf)] * (len(means) - len(bounds))
+    def __init__(self, lives: Sequence[TrainingLife], end_um: float) -> None:
+        self._count, self._end_um = len(lives), end_um
+        weights = padded([life.weights for life in lives])
+        self._labelled = np.nonzero(weights)
+        self._weights = weights[self._labelled]
+        wears_um = np.maximum(padded([life.wears_um for life in lives])[self._labelled], 0)
+        mean_um = float(np.average(wears_um, weights=self._weights)) if len(wears_um) else 0.0
+        self._shift_um = LOSS_OFFSET * max(mean_um, end_um / 10)
+        self._targets = np.log(wears_um + self._shift_um)[:, None]
+        self.is_sparse = self._weights.sum() < 4
+        stated = [(index, *one) for index, life in enumerate(lives) for one in life.statements]
+        columns = np.array(stated).reshape(-1, 6).T
+        self._stated = tuple(columns[:2].astype(int))
+        self._bounds = np.log(columns[2:4].clip(1e-9, 1e9))[..., None]
+        self._sds, self._wrong = columns[4:, :, None]
 
-    def solved(start: Array, error_sd: float) -> Array:
-        best = minimize(cost, start, (error_sd,), "L-BFGS-B", jac=True, bounds=bounds, options={"ftol": 1e-6})
-        return np.array(best.x)
+    def weigh(
+        self, ages: Array, shape: Array, log_label_sd: float, log_priors: Array
+    ) -> tuple[float, Array, Array, Array, float]:
+        """The log likelihood, each life's posterior over LOG_RATES, and the gradient of the first.
 
-    scores = solved(np.zeros(len(means)), ERROR_SDS[1])
-    if (spare := np.count_nonzero(weights) - 2 * len(lives)) > 0:  # enough labels to estimate their scatter
-        misfit = 2 * cost(scores, 1.0)[0] - scores @ scores
-        error_sd = OPTIMISM * np.sqrt(misfit / weights.sum() * np.count_nonzero(weights) / spare)
-        scores = solved(scores, np.clip(error_sd, *ERROR_SDS))
-    shape_um, exponents, used = unpacked(scores)
+        That is by each segment's log age, by the shape and by the labels' scatter.
+        """
+        shapes, slopes = shapes_at(ages[self._labelled][:, None] * np.exp(LOG_RATES))
+        scale_um = self._end_um / (AT_END @ shape)
+        wears_um = scale_um * shapes @ shape
+        precision = ((1 + LOSS_OFFSET) / math.exp(log_label_sd)) ** 2
+        errors = np.log(wears_um + self._shift_um) - self._targets
+        squares = self._weights[:, None] * precision * errors**2
 
-    ages, curve_um = _curve(shape_um, max(float(used.sum(1).max()), 0.1))
-    usual = _tool_means(design, used)  # each tool is one observation of the pace
-    covariance = np.linalg.inv(usual.T @ usual / TOOL_SD**2 + np.diag(exponent_sds**-2))
-    stored_covariance = tuple(map(tuple, (adjustment @ covariance @ adjustment.T).tolist()))
-    return WearPrior(
-        offset_um, ages, curve_um, typical_pace, tuple((adjustment @ exponents).tolist()), stored_covariance
-    )
+        log_ages = np.log(np.maximum(ages[self._stated], 1e-9))[:, None] + LOG_RATES
+        scores = (self._bounds - log_ages) / self._sds
+        likelihoods = ndtr(scores[1]) - ndtr(scores[0]) + self._wrong
+        densities = np.exp(-(scores**2) / 2) / math.sqrt(math.tau)
+
+        log_joint = np.tile(log_priors, (self._count, 1))
+        np.add.at(log_joint, self._labelled[0], -squares / 2)
+        np.add.at(log_joint, self._stated[0], np.log(likelihoods))
+        totals = logsumexp(log_joint, axis=1, keepdims=True)
+        weights = np.exp(log_joint - totals)
+
+        of_labels = weights[self._labelled[0]]
+        by_wear = -of_labels * self._weights[:, None] * precision * errors / (wears_um + self._shift_um)
+        by_age = np.zeros_like(ages)
+        by_age[self._labelled] = scale_um * (by_wear * (slopes @ shape)).sum(1)
+        by_bounds = (densities[0] - densities[1]) / self._sds / likelihoods
+        by_age[self._stated] += (weights[self._stated[0]] * by_bounds).sum(1)
+        by_shape = scale_um * np.tensordot(by_wear, shapes) - (by_wear * wears_um).sum() * AT_END / (
+            AT_END @ shape
+        )
+        total = totals.sum() - self._weights.sum() * log_label_sd
+        return total, weights, by_age, by_shape, (of_labels * squares).sum() - self._weights.sum()
+
+
+def _machines(lives: Sequence[TrainingLife]) -> tuple[str, ...]:
+    named = {categories_of(labelled.segment).get(MACHINE) for life in lives for labelled in life.segments}
+    return tuple(sorted(filter(None, named)))
 
 
 def _setup_adjustment(design: Array, minutes: Array, terms: ConditionTerms) -> Array:
@@ -173,27 +215,3 @@ def _setup_adjustment(design: Array, minutes: Array, terms: ConditionTerms) -> A
 def _tool_means(design: Array, weights: Array) -> Array:
     means: Array = (design * weights[..., None]).sum(1) / np.maximum(weights.sum(1), 1e-9)[:, None]
     return means
-
-
-def _curve(shape_um: Array, oldest: float) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    """Ages and their wear. Past the oldest tool the curve goes straight on for a while, and then slowly.
-
-    A plateau must not predict life that was never observed, nor a misjudged pace give millimetres of wear.
-    """
-    ages = oldest * np.linspace(0, 1, 40) ** 2
-    basis, slopes = _basis_functions(ages)
-    wears_um = basis @ shape_um
-    slow_um = SLOW_SHARE * wears_um[-1] / oldest
-    straight_um = STRAIGHT_SHARE * wears_um[-1]
-    straight_lives = straight_um / max(slopes[-1] @ shape_um, slow_um)
-    ages = np.append(ages, oldest + np.cumsum([straight_lives, FAR_LIVES]))
-    wears_um = np.append(wears_um, wears_um[-1] + np.cumsum([straight_um, FAR_LIVES * slow_um]))
-    return tuple(ages.tolist()), tuple(wears_um.tolist())
-
-
-def _basis_functions(ages: Array) -> tuple[Array, Array]:
-    """The rising shapes that a wear curve is a sum of, and their slopes."""
-    ages = np.maximum(ages, 1e-9)[..., None]
-    powers, unsettled = ages**POWERS, np.exp(-ages / SETTLING_LIVES)
-    shapes, slopes = (powers, 1 - unsettled), (POWERS * powers / ages, unsettled / SETTLING_LIVES)
-    return np.concatenate(shapes, axis=-1), np.concatenate(slopes, axis=-1)

@@ -6,19 +6,21 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
+from toolwear.life.tracker.prior import WearPrior
 from toolwear.life.tracker.regression import (
+    BY_AGE,
     Indicator,
+    ResponseCurves,
     WearRegression,
     gain_factors,
-    inverse_response_curve,
-    response_curve,
+    response_curves,
 )
 from toolwear.life.tracker.terms import OPERATION, Array, ConditionTerms
 from toolwear.training.tracker.joint import with_joint
 from toolwear.training.tracker.preparation import PreparedLife, RegressionData
 
 MOST_INDICATORS = 48
-CURVATURES = (1.0, 0.6, 0.3)
+CURVATURES = (1.0, 0.6, 0.3, BY_AGE)
 WORST_ERROR = 4.0  # times the variance of log wear: such a value is still of some use among many
 LEAST_COVERAGE = 0.3  # of the training segments
 DIVERSITY_TOOLS = 3.0  # with this few tools, indicators can hardly be ranked, so they share the weight
@@ -41,7 +43,7 @@ class Candidates(NamedTuple):
 
 
 def fit_regressions(
-    lives: Sequence[PreparedLife], channels: Sequence[str], terms: ConditionTerms
+    lives: Sequence[PreparedLife], channels: Sequence[str], terms: ConditionTerms, prior: WearPrior
 ) -> tuple[WearRegression, WearRegression]:
     """The change regression and the absolute regression.
 
@@ -52,6 +54,7 @@ def fit_regressions(
         return WearRegression(), WearRegression()
     joined, tools = PreparedLife(*map(np.concatenate, zip(*lives, strict=True))), len(lives)
     centre = float(np.average(joined.log_wears, weights=joined.weights))
+    curves = response_curves(prior, centre)
     spreads = np.average(joined.terms**2, axis=0, weights=joined.weights) + 1e-3
     # What speed and feed can explain is left to them, since they carry over to a new program.
     shrunk = CONDITION_TOOLS / tools * spreads * [5 if kind == OPERATION else 1 for kind in terms.kinds]
@@ -67,10 +70,15 @@ def fit_regressions(
         joined.values, 0 * joined.log_wears, joined.log_wears - centre, joined.terms, shifts, joined.weights
     )
     change = _fit_regression(
-        changes, [(gains, shift_penalties) for gains in (shrunk, ignored)], centre, channels, tools
+        changes, [(gains, shift_penalties) for gains in (shrunk, ignored)], centre, curves, channels, tools
     )
     absolute = _fit_regression(
-        absolutes, [(ignored, np.append(one, FREE)) for one in (shrunk, ignored)], centre, channels, tools
+        absolutes,
+        [(ignored, np.append(one, FREE)) for one in (shrunk, ignored)],
+        centre,
+        curves,
+        channels,
+        tools,
     )
     return (
         with_joint(change, changes, shift_penalties, centred=False),
@@ -82,6 +90,7 @@ def _fit_regression(
     data: RegressionData,
     penalties: Sequence[tuple[Array, Array]],
     centre: float,
+    curves: ResponseCurves,
     channels: Sequence[str],
     tools: int,
 ) -> WearRegression:
@@ -90,7 +99,8 @@ def _fit_regression(
         return WearRegression()
     limits = float(data.rises.min() - span / 2), float(data.rises.max() + span / 2)
     variants = [
-        _best([_regressed(data, curvature, *pair, limits) for curvature in CURVATURES]) for pair in penalties
+        _best([_regressed(data, curves, curvature, *pair, limits) for curvature in CURVATURES])
+        for pair in penalties
     ]
     found = Candidates(*map(np.concatenate, zip(*variants, strict=True)))
     worst = WORST_ERROR * np.cov(data.rises, aweights=data.weights, ddof=0)
@@ -115,12 +125,17 @@ def _fit_regression(
         errors.tolist(),
     )
     return WearRegression(
-        tuple(indicators), centre, *limits, LARGEST_DEVIATION_SDS * float(np.sqrt(shares @ errors))
+        tuple(indicators),
+        centre,
+        *limits,
+        LARGEST_DEVIATION_SDS * float(np.sqrt(shares @ errors)),
+        curves=curves,
     )
 
 
 def _regressed(
     data: RegressionData,
+    curves: ResponseCurves,
     curvature: float,
     gain_penalties: Array,
     offset_penalties: Array,
@@ -128,8 +143,8 @@ def _regressed(
 ) -> Candidates:
     """Ridge regressions of each value on the wear, each over the segments in which it is known."""
     values, origins, rises, terms, shifts, weights = data
-    starts, shares, known = response_curve(origins, curvature), weights / weights.sum(), np.isfinite(values)
-    risen = response_curve(origins + rises, curvature) - starts
+    starts, shares, known = curves.at(origins, curvature), weights / weights.sum(), np.isfinite(values)
+    risen = curves.at(origins + rises, curvature) - starts
     inputs = np.column_stack([risen, risen[:, None] * terms, shifts])
     penalties = np.concatenate([[FREE], gain_penalties * (shares @ risen**2), offset_penalties])
     weighted = inputs.T * shares
@@ -145,9 +160,7 @@ def _regressed(
     gains = gains / slopes
 
     estimates = (np.nan_to_num(values.T) - offsets @ shifts.T) / (slopes * gain_factors(gains @ terms.T))
-    residuals = (
-        (inverse_response_curve(starts + estimates, curvature) - origins).clip(*limits) - rises
-    ) * known.T
+    residuals = ((curves.inverse(starts + estimates, curvature) - origins).clip(*limits) - rises) * known.T
     prior_error = np.cov(rises, aweights=weights, ddof=0) / 2  # keeps few labels from giving a small error
     errors = np.where(usable, (residuals**2 @ weights + prior_error) / (weights @ known + 0.5), np.inf)
     residuals /= np.sqrt(np.maximum(coverage, LEAST_COVERAGE))[:, None]
