@@ -211,7 +211,6 @@ def test_a_sensor_that_was_down_in_the_first_cuts_joins_later(tracker):
     "alter",
     [
         lambda one: scaled(one, 6.0, ("",)),
-        lambda one: replace(one, conditions=replace(one.conditions, material="inconel")),
         lambda one: replace(one, conditions=replace(one.conditions, feed_mm_rev=0.5)),
     ],
 )

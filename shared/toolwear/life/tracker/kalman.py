@@ -184,7 +184,7 @@ def update_with_bounds(posterior: Posterior, lows: Array, highs: Array, sd: floa
 
 def normal_cdf(scores: Array) -> Array:
     """From a table: importing scipy would double the time that `predict` takes to start."""
-    return np.interp(scores, _SCORES, _NORMAL)
+    return np.asarray(np.interp(scores, _SCORES, _NORMAL))
 
 
 def _transformed(posterior: Posterior, transition: Array) -> Posterior:

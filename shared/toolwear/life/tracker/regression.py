@@ -85,7 +85,7 @@ class ResponseCurves(msgspec.Struct, frozen=True, dict=True):
     def inverse(self, responses: Array, curvature: Any) -> Array:
         bend = np.where(curvature == BY_AGE, 1.0, curvature)
         by_wear = np.log1p(np.maximum(np.expm1(np.minimum(bend * responses, 20)) / bend, -0.999))
-        return np.where(curvature == BY_AGE, np.interp(responses, *self._table[::-1]), by_wear)
+        return np.asarray(np.where(curvature == BY_AGE, np.interp(responses, *self._table[::-1]), by_wear))
 
 
 def response_curves(prior: WearPrior, centre: float) -> ResponseCurves:

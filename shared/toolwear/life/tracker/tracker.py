@@ -250,7 +250,7 @@ class Tracker(msgspec.Struct, frozen=True):
         chipped = ahead.average(kalman.normal_cdf((gaps + size) / np.hypot(sds, size / 2)))
         chance = -np.expm1(-self.chipping.per_life * lives)
         passed = np.maximum.accumulate(whole + chance * (chipped - whole))
-        return np.interp(LIFE_LEVELS, passed, HORIZONS) / state.pace
+        return np.asarray(np.interp(LIFE_LEVELS, passed, HORIZONS) / state.pace)
 
     def _limit_um(self, given_um: float | None) -> float:
         """A tracker without micrometres knows only the end of a life, whatever the limit."""

@@ -40,8 +40,8 @@ def errors_of(tracker: Tracker, segments: Sequence[LabelledSegment]) -> dict[str
     """The tracker is given no measurement, and no verdict, which may have been read off one."""
     squares, segments = defaultdict(list), [replace(one, gauge_um=None, verdict=None) for one in segments]
     for labelled, state in zip(segments, follow(tracker, segments), strict=True):
-        if labelled.wear_um is not None:
-            squares[labelled.tool].append((tracker.estimate(state).wear_um - labelled.wear_um) ** 2)
+        if labelled.wear_um is not None and (estimate := tracker.estimate(state)):
+            squares[labelled.tool].append((estimate.wear_um - labelled.wear_um) ** 2)
     return {tool: math.sqrt(np.mean(own)) for tool, own in squares.items()}
 
 

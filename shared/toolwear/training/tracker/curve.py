@@ -27,6 +27,7 @@ def shapes_at(ages: Array) -> tuple[Array, Array]:
 
 
 AT_END = shapes_at(np.array(1.0))[0]
+LATE_RISE = shapes_at(np.array(1.0))[0] - shapes_at(np.array(0.5))[0]
 
 
 def wear_curve(shape: Array, end_um: float, oldest: float) -> tuple[tuple[float, ...], tuple[float, ...]]:

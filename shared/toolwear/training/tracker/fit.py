@@ -50,7 +50,7 @@ def fit_tracker(
 ) -> Tracker | None:
     """A tracker for tools like these, or None if nothing shows how they wear or how long they last.
 
-    It learns from measurements, verdicts and ends of life. A life with none of them only stands in for a
+    It learns from measurements, verdicts and ends of life. A life that ended as "other" only stands in for a
     missing nominal life. Each tool's segments are in order, and their inferences come from networks that
     never saw their group. Without `use_signals` it is the same tracker on cutting time and conditions alone.
     """
@@ -85,8 +85,9 @@ def _expectation(
     lengths_min: defaultdict[str, float] = defaultdict(float)
     for labelled in segments:
         lengths_min[labelled.tool] += labelled.segment.cutting_min
-    unfinished = {labelled.tool for labelled in segments if labelled.ended == "setup"}
-    usual_min = [minutes for tool, minutes in lengths_min.items() if minutes > 0 and tool not in unfinished]
+    finished = {labelled.tool for labelled in segments if labelled.ended not in (None, "setup")}
+    finished = finished or {life.segments[0].tool for life in lives if life.is_measured or life.shows_its_end}
+    usual_min = [minutes for tool, minutes in lengths_min.items() if minutes > 0 and tool in finished]
     measured = [life.wears_um[life.weights > 0] for life in lives if life.is_measured]
     if not (nominal_life_min or usual_min or measured):
         return None

@@ -21,6 +21,7 @@ MOST_SEGMENTS = 64  # of a life. Neighbours add little, and fitting time grows w
 INDEPENDENT_LABELS = 4  # how many independent labels one tool is worth, however often it was measured
 END_SD = 0.06  # of the log share of its life that a tool has used when it is found worn out
 ACCIDENTS = 0.05  # the share of tools that break or chip for a cause other than wear, at any age
+_CENSORING = ("scheduled", "setup")  # a tool that came out for no stated reason may have been worn out
 
 
 class Statement(NamedTuple):
@@ -105,7 +106,7 @@ def _statements(segments: Sequence[LabelledSegment]) -> list[Statement]:
             statements.append(Statement(index, 0.95, 1.05, END_SD, wrong / 20))
         elif labelled.verdict:
             statements.append(Statement(index, *SHARES_USED[labelled.verdict], VERDICT_SD, VERDICT_WRONG))
-        elif labelled.ended:
+        elif labelled.ended in _CENSORING:
             statements.append(Statement(index, 0.0, 1.0, VERDICT_SD, ACCIDENTS))
     return statements
 

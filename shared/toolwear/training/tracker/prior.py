@@ -16,6 +16,7 @@ from toolwear.life.tracker.prior import WearPrior
 from toolwear.life.tracker.terms import MACHINE, OPERATION, TOOL_TYPE, Array, ConditionTerms, categories_of
 from toolwear.training.tracker.curve import (
     AT_END,
+    LATE_RISE,
     SHAPE_FLOORS,
     SHAPE_MEANS,
     SHAPE_SDS,
@@ -148,6 +149,7 @@ class _Evidence:
         mean_um = float(np.average(wears_um, weights=self._weights)) if len(wears_um) else 0.0
         self._shift_um = LOSS_OFFSET * max(mean_um, end_um / 10)
         self._targets = np.log(wears_um + self._shift_um)[:, None]
+        self._measured = sum(life.is_measured for life in lives)
         self.is_sparse = self._weights.sum() < 4
         stated = [(index, *one) for index, life in enumerate(lives) for one in life.statements]
         columns = np.array(stated).reshape(-1, 6).T
@@ -190,6 +192,10 @@ class _Evidence:
             AT_END @ shape
         )
         total = totals.sum() - self._weights.sum() * log_label_sd
+        # Tools are taken out when worn, so across tools wear seems not to grow with age. As it is the time
+        # that varies, and not the wear, each life's likelihood takes the curve's slope as a factor.
+        total += self._measured * math.log((LATE_RISE @ shape) / (AT_END @ shape))
+        by_shape += self._measured * (LATE_RISE / (LATE_RISE @ shape) - AT_END / (AT_END @ shape))
         return total, weights, by_age, by_shape, (of_labels * squares).sum() - self._weights.sum()
 
 
