@@ -17,7 +17,7 @@ from toolwear.life.tracker.baselines import baseline_key
 from toolwear.life.tracker.terms import Array
 from toolwear.life.tracker.verdicts import SHARES_USED, VERDICT_SD, VERDICT_WRONG
 
-MOST_SEGMENTS = 64  # of a life. Neighbours add little, and fitting time grows with their number
+MOST_SEGMENTS = 32  # of a life. Neighbours add little, and fitting time grows with their number
 INDEPENDENT_LABELS = 4  # how many independent labels one tool is worth, however often it was measured
 END_SD = 0.06  # of the log share of its life that a tool has used when it is found worn out
 ACCIDENTS = 0.05  # the share of tools that break or chip for a cause other than wear, at any age
