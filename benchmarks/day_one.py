@@ -18,9 +18,7 @@ import numpy as np
 
 from toolwear.datasets.dataset import load_dataset
 from toolwear.features.extract import extract
-from toolwear.life.counter import EndedLife, learn_type_life
 from toolwear.life.following import labelled_segments, read_row
-from toolwear.life.remaining import RemainingLife
 from toolwear.life.segments import summarise, window_values_of
 from toolwear.life.trend import Trend, follow, without_suspicion
 from toolwear.messages.records import Window
@@ -31,38 +29,41 @@ START = datetime(2026, 1, 5, tzinfo=UTC)
 
 
 def lives_of(dataset):
-    """For each tool: its age and rise after each row within its life, and how that life ended."""
+    """Each tool's segments up to its wear limit, without micrometres, and its life if it got that far."""
     for rows in dataset.by_tool().values():
         measured = [(0.0, 0.0), *((row.cutting_min, row.wear_um) for row in rows if row.wear_um is not None)]
         ages_min, wears_um = zip(*measured, strict=True)
-        worn_out = max(wears_um) >= dataset.wear_limit_um
-        life_min = float(np.interp(dataset.wear_limit_um, np.maximum.accumulate(wears_um), ages_min))
-        trend, course = Trend(), []
-        for row, labelled in zip(
-            rows, labelled_segments(read_row(dataset, row) for row in rows), strict=True
-        ):
-            if row.cutting_min <= life_min:
-                trend = follow(trend, labelled.segment, START, (), was_new=True)
-                course.append((row.cutting_min, trend.worn_rises))
-        ratios = {channel: math.exp(rise) for channel, rise in trend.worn_rises.items()}
-        yield course, EndedLife(life_min, "worn" if worn_out else "scheduled", trends=ratios)
+        limit_um = dataset.wear_limit_um or math.inf
+        if max(wears_um) >= limit_um:
+            life_min = float(np.interp(limit_um, np.maximum.accumulate(wears_um), ages_min))
+        else:
+            life_min = rows[-1].cutting_min if rows[-1].ended in END_OF_LIFE_REASONS else None
+        count = 1 + sum(row.cutting_min < (life_min or math.inf) for row in rows)
+        labelled = labelled_segments(read_row(dataset, row) for row in rows[:count])
+        *life, last = (
+            replace(one, wear_um=None, gauge_um=None, verdict=None, ended=None) for one in labelled
+        )
+        if life_min:  # the last row ends where the life did
+            minutes = life_min - sum(one.segment.cutting_min for one in life)
+            last = replace(last, segment=msgspec.structs.replace(last.segment, cutting_min=minutes))
+        yield [*life, replace(last, ended="worn" if life_min else "scheduled")], life_min
 
 
 def score_remaining_life(path):
     """Over the second half of each life, where the decision falls."""
     dataset = load_dataset(path)
+    sound = [channel.name for channel in dataset.channels if channel.modality == "sound"]
     lives, errors, covered = list(lives_of(dataset)), defaultdict(list), defaultdict(list)
-    for course, ending in lives:
-        learnt = learn_type_life(None, dataset.wear_limit_um, [e for _, e in lives if e is not ending])
-        course = [(age, rises) for age, rises in course if 0 < ending.cutting_min <= 2 * age]
-        for name in ("counter", "with trend") if ending.end_reason == "worn" and course else ():
-            left = [
-                RemainingLife(learnt.remaining_min(0, age, {} if name == "counter" else r))
-                for age, r in course
-            ]
+    for life, life_min in lives:
+        others = [one for other, _ in lives if other[0].group != life[0].group for one in other]
+        ages_min = np.cumsum([one.segment.cutting_min for one in life[:-1]])
+        late = 2 * ages_min >= (life_min or math.inf)
+        for name, use_signals in (("cutting time", False), ("with signals", True)) if late.any() else ():
+            tracker = fit_tracker(others, use_signals=use_signals, sound_channels=sound)
+            left = [tracker.remaining_life(state) for state in compress(follow(tracker, life), late)]
             low, middle, high = np.array([(one.low_min, one.median_min, one.high_min) for one in left]).T
-            true = ending.cutting_min - np.array([age for age, _ in course])
-            errors[name].append(np.mean(abs(middle - true)) / ending.cutting_min)
+            true = life_min - ages_min[late]
+            errors[name].append(np.mean(abs(middle - true)) / life_min)
             covered[name].append(np.mean((low <= true) & (true <= high)))
     for name, by_tool in errors.items():
         print(

@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 from toolwear.core.register import RegisterEntry, ToolLife, label_of
 from toolwear.life.condition import CurvePoint, MachineSegment, ToolCondition
 from toolwear.life.records import SOUND_ONLY
+from toolwear.life.tool_state import Finding, finding_after
 from toolwear.plant.alerts import AlertSettings
 from toolwear.plant.file import Plant
 from toolwear.shop.alerts.findings import ToolFindings
@@ -28,6 +29,7 @@ class LifeSince:
     """The part of a life that an update has worked out."""
 
     time: datetime
+    news_since: datetime  # before this, only its tracker is new, which raises no old alert again
     segments: Sequence[MachineSegment]
     curve: Sequence[CurvePoint]
     entries: Sequence[RegisterEntry]  # of the whole life
@@ -54,7 +56,7 @@ def tool_findings(
     for point in new.curve:
         if segment := segments.get((point.machine, point.pocket, point.time)):
             points.append(RecentPoint(**asdict(point), end_time=segment.end_time, summary=segment.summary))
-    findings = ToolFindings(str(life.id), label_of(life.pocket), life.machine, life.mounted, new.time)
+    findings = ToolFindings(str(life.id), label_of(life.pocket), life.machine, life.mounted, new.news_since)
     for step in _steps(life, condition, points, new):
         findings.add(step, settings)
     return findings
@@ -63,39 +65,56 @@ def tool_findings(
 def _steps(
     life: ToolLife, condition: ToolCondition, points: Sequence[RecentPoint], new: LifeSince
 ) -> Iterator[ToolAlertInputs]:
-    """The tool after each new segment and measurement, and at least as it is now."""
+    """The tool after each new segment, measurement and verdict, and at least as it is now."""
     limit_um = condition.wear_limit_um
     events: list[tuple[datetime, RecentPoint | RegisterEntry]] = [(point.end_time, point) for point in points]
     events += [
         (entry.time, entry)
         for entry in sorted(new.entries, key=lambda entry: entry.id)
-        if entry.kind == "rebaseline" or (entry.wear_um is not None and limit_um)
+        if entry.kind == "rebaseline" or entry.verdict or entry.reason or entry.wear_um is not None
     ]
     events.sort(key=lambda event: event[0])
     recent: deque[RecentSegment] = deque(maxlen=RECENT_SEGMENTS)
     machine, then, measured, rebaselined_at = life.machine, condition, None, None
+    finding: Finding | None = None
     for number, (time, event) in enumerate(events, 1):
         if isinstance(event, RecentPoint):
             machine, then = event.machine, _condition_at(event, condition)
-            recent.append(RecentSegment(time, event.summary, then.life_used, event.chip))
-        elif event.wear_um is not None and limit_um:
-            measured = time, event.wear_um / limit_um
-            then = replace(then, basis="model", wear_um=event.wear_um, wear_low_um=None)
-        else:
+            used = max(then.life_used or 0.0, 1.0) if finding else then.life_used
+            recent.append(RecentSegment(time, event.summary, used, event.chip))
+        elif event.kind == "rebaseline":
             rebaselined_at = time
-        if time >= new.time or number == len(events):
+        else:
+            finding = finding_after(finding, event, limit_um)
+            then, used = _looked_at(then, event, condition)
+            measured = measured if used is None else (time, used)
+        if time >= new.news_since or number == len(events):
             yield ToolAlertInputs(
                 key=str(life.id),
                 label=label_of(life.pocket),
                 machine=machine,
                 recent=list(recent),
                 basis=basis_in_words(then),
-                by_counter=condition.wear_um is None and bool(condition.remaining_high_min),
+                by_counter=then.wear_um is None and not finding,
+                is_spent=finding == "spent",
                 least_used=then.wear_low_um / limit_um if then.wear_low_um is not None and limit_um else None,
                 sound_only=SOUND_ONLY in then.flags,
                 measured=measured,
                 rebaselined_at=rebaselined_at,
             )
+
+
+def _looked_at(
+    then: ToolCondition, entry: RegisterEntry, latest: ToolCondition
+) -> tuple[ToolCondition, float | None]:
+    """With the share of its life that the entry shows it to have used, if it shows any."""
+    used = None
+    if entry.wear_um is not None and latest.wear_limit_um:
+        then = replace(then, basis="model", wear_um=entry.wear_um, wear_low_um=None)
+        used = entry.wear_um / latest.wear_limit_um
+    elif entry.verdict:
+        used = _share_at(then.cutting_min, latest)
+    return then, max(used or 0.0, 1.0) if entry.verdict == "spent" else used
 
 
 def _condition_at(point: RecentPoint, latest: ToolCondition) -> ToolCondition:
@@ -115,6 +134,10 @@ def _condition_at(point: RecentPoint, latest: ToolCondition) -> ToolCondition:
 def _share_used(point: RecentPoint, condition: ToolCondition) -> float | None:
     if point.wear_um is not None and condition.wear_limit_um:
         return point.wear_um / condition.wear_limit_um
-    if condition.life_used is None or not condition.cutting_min:
+    return _share_at(point.cutting_min, condition)
+
+
+def _share_at(cutting_min: float, latest: ToolCondition) -> float | None:
+    if latest.life_used is None or not latest.cutting_min:
         return None
-    return condition.life_used * point.cutting_min / condition.cutting_min
+    return latest.life_used * cutting_min / latest.cutting_min

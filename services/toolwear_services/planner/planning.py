@@ -10,13 +10,14 @@ from msgspec.structs import replace
 
 from toolwear.core.errors import ToolwearError, UnavailableError
 from toolwear.core.names import Names, name_key
-from toolwear.life.counter import Array
+from toolwear.life.remaining import Minutes
 from toolwear.life.usage import SEGMENTS_TO_LEARN_FROM, learn_usage
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
 from toolwear.scheduling.plan import plan
 from toolwear.scheduling.records import MachineToPlan, ToolToPlan, Unmet
 from toolwear.scheduling.workload import as_typed
+from toolwear.shop.learning.type_trackers import new_lives
 from toolwear.shop.named_plant import as_named_now
 from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.shop.register.plant_file import ineffective_settings
@@ -32,7 +33,6 @@ from toolwear.store.overview import ToolView, list_tools
 from toolwear.store.programs import ProgramUsage
 from toolwear.store.register import REGISTER_LOCK, read_types
 from toolwear.store.stream import latest_events
-from toolwear_services.planner.updating import type_life_of
 
 _WELL_KNOWN_SEGMENTS = 100  # a program with so many is learnt again only now and then
 _RELEARN_AFTER = timedelta(minutes=30)
@@ -151,8 +151,7 @@ class _Tools:
     ) -> None:
         self._types, self._never_check = types, never_check
         self._broken = broken_tools(connection)
-        learnt = {name: type_life_of(connection, tool_type) for name, tool_type in types.items()}
-        self._new_lives = {name: life.remaining_min() for name, life in learnt.items() if life}
+        self._new_lives = new_lives(connection, types)
 
     def to_plan(self, views: Sequence[ToolView], programs: Sequence[ProgramUsage]) -> tuple[ToolToPlan, ...]:
         """Sister tools share their work, and the one that has cut most is taken to go first."""
@@ -193,7 +192,7 @@ class _Tools:
             **stated,
         )
 
-    def _new_life(self, view: ToolView, remaining: Array | None) -> Array | None:
+    def _new_life(self, view: ToolView, remaining: Minutes | None) -> Minutes | None:
         """Of its type; failing that, as long as its own."""
         known = self._new_lives.get(view.life.tool_type or "")
         return remaining + view.condition.cutting_min if known is None and remaining is not None else known

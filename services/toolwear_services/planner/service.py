@@ -1,6 +1,7 @@
-"""The planner's cycle: sum what has arrived, update tool states, review alerts, and plan."""
+"""The planner's cycle: sum what has arrived, update tool states, review alerts, learn, and plan."""
 
 import logging
+import math
 import threading
 import time
 from collections import deque
@@ -14,6 +15,7 @@ from toolwear.core import liveness
 from toolwear.core.retrying import retry_until_available
 from toolwear.plant.file import Plant
 from toolwear.shop.alerts.delivery import read_addresses, run_delivery
+from toolwear.shop.learning.type_trackers import learn_next, request_all
 from toolwear.shop.live_models import LiveModels
 from toolwear.shop.named_plant import as_named_now
 from toolwear.shop.register.plant_file import follow_plant_file, follow_reports
@@ -22,6 +24,7 @@ from toolwear.store.names import read_names
 from toolwear.store.plant_time import read_plant_time
 from toolwear.store.register import last_change
 from toolwear.store.stream import expire
+from toolwear.store.tool_states import pending_updates
 from toolwear_services.planner.alerting import review
 from toolwear_services.planner.missed_alerts import list_missed_alerts
 from toolwear_services.planner.planning import make_plan
@@ -33,6 +36,7 @@ _log = logging.getLogger(__name__)
 _EXPIRE_EVERY_S = 600.0
 _LOOK_EVERY_S = 0.5  # for a person's action, which should not wait for the next cycle
 _CATCH_UP_S = 20.0  # of summing in one cycle, so that one machine's backlog leaves no other unplanned
+_LEARN_S = 1.0  # of learning in one cycle, and as much for moving tools, so that the next alerts do not wait
 
 _CYCLE_SECONDS = Gauge("toolwear_planner_cycle_seconds", "How long the last cycle took")
 _PLANNED_AT = Gauge("toolwear_planner_planned_timestamp_seconds", "When the last plan was made")
@@ -56,26 +60,34 @@ class Planner:
         self._live_models = LiveModels(database)
         self._planned_at: datetime | None = None
         self._planned_register: object = None
+        self._tools_wait = False  # to be moved to their types' new trackers
 
     def cycle(
-        self, now: datetime | None = None, replan: bool = False, sum_for_s: float = float("inf")
+        self,
+        now: datetime | None = None,
+        replan: bool = False,
+        sum_for_s: float = math.inf,
+        learn_for_s: float = math.inf,
     ) -> CycleReport:
-        """`sum_for_s` bounds the time spent on a backlog, whose rest then waits for the next cycle."""
+        """The two limits bound the time spent on a backlog, whose rest then waits for the next cycle."""
         started = time.monotonic()
         if self._planned_at is None:
             follow_plant_file(self._plant, self._database)
+            request_all(self._database)
         segments = self._sum(now, sum_for_s)
         now = now or self._now()
         follow_reports(self._plant, self._database, now)
         register = self._register_state()
         plant = self._named_plant()
         self._live_models.refresh()
-        lives: set[int] = set()
-        while (updated := update_pending(plant, self._database, self._live_models, now)) is not None:
-            lives |= {one.life.id for one in updated}
-            liveness.report_alive()
+        lives = self._update(plant, now, math.inf, news_only=True)
         review(plant, self._database, now)
-        age_s = (now - self._planned_at).total_seconds() if self._planned_at else float("inf")
+        if not self._tools_wait:
+            self._learn(plant, time.monotonic() + learn_for_s)
+        deadline_s = time.monotonic() + learn_for_s
+        lives |= self._update(plant, now, deadline_s, news_only=False)
+        self._tools_wait = time.monotonic() >= deadline_s and self._has_updates()
+        age_s = (now - self._planned_at).total_seconds() if self._planned_at else math.inf
         replan = replan or register != self._planned_register or not 0 <= age_s < self._plant.planner.replan_s
         if replan:
             make_plan(self._plant, self._database, now)
@@ -89,7 +101,7 @@ class Planner:
     def resume_and_cycle(self, now: datetime | None = None) -> None:
         """A cycle of the service, which may have been down, or without its database."""
         list_missed_alerts(self._plant, self._database, now or self._now())
-        self.cycle(now, sum_for_s=_CATCH_UP_S)
+        self.cycle(now, sum_for_s=_CATCH_UP_S, learn_for_s=_LEARN_S)
 
     def register_has_changed(self) -> bool:
         return self._register_state() != self._planned_register
@@ -105,6 +117,25 @@ class Planner:
     def _register_state(self) -> object:
         with self._database.read() as connection:
             return last_change(connection)
+
+    def _has_updates(self) -> bool:
+        with self._database.read() as connection:
+            return bool(pending_updates(connection, 1))
+
+    def _update(self, plant: Plant, now: datetime, deadline_s: float, *, news_only: bool) -> set[int]:
+        """Returns the lives."""
+        lives: set[int] = set()
+        update = partial(update_pending, plant, self._database, self._live_models, now, news_only=news_only)
+        while (updated := update(deadline_s=deadline_s)) is not None:
+            lives |= {one.life.id for one in updated}
+            liveness.report_alive()
+            if time.monotonic() >= deadline_s:
+                break
+        return lives
+
+    def _learn(self, plant: Plant, deadline_s: float) -> None:
+        while learn_next(plant, self._database) and time.monotonic() < deadline_s:
+            liveness.report_alive()
 
     def _sum(self, now: datetime | None, budget_s: float) -> int:
         now, started, total = now or self._now(), time.monotonic(), 0

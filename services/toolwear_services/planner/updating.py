@@ -1,22 +1,22 @@
 """Updating the tool states of the lives for which something has changed."""
 
 import logging
+import math
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import lru_cache
 
 import msgspec
 from msgspec.structs import replace
 
 from toolwear.core.alerts import UNCOUNTED
 from toolwear.core.errors import ToolwearError, UnavailableError
-from toolwear.core.register import END_OF_LIFE_REASONS, SPINDLE, Mounting, Reason, RegisterEntry, ToolLife
+from toolwear.core.register import SPINDLE, Mounting, RegisterEntry, ToolLife
 from toolwear.core.vocabulary import STREAMS, Stream
-from toolwear.life.assessment import AssessmentInputs, assess
+from toolwear.life.assessment import AssessmentInputs, assess, follows_type
 from toolwear.life.condition import MachineSegment, ToolCondition
-from toolwear.life.counter import EndedLife, TypeLife, learn_type_life
 from toolwear.life.outages import unknown_cutting_min
 from toolwear.life.tool_state import (
     BEGINNING,
@@ -31,6 +31,9 @@ from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
 from toolwear.shop.alerts.findings import ToolFindings
 from toolwear.shop.alerts.review import review_tools
+from toolwear.shop.learning.evidence import evidence_of
+from toolwear.shop.learning.lives import LabelledLife
+from toolwear.shop.learning.type_trackers import TypeTracker, trackers_of
 from toolwear.shop.live_models import LiveModels
 from toolwear.shop.simulated_machines import simulated_machines
 from toolwear.store import register
@@ -41,6 +44,7 @@ from toolwear.store.names import read_names
 from toolwear.store.segments import segments_in_pocket
 from toolwear.store.stream import latest_events
 from toolwear.store.tool_states import NEVER, StoredState, UpdateRequest, UpdateResult
+from toolwear.store.type_trackers import request_learning
 from toolwear.store.watches import outages_since
 from toolwear_services.planner.alerting import LifeSince, tool_findings
 
@@ -49,6 +53,7 @@ SETTLES_AFTER = timedelta(minutes=1)  # a segment's windows and its event come b
 
 _FAULTS_OF_NO_INPUT = {UNCOUNTED, "spool"}  # which a gateway's health lists among its inputs
 
+_Followed = tuple[LifeModels, LifeSince, StateUpdate, ToolCondition]
 _log = logging.getLogger(__name__)
 
 
@@ -56,35 +61,32 @@ _log = logging.getLogger(__name__)
 class UpdatedLife:
     life: ToolLife
     findings: ToolFindings | None  # None where only its type has new data
-
-
-def type_life_of(connection: Connection, tool_type: ToolType) -> TypeLife | None:
-    ended = msgspec.msgpack.encode(store.ended_lives(connection, tool_type.name))
-    return _learnt(tool_type.nominal_life_min, tool_type.wear_limit_um, ended)
-
-
-@lru_cache(2048)
-def _learnt(nominal_min: float | None, wear_limit_um: float | None, ended: bytes) -> TypeLife | None:
-    """The lives come encoded, to serve as a key."""
-    return learn_type_life(nominal_min, wear_limit_um, msgspec.msgpack.decode(ended, type=list[EndedLife]))
+    types_to_learn: tuple[str | None, ...]  # for which its evidence has changed
 
 
 def update_pending(
-    plant: Plant, database: Database, live_models: LiveModels, now: datetime
+    plant: Plant,
+    database: Database,
+    live_models: LiveModels,
+    now: datetime,
+    *,
+    news_only: bool = False,
+    deadline_s: float = math.inf,
 ) -> list[UpdatedLife] | None:
-    """Updates one batch, holding no lock meanwhile. None when nothing waits.
+    """Updates one batch, or its first lives by the deadline, holding no lock meanwhile. None if none waits.
 
     A result is stored only if its life's request is still the one that was read, so neither a correction
     made meanwhile nor a second planner can be overwritten. Its alerts are stored in the same transaction.
     """
     with database.read() as connection:
-        requests = store.pending_updates(connection, LIVES_AT_ONCE)
+        requests = store.pending_updates(connection, LIVES_AT_ONCE, news_only=news_only)
         if not requests:
             return None
-        batch = _Batch(connection, plant, live_models, requests, now)
-        results = {
-            request.life_id: batch.update(request) for request in requests if request.life_id in batch.lives
-        }
+        batch, results = _Batch(connection, plant, live_models, requests, now), {}
+        for request in (request for request in requests if request.life_id in batch.lives):
+            results[request.life_id] = batch.update(request)
+            if time.monotonic() >= deadline_s:
+                break
     with database.write(lock=register.REGISTER_LOCK) as connection:
         saved = store.save_results(connection, [result for result, _ in results.values()])
         updated = [results[result.request.life_id][1] for result in saved]
@@ -92,8 +94,7 @@ def update_pending(
             if (life := one.life).mounted and one.findings:
                 tool = "" if life.pocket == SPINDLE else life.pocket
                 pin_models(connection, life.machine, tool, life.tool_type, result.state.versions.values())
-        for name in {one.life.tool_type for one in updated if one.life.ended_at and one.life.tool_type}:
-            store.reassess_type(connection, name, uncalibrated_only=True)
+        request_learning(connection, (name for one in updated for name in one.types_to_learn))
         retired = read_names(connection).retired("machine")
         findings = [one.findings for one in updated if one.findings and one.life.machine not in retired]
         review_tools(connection, plant.alerts, now, findings)
@@ -117,7 +118,8 @@ class _Batch:
         self.lives = register.read_lives(connection, ids)
         self._stored = store.read_states(connection, ids)
         self._types = register.read_types(connection, with_stock=False)
-        self._type_lives: dict[str, TypeLife | None] = {}
+        in_use = {life.tool_type for life in self.lives.values()}
+        self._type_trackers = trackers_of(connection, [t for t in self._types.values() if t.name in in_use])
         statuses = latest_events(connection, retired_too=True)
         self._simulated = simulated_machines(plant, statuses)
         self._without_sensors = {name for name, one in statuses.items() if _is_controller_alone(one.health)}
@@ -136,32 +138,56 @@ class _Batch:
     def update(self, request: UpdateRequest) -> tuple[UpdateResult, UpdatedLife]:
         life, stored = self.lives[request.life_id], self._stored.get(request.life_id)
         tool_type = self._types.get(life.tool_type or "")
-        counted_only = bool(tool_type and tool_type.counted_only)
-        versions = {} if counted_only else self._versions(life, stored)
-        try:
-            new, update, condition = self._follow(request, self._life_models(versions, counted_only))
-        except UnavailableError:
-            raise
-        except (ToolwearError, ArithmeticError, ValueError) as error:
-            # One damaged bundle, or one tool that its model cannot follow, must not stop the whole plant.
-            _log.warning("Tool %s is assessed without its model, which cannot be used: %s", life.tool, error)
-            new, update, condition = self._follow(request, LifeModels())
-            condition = replace(condition, note=f"Its model cannot be used. {condition.note}")
-        checkpoint, latest = msgspec.msgpack.encode(update.checkpoint), update.latest
-        state = StoredState(life.id, life.tool_type, versions, checkpoint, latest.last_cut is not None)
+        versions = {} if tool_type and tool_type.counted_only else self._versions(life, stored)
+        models, new, update, condition = self._follow_somehow(request, versions)
+        latest, evidence = (
+            update.latest,
+            evidence_of(LabelledLife.of(life, condition, self._entries[life.id])),
+        )
+        state = StoredState(
+            life.id,
+            life.tool_type,
+            versions,
+            msgspec.msgpack.encode(update.checkpoint),
+            has_cut=latest.last_cut is not None,
+            follows_type=follows_type(models, latest),
+            evidence=evidence,
+        )
         findings = None
         if request.since != NEVER or stored is None or stored.versions != versions:
             findings = tool_findings(self._connection, self._alert_settings, life, condition, new)
-        return UpdateResult(request, state, new.time, update.curve, condition), UpdatedLife(life, findings)
+        before = (stored.tool_type, stored.evidence) if stored else (None, "")
+        to_learn = () if before == (life.tool_type, evidence) else (before[0], life.tool_type)
+        result = UpdateResult(request, state, new.time, update.curve, condition)
+        return result, UpdatedLife(life, findings, to_learn)
+
+    def _follow_somehow(self, request: UpdateRequest, versions: dict[Stream, str]) -> _Followed:
+        """One damaged bundle, or one tool that its tracker cannot follow, must not stop the whole plant."""
+        life, note = self.lives[request.life_id], ""
+        of_type = self._type_trackers.get(life.tool_type or "")
+        attempts = [(versions, of_type)] * bool(versions) + [({}, of_type)] * bool(of_type)
+        for bundles, type_tracker in attempts:
+            try:
+                return self._follow(request, bundles, type_tracker, note)
+            except UnavailableError:
+                raise
+            except (ToolwearError, ArithmeticError, ValueError) as error:
+                what = "model" if bundles else "type's tracker"
+                _log.warning("Tool %s is assessed without its %s, which fails: %s", life.tool, what, error)
+                note += f"Its {what} cannot be used. "
+        return self._follow(request, {}, None, note)
 
     def _follow(
-        self, request: UpdateRequest, models: LifeModels
-    ) -> tuple[LifeSince, StateUpdate, ToolCondition]:
+        self, request: UpdateRequest, versions: dict[Stream, str], of_type: TypeTracker | None, note: str
+    ) -> _Followed:
         life, stored = self.lives[request.life_id], self._stored.get(request.life_id)
         mountings, tool_type = self._mountings[life.id], self._types.get(life.tool_type or "")
-        checkpoint = (
-            resumable(stored.checkpoint, state_key_of(life, models), request.since) if stored else None
-        )
+        models = self._life_models(versions, tool_type, of_type)
+        key = state_key_of(life, models)
+        checkpoint = resumable(stored.checkpoint, key, request.since) if stored else None
+        news_since = checkpoint.until if checkpoint else BEGINNING
+        if checkpoint and checkpoint.key != key:  # a new tracker follows the same segments again
+            checkpoint = None
         since = checkpoint.until if checkpoint else BEGINNING
         remounts = [entry for entry in self._remounts if _was_there(mountings, entry)]
         segments, entries = self._segments(mountings, since), [*self._entries[life.id], *remounts]
@@ -169,11 +195,10 @@ class _Batch:
         # An age that a person entered takes in the outages before it.
         unknown = unknown_cutting_min(self._outages, mountings, life.told_at or life.started_at)
         has_sensors = life.machine not in self._without_sensors
-        known = AssessmentInputs(
-            tool_type, self._type_life(tool_type), *unknown, _came_out_as(life, entries), has_sensors
-        )
-        new = LifeSince(since, segments, update.curve, entries)
-        return new, update, assess(life, models, update.latest, known)
+        known = AssessmentInputs(tool_type, of_type.tracker if of_type else None, *unknown, has_sensors)
+        condition = assess(life, models, update.latest, known)
+        new = LifeSince(since, news_since, segments, update.curve, entries)
+        return models, new, update, replace(condition, note=note + condition.note)
 
     def _versions(self, life: ToolLife, stored: StoredState | None) -> dict[Stream, str]:
         """From its first cut a life stays on its bundles, unless it had none or its type was wrong."""
@@ -186,18 +211,19 @@ class _Batch:
             return stored.versions
         return self._live_models.live(life.machine, life.tool_type, life.machine in self._simulated)
 
-    def _life_models(self, versions: dict[Stream, str], counted_only: bool) -> LifeModels:
+    def _life_models(
+        self, versions: dict[Stream, str], tool_type: ToolType | None, of_type: TypeTracker | None
+    ) -> LifeModels:
+        limit_um, counted_only = (
+            (tool_type.wear_limit_um, tool_type.counted_only) if tool_type else (None, False)
+        )
         ordered = tuple(dict.fromkeys(versions[stream] for stream in STREAMS if stream in versions))
         for version in reversed(ordered):  # the sensors' tracker before the microphone's
             bundle = self._live_models.bundle(version)
             if bundle.tracker:
-                return LifeModels(ordered, bundle.tracker, version, bundle.card.wear_limit_um)
-        return LifeModels(ordered, counted_only=counted_only)
-
-    def _type_life(self, tool_type: ToolType | None) -> TypeLife | None:
-        if tool_type and tool_type.name not in self._type_lives:
-            self._type_lives[tool_type.name] = type_life_of(self._connection, tool_type)
-        return self._type_lives[tool_type.name] if tool_type else None
+                return LifeModels(ordered, bundle.tracker, version, limit_um or bundle.card.wear_limit_um)
+        tracker, digest = (of_type.tracker, of_type.digest) if of_type else (None, "")
+        return LifeModels(ordered, tracker, None, limit_um, counted_only, digest)
 
     def _segments(self, mountings: Iterable[Mounting], since: datetime) -> list[MachineSegment]:
         segments = []
@@ -208,13 +234,6 @@ class _Batch:
                 mounted_min = (segment.time - mounting.since).total_seconds() / 60
                 segments.append(replace(segment, unseen_min=min(segment.unseen_min, mounted_min)))
         return segments
-
-
-def _came_out_as(life: ToolLife, entries: Iterable[RegisterEntry]) -> Reason | None:
-    """A person's word that an edge is finished holds until a later measurement."""
-    verdicts = (e for e in entries if e.reason in END_OF_LIFE_REASONS or e.wear_um is not None)
-    last = max(verdicts, key=lambda entry: (entry.time, entry.id), default=None)
-    return last.reason if last and last.reason in END_OF_LIFE_REASONS and not life.ended_at else None
 
 
 def _is_controller_alone(health: GatewayHealth | None) -> bool:

@@ -4,18 +4,20 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
-from toolwear.core.register import Reason, ToolLife
-from toolwear.core.vocabulary import MODEL_REFUSED, NO_SIGNALS, UNFAMILIAR, ClassLimits
-from toolwear.life.condition import NO_LIFE, OUTAGE, ToolCondition
-from toolwear.life.counter import Array, TypeLife
-from toolwear.life.records import LIFE_LEVELS, SOUND_ONLY, UNKNOWN_AGE, WearEstimate
-from toolwear.life.remaining import RemainingLife
+from toolwear.core.register import END_OF_LIFE_REASONS, ToolLife
+from toolwear.core.vocabulary import NO_SIGNALS, ClassLimits
+from toolwear.life.condition import NO_LIFE, OUTAGE, SUSPECTED_CHANGE, ToolCondition
+from toolwear.life.notes import NoteInputs, note_on
+from toolwear.life.records import LIFE_LEVELS, SOUND_ONLY, UNKNOWN_AGE, Segment
+from toolwear.life.remaining import Minutes, RemainingLife
 from toolwear.life.tool_state import LifeModels, ToolState
+from toolwear.life.tracker import Tracker, TrackerState
 from toolwear.plant.tools import ToolType
 
-_BY_CUTTING_TIME = "so remaining life is based on cutting time"
 _LEAST_UNKNOWN_MIN = 0.5  # less, as after a quick restart, is allowed for but makes no tool uncertain
+_MOST_SUSPECTED_SHARE = 0.1  # of a life: a change is often entered a little late
 
 
 @dataclass(frozen=True)
@@ -23,47 +25,58 @@ class AssessmentInputs:
     """What affects a remaining life without being part of the tool state."""
 
     tool_type: ToolType | None = None
-    type_life: TypeLife | None = None
+    type_tracker: Tracker | None = None
     unknown_min: float = 0.0  # what it cut in outages, if the machine worked as usual
     likely_min: float = 0.0  # the part of that in which the machine is known to have run
-    came_out_as: Reason | None = None  # why it was unfit when it last came out, if it has been put back
     has_sensors: bool = True  # its machine has, so that signals are expected
 
 
+def follows_type(models: LifeModels, state: ToolState) -> bool:
+    """Whether its remaining life comes from its type's tracker, and not from a bundle's.
+
+    Before a tool's first cut its job is not known, so a bundle's interval would span all training jobs.
+    """
+    return not (models.tracker_version and models.knows_the_end and (state.last_cut or state.gauge))
+
+
 def assess(life: ToolLife, models: LifeModels, state: ToolState, inputs: AssessmentInputs) -> ToolCondition:
-    tool_type = inputs.tool_type
-    limit_um = (tool_type.wear_limit_um if tool_type else None) or models.wear_limit_um
-    estimate = (
-        models.tracker.estimate(state.tracker_state) if models.tracker and state.tracker_state else None
-    )
-    remaining = _remaining_min(models, state, inputs.type_life, limit_um)
-    if inputs.came_out_as:
-        remaining = np.zeros_like(LIFE_LEVELS)
-    life_used = _life_used(state, estimate, limit_um, remaining)
-    low = middle = high = None
+    tool_type, limit_um = inputs.tool_type, models.wear_limit_um
+    tracker, tracked = models.tracker, state.tracker_state
+    estimate = tracker.estimate(tracked) if tracker and tracked else None
+    drivers = tracker.drivers(tracked) if tracker and tracked else {}
+    if models.tracker_version and follows_type(models, state):
+        tracker, tracked = inputs.type_tracker, _by_cutting_time(inputs.type_tracker, state)
+    remaining = life_used = low = middle = high = None
+    if tracker and tracked and (tracker.limit_um or (limit_um and tracker is models.tracker)):
+        remaining = tracker.remaining_min(tracked, limit_um)
+        if estimate or UNKNOWN_AGE not in tracked.flags:
+            life_used = tracker.share_used(tracked, limit_um)
+    # The reason for which a life ended says nothing of a tool that may still cut.
+    finding = None if life.ended_at and state.finding in END_OF_LIFE_REASONS else state.finding
+    if finding:
+        remaining, life_used = np.zeros_like(LIFE_LEVELS), max(life_used or 0.0, 1.0)
     if remaining is not None:
         remaining = np.asarray_chkfinite(remaining - _allowance_for_outage(inputs)).clip(0)
         left = RemainingLife(remaining)
         low, middle, high = left.low_min, left.median_min, left.high_min
-    flags = {*state.flags, *(estimate.flags if estimate else ())}
+    misses_signals = state.sensors_down and _expects_signals(state, inputs) and not models.counted_only
     raised = {
         OUTAGE: inputs.unknown_min >= _LEAST_UNKNOWN_MIN,
         NO_LIFE: remaining is None,
-        UNKNOWN_AGE: state.start_age_min is None and not (estimate or state.gauge),
-        NO_SIGNALS: state.sensors_down
-        and _expects_signals(state, inputs)
-        and not (estimate or models.counted_only),
-        SOUND_ONLY: not estimate and not state.sensors and state.trend.rise is not None,
+        UNKNOWN_AGE: state.start_age_min is None and state.looked_at_min is None,
+        NO_SIGNALS: misses_signals and not models.tracker_version,
+        SOUND_ONLY: not (estimate or state.sensors) and state.trend.rise is not None,
+        SUSPECTED_CHANGE: life.ended_at and state.suspected_min > _MOST_SUSPECTED_SHARE * state.cutting_min,
     }
-    flags |= {flag for flag, holds in raised.items() if holds}
+    flags = {*state.flags, *state.tracker_flags(models), *filter(raised.get, raised)}
     saved_min, saved_cost = _saving(life, state, tool_type)
-    return ToolCondition(
+    condition = ToolCondition(
         life_id=life.id,
         time=state.last_cut,
         cutting_min=state.cutting_min,
         age_known=state.start_age_min is not None,
         unknown_min=inputs.unknown_min,
-        basis=state.basis(estimate),
+        basis=state.basis(models),
         model_version=models.tracker_version or next(iter(models.versions), None),
         wear_um=estimate.wear_um if estimate else None,
         wear_low_um=estimate.wear_low_um if estimate else None,
@@ -81,10 +94,9 @@ def assess(life: ToolLife, models: LifeModels, state: ToolState, inputs: Assessm
         trends={channel: math.exp(rise) for channel, rise in state.sensor_rises.items()},
         sound_class=state.sound_class,
         chip=state.chip,
-        drivers=estimate.drivers if estimate else {},
+        drivers=drivers,
         faults=state.faults,
         flags=tuple(sorted(flags)),
-        note=" ".join(_notes(life, models, state, inputs, estimate, flags)),
         suspected_change_at=state.trend.suspected_change_at if life.ended_at is None else None,
         saved_min=saved_min,
         saved_cost=saved_cost,
@@ -93,44 +105,27 @@ def assess(life: ToolLife, models: LifeModels, state: ToolState, inputs: Assessm
         verdict=state.verdict,
         looked_at_min=state.looked_at_min,
     )
+    learnt_from = tracker.lives if tracker and follows_type(models, state) else None
+    known = NoteInputs(life, models, state, tool_type, finding, learnt_from, _expects_signals(state, inputs))
+    return replace(condition, note=note_on(condition, known))
 
 
 def _expects_signals(state: ToolState, inputs: AssessmentInputs) -> bool:
     return inputs.has_sensors or bool(state.trend.baselines or state.faults)
 
 
-def _remaining_min(
-    models: LifeModels, state: ToolState, type_life: TypeLife | None, limit_um: float | None
-) -> Array | None:
-    # Before its first cut the job is not known, so the tracker's interval would span all training jobs.
-    if models.tracker and state.tracker_state and limit_um and state.last_cut:
-        return np.asarray(models.tracker.remaining_min(state.tracker_state, limit_um), dtype=float)
-    measured = (state.gauge.seen_min, state.gauge.wear_um / limit_um) if state.gauge and limit_um else None
-    if measured and measured[1] >= 1:
-        return np.zeros_like(LIFE_LEVELS)
-    if type_life is None:
+def _by_cutting_time(tracker: Tracker | None, state: ToolState) -> TrackerState | None:
+    """What its type's tracker makes of a tool's age and last verdict, where a bundle follows its wear."""
+    if not (tracker and tracker.limit_um):
         return None
-    rises = state.sensor_rises
-    if state.sensors_down:
-        # Failing sensors must not lengthen a life that their signals had shortened.
-        counted = type_life.remaining_min(state.start_age_min, state.seen_min, None, measured)
-        return np.minimum(
-            counted, type_life.remaining_min(state.start_age_min, state.seen_min, rises, measured)
-        )
-    return type_life.remaining_min(state.start_age_min, state.seen_min, rises, measured)
+    tracked, age_min = tracker.start(state.start_age_min), state.start_age_min or 0.0
+    if state.verdict in ("good", "near_end"):
+        age_min, since_min = state.looked_at_min or 0.0, age_min
+        tracked = tracker.judge(tracker.advance(tracked, Segment(age_min - since_min)), state.verdict)
+    return tracker.advance(tracked, Segment(state.cutting_min - age_min)) if state.seen_min else tracked
 
 
-def _life_used(
-    state: ToolState, estimate: WearEstimate | None, limit_um: float | None, remaining: Array | None
-) -> float | None:
-    if estimate and limit_um:
-        return estimate.wear_um / limit_um
-    if remaining is None or state.start_age_min is None:
-        return None
-    return state.cutting_min / max(state.cutting_min + float(np.median(remaining)), 1e-6)
-
-
-def _allowance_for_outage(inputs: AssessmentInputs) -> Array:
+def _allowance_for_outage(inputs: AssessmentInputs) -> Minutes:
     """Where the machine may also have stood still, only the lower half of the interval moves."""
     possible_min = inputs.unknown_min - inputs.likely_min
     return np.asarray(inputs.likely_min * (1.5 - LIFE_LEVELS) + possible_min * (1 - 2 * LIFE_LEVELS).clip(0))
@@ -154,65 +149,3 @@ def _saving(
         saved_min,
         None if tool_type.cost is None else tool_type.cost * saved_min / tool_type.nominal_life_min,
     )
-
-
-def _notes(
-    life: ToolLife,
-    models: LifeModels,
-    state: ToolState,
-    inputs: AssessmentInputs,
-    estimate: WearEstimate | None,
-    flags: set[str],
-) -> list[str]:
-    basis, notes = state.basis(estimate), []
-    if inputs.came_out_as:
-        notes.append(
-            f"It came out for the reason {inputs.came_out_as!r} and was put back, "
-            "so it counts as worn out until it is measured."
-        )
-    elif NO_LIFE in flags and not (estimate and state.last_cut is None):
-        if inputs.tool_type:
-            notes.append(
-                f"Remaining life is not known: give the type {inputs.tool_type.name} a nominal life."
-            )
-        else:
-            notes.append("Remaining life is not known: give the tool a type that has a nominal life.")
-    elif models.counted_only:
-        notes.append(f"Signals are not used for this tool type, {_BY_CUTTING_TIME}.")
-    elif state.last_cut is None:
-        notes.append("It has not cut yet.")
-    elif basis == "counter" and not _expects_signals(state, inputs):
-        notes.append(f"Its machine has no sensors, {_BY_CUTTING_TIME}.")
-    elif state.sensors_down and basis == "counter":
-        cause = "Sensors are down" if state.trend.baselines or state.faults else "No signals are arriving"
-        notes.append(f"{cause}, {_BY_CUTTING_TIME}.")
-    elif estimate and basis == "counter":
-        notes.append(f"The model has no usable signals, {_BY_CUTTING_TIME}.")
-    elif SOUND_ONLY in flags:
-        notes.append(f"Only sound is available, {_BY_CUTTING_TIME}.")
-    elif basis == "counter":
-        notes.append(f"There are no similar cuts to compare yet, {_BY_CUTTING_TIME}.")
-    elif basis == "counter_and_trend":
-        notes.append(f"No model estimates its wear, {_BY_CUTTING_TIME} and the signal trend.")
-    if not estimate and inputs.type_life and inputs.type_life.learnt_from:
-        count = inputs.type_life.learnt_from
-        notes.append(
-            f"Its expected life was learnt from {count} earlier tool {'life' if count == 1 else 'lives'}."
-        )
-    if estimate and models.wear_limit_um and not (inputs.tool_type and inputs.tool_type.wear_limit_um):
-        notes.append("The wear limit comes from the model, because no tool type sets one.")
-    if UNKNOWN_AGE in flags and life.ended_at is None:
-        notes.append("Its age is not known: enter its age or a wear measurement.")
-    if MODEL_REFUSED in flags:
-        notes.append("A model could not use its signals. Run `toolwear doctor` to see why.")
-    if UNFAMILIAR in flags:
-        notes.append("Its signals or conditions are unlike those that the model was trained on.")
-    if state.faults:
-        faults = ", ".join(f"{name} ({fault})" for name, fault in state.faults.items())
-        notes.append(f"Faulty channels are left out: {faults}.")
-    if OUTAGE in flags:
-        notes.append(
-            f"It may have cut about {max(inputs.unknown_min, 1):.0f} min more while the gateway was down or "
-            "had lost the controller. Its remaining life allows for that."
-        )
-    return notes

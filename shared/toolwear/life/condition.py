@@ -12,10 +12,13 @@ Basis = Literal["model", "counter_and_trend", "counter"]
 
 OUTAGE = "outage"  # flag: it may have cut while no gateway saw it
 NO_LIFE = "no_life"  # flag: neither a model nor the register gives its expected life
+SUSPECTED_CHANGE = (
+    "suspected_change"  # flag of an ended life: part of its cutting may have been another tool's
+)
 
 
 class CurvePoint(msgspec.Struct, frozen=True, kw_only=True):
-    """A tool after one segment. Micrometres are None without a calibrated model."""
+    """A tool after one segment. Micrometres are None until its tracker has some."""
 
     life_id: int
     time: datetime  # when the segment began

@@ -4,20 +4,25 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
 
-from toolwear.core.register import RegisterEntry, ToolLife
+from toolwear.core.digests import digest_of
+from toolwear.core.register import END_OF_LIFE_REASONS, Reason, RegisterEntry, ToolLife
 from toolwear.core.vocabulary import NO_SIGNALS, ChannelFault, ChipForm, Verdict, WearClass
 from toolwear.life import trend
 from toolwear.life.condition import Basis, CurvePoint, MachineSegment
-from toolwear.life.records import Segment, WearEstimate
+from toolwear.life.records import Segment
+from toolwear.life.segments import channel_of
 from toolwear.life.tracker import Tracker, TrackerState
 from toolwear.life.trend import Trend
 
-TOOL_STATE_VERSION = 2  # a checkpoint of another version is worked out again from the segments
+TOOL_STATE_VERSION = 3  # a checkpoint of another version is worked out again from the segments
 BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)
+
+Finding = Reason | Literal["spent", "past_limit"]  # how a person found an edge to be worn out
 
 
 @dataclass(frozen=True)
@@ -25,10 +30,16 @@ class LifeModels:
     """What a life is followed with."""
 
     versions: tuple[str, ...] = ()  # of its bundles, the sound one first
-    tracker: Tracker | None = None
-    tracker_version: str | None = None
-    wear_limit_um: float | None = None  # of the tracker's bundle
+    tracker: Tracker | None = None  # its bundle's, or else its type's
+    tracker_version: str | None = None  # None for its type's
+    wear_limit_um: float | None = None  # its type's, or else its bundle's
     counted_only: bool = False
+    type_digest: str = ""  # of the tracker, if that is its type's
+
+    @property
+    def knows_the_end(self) -> bool:
+        """Its tracker can tell when a tool is worn out."""
+        return bool(self.tracker and (self.wear_limit_um or self.tracker.limit_um))
 
 
 class StateKey(msgspec.Struct, frozen=True):
@@ -40,6 +51,7 @@ class StateKey(msgspec.Struct, frozen=True):
     told_at: datetime | None
     versions: tuple[str, ...]
     counted_only: bool
+    tracking: str  # a digest of what changes only the tracker's part of the state
 
 
 class Measurement(msgspec.Struct, frozen=True):
@@ -49,20 +61,21 @@ class Measurement(msgspec.Struct, frozen=True):
 
 
 class ToolState(msgspec.Struct, frozen=True):
-    key: StateKey = msgspec.field(name="terms")
+    key: StateKey
     start_age_min: float | None
-    tracker_state: TrackerState | None = msgspec.field(name="tracked")
+    tracker_state: TrackerState | None
     until: datetime = BEGINNING  # all that is dated before this has been applied
     seen_min: float = 0.0
     last_cut: datetime | None = None
     trend: Trend = Trend()
     # How many of the latest segments in a row had no sensor level.
-    segments_without_signals: int = msgspec.field(default=0, name="silent_segments")
+    segments_without_signals: int = 0
     sensors: tuple[str, ...] = ()  # the channels that have given a level, microphones aside
     gauge: Measurement | None = None
     verdict: Verdict | None = None
     looked_at_min: float | None = None  # its cutting time at its last measurement or verdict
-    rebaselined_at: datetime | None = None
+    finding: Finding | None = None
+    suspected_min: float = 0.0  # its cutting since a change has been suspected
     sound_class: WearClass | None = None
     chip: ChipForm | None = None
     faults: dict[str, ChannelFault] = {}
@@ -74,7 +87,7 @@ class ToolState(msgspec.Struct, frozen=True):
 
     @property
     def sensor_rises(self) -> dict[str, float]:
-        """The rises without those of microphones, so that sound alone never shortens a life."""
+        """The rises without those of microphones."""
         return {channel: rise for channel, rise in self.trend.worn_rises.items() if channel in self.sensors}
 
     @property
@@ -82,11 +95,18 @@ class ToolState(msgspec.Struct, frozen=True):
         """One segment without signals may only be a cut that was too short for a window."""
         return self.segments_without_signals >= (1 if self.faults else 3)
 
-    def basis(self, estimate: WearEstimate | None) -> Basis:
-        if estimate:
-            return "counter" if NO_SIGNALS in estimate.flags else "model"
-        usable = self.sensor_rises and not self.sensors_down
-        return "counter_and_trend" if usable else "counter"
+    def basis(self, models: LifeModels) -> Basis:
+        if not (models.tracker and self.tracker_state) or NO_SIGNALS in self.tracker_state.flags:
+            return "counter"
+        if models.tracker_version:
+            return "model"
+        compared = self.trend.rises.keys() & models.tracker.drivers(self.tracker_state).keys()
+        return "counter_and_trend" if compared and not self.sensors_down else "counter"
+
+    def tracker_flags(self, models: LifeModels) -> set[str]:
+        """A type's tracker expects no signals, as its tools may cut on machines that have none."""
+        flags = set(self.tracker_state.flags if self.tracker_state else ())
+        return flags if models.tracker_version else flags - {NO_SIGNALS}
 
 
 @dataclass(frozen=True)
@@ -98,18 +118,22 @@ class StateUpdate:
 
 def state_key_of(life: ToolLife, models: LifeModels) -> StateKey:
     entered = life.told_age_min, life.told_at
-    return StateKey(TOOL_STATE_VERSION, life.started_at, *entered, models.versions, models.counted_only)
+    tracking = digest_of(models.type_digest, models.wear_limit_um, life.tool_type, life.machine)
+    return StateKey(
+        TOOL_STATE_VERSION, life.started_at, *entered, models.versions, models.counted_only, tracking
+    )
 
 
 def resumable(checkpoint: bytes, key: StateKey, changed_since: datetime) -> ToolState | None:
-    """The checkpoint, if nothing that went into it has changed."""
+    """The checkpoint, if nothing that went into it has changed but perhaps its key's `tracking`."""
     try:
         state = msgspec.msgpack.decode(checkpoint, type=ToolState)
     except msgspec.DecodeError:
         return None
     # The age at the start is worked back from the entered one, over all the cutting before that.
     age_settled = key.told_at in (None, key.started_at) or state.until >= (key.told_at or BEGINNING)
-    return state if state.key == key and state.until <= changed_since and age_settled else None
+    is_same = replace(state.key, tracking=key.tracking) == key
+    return state if is_same and state.until <= changed_since and age_settled else None
 
 
 def update_state(
@@ -130,7 +154,7 @@ def update_state(
         if isinstance(event, RegisterEntry):
             state = _after_entry(state, models, event)
         else:
-            state, point = _after_segment(state, models, event, life.id)
+            state, point = _after_segment(state, models, event, life)
             curve.append(point)
         settling = settling and (event.time if isinstance(event, RegisterEntry) else event.end_time) < settled
         if settling and (position + 1 == len(events) or events[position + 1].time > event.time):
@@ -149,51 +173,77 @@ def _start(life: ToolLife, models: LifeModels, segments: Sequence[MachineSegment
 
 
 def _after_entry(state: ToolState, models: LifeModels, entry: RegisterEntry) -> ToolState:
-    tracker, tracker_state = models.tracker, state.tracker_state
+    tracker, tracked = models.tracker, state.tracker_state
+    if tracker and tracked:
+        if entry.wear_um is not None:
+            tracked = tracker.measure(tracked, entry.wear_um)
+        if entry.verdict and models.knows_the_end:
+            tracked = tracker.judge(tracked, entry.verdict, models.wear_limit_um)
+        if entry.kind in ("rebaseline", "reject"):
+            tracked = tracker.rebaseline(tracked)
+    state = replace(state, tracker_state=tracked, chip=entry.chip or state.chip)
+    if entry.wear_um is not None:
+        state = replace(state, gauge=Measurement(entry.time, state.seen_min, entry.wear_um))
     if entry.verdict or entry.wear_um is not None:
         state = replace(state, verdict=entry.verdict or state.verdict, looked_at_min=state.cutting_min)
-    if entry.wear_um is not None:
-        tracker_state = tracker.measure(tracker_state, entry.wear_um) if tracker and tracker_state else None
-        return replace(
-            state, tracker_state=tracker_state, gauge=Measurement(entry.time, state.seen_min, entry.wear_um)
-        )
     if entry.kind == "rebaseline":
-        tracker_state = tracker.rebaseline(tracker_state) if tracker and tracker_state else None
-        return replace(
-            state, tracker_state=tracker_state, trend=trend.rebaseline(state.trend), rebaselined_at=entry.time
-        )
+        state = replace(state, trend=trend.rebaseline(state.trend))
     if entry.kind == "reject":
-        tracker_state = tracker.rebaseline(tracker_state) if tracker and tracker_state else None
-        return replace(state, tracker_state=tracker_state, trend=trend.without_suspicion(state.trend))
-    return replace(state, chip=entry.chip) if entry.chip else state
+        state = replace(state, trend=trend.without_suspicion(state.trend), suspected_min=0.0)
+    return replace(state, finding=finding_after(state.finding, entry, models.wear_limit_um))
+
+
+def finding_after(before: Finding | None, entry: RegisterEntry, limit_um: float | None) -> Finding | None:
+    """A person's word that an edge is worn out holds until a later measurement or verdict."""
+    if entry.verdict == "spent":
+        return "spent"
+    if entry.wear_um is not None and limit_um and entry.wear_um >= limit_um:
+        return "past_limit"
+    if entry.reason in END_OF_LIFE_REASONS:
+        return entry.reason
+    return None if entry.verdict or entry.wear_um is not None else before
+
+
+def _tracked(models: LifeModels, located: MachineSegment, life: ToolLife, has_fallen: bool) -> Segment:
+    """The segment as the tracker may see it."""
+    segment = replace(located.summary, machine=located.machine)
+    if has_fallen:  # that gives no life back
+        segment = replace(segment, values={}, inferences={})
+    if models.tracker_version or not models.tracker:
+        return replace(segment, tool_type=life.tool_type or "")
+    # A type's tracker would take a microphone that it has not learnt for a sensor.
+    unlearnt = set(located.sound_channels).difference(models.tracker.signals.sound_channels)
+    return replace(segment, values={n: v for n, v in segment.values.items() if channel_of(n) not in unlearnt})
 
 
 def _after_segment(
-    state: ToolState, models: LifeModels, located: MachineSegment, life_id: int
+    state: ToolState, models: LifeModels, located: MachineSegment, life: ToolLife
 ) -> tuple[ToolState, CurvePoint]:
     segment, tracker_state, estimate = located.summary, state.tracker_state, None
     if models.counted_only:
-        segment = Segment(segment.cutting_min, segment.program, segment.operation)
+        segment = Segment(segment.cutting_min, segment.program, segment.operation, segment.conditions)
+    was_new = state.start_age_min == 0
+    followed = trend.follow(state.trend, segment, located.time, located.sound_channels, was_new=was_new)
     if models.tracker and tracker_state:
+        tracked = _tracked(models, replace(located, summary=segment), life, followed.has_fallen)
         if located.unseen_min:
-            unseen = Segment(located.unseen_min, segment.program, segment.operation, segment.conditions)
+            unseen = replace(tracked, cutting_min=located.unseen_min, observed_s=0.0, values={})
             tracker_state = models.tracker.advance(tracker_state, unseen)
-        tracker_state = models.tracker.advance(
-            tracker_state, segment, segment.inferences.get(models.tracker_version or "")
-        )
+        inference = tracked.inferences.get(models.tracker_version or "")
+        tracker_state = models.tracker.advance(tracker_state, tracked, inference)
         estimate = models.tracker.estimate(tracker_state)
     inferences = [segment.inferences[version] for version in models.versions if version in segment.inferences]
     sound_class = next((inference.wear_class for inference in inferences if inference.wear_class), None)
     chip = next((inference.chip for inference in inferences if inference.chip), None)
     levels = trend.levels_of(segment).keys()
     sensors = levels - {*located.sound_channels}
-    was_new = state.start_age_min == 0
     state = replace(
         state,
         tracker_state=tracker_state,
         seen_min=state.seen_min + located.unseen_min + segment.cutting_min,
         last_cut=located.end_time,
-        trend=trend.follow(state.trend, segment, located.time, located.sound_channels, was_new=was_new),
+        trend=followed,
+        suspected_min=state.suspected_min + segment.cutting_min * bool(followed.suspected_change_at),
         segments_without_signals=0
         if sensors or (levels and not state.sensors)
         else state.segments_without_signals + 1,
@@ -207,14 +257,14 @@ def _after_segment(
     )
     rises = state.trend.rises
     return state, CurvePoint(
-        life_id=life_id,
+        life_id=life.id,
         time=located.time,
         machine=located.machine,
         pocket=located.pocket,
         program=segment.program,
         operation=segment.operation,
         cutting_min=state.cutting_min,
-        basis=state.basis(estimate),
+        basis=state.basis(models),
         wear_um=estimate.wear_um if estimate else None,
         wear_low_um=estimate.wear_low_um if estimate else None,
         wear_high_um=estimate.wear_high_um if estimate else None,
@@ -222,5 +272,5 @@ def _after_segment(
         trends={channel: round(math.exp(rises[channel]), 3) for channel in levels if channel in rises},
         sound_class=sound_class,
         chip=chip,
-        flags=tuple(sorted({*state.flags, *(estimate.flags if estimate else ())})),
+        flags=tuple(sorted({*state.flags, *state.tracker_flags(models)})),
     )

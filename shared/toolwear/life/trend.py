@@ -1,7 +1,8 @@
-"""How far a tool's signals have risen since its first cuts of the same operation. Needs no model.
+"""How far a tool's signals have risen since its first cuts of the same operation.
 
-Rises are natural logarithms of ratios of RMS levels. Each program, operation and spindle speed has a
-baseline of its own, which starts from the rise so far.
+People are shown this, and a fall suggests a tool change. Remaining life comes from the tracker instead.
+Rises are natural logarithms of ratios of levels: a channel's RMS, or else its mean. Each program, operation
+and spindle speed has a baseline of its own, which starts from the rise so far.
 """
 
 import math
@@ -13,12 +14,13 @@ import msgspec
 from msgspec.structs import replace
 
 from toolwear.life.records import Segment
+from toolwear.life.segments import channel_of
+from toolwear.life.tracker.usual_signals import FEED_EXPONENT, level_names
 
 BASELINE_SEGMENTS = 3
 BASELINE_MIN = 2.5  # of cutting, if that takes fewer segments
 MAX_BASELINES = 64  # a jobbing shop's tool meets ever new programs
 SAME_SPEED = 0.15
-FEED_EXPONENT = 0.5  # forces grow with the feed to the power 0.7 or so, vibration and current less
 SMOOTHING = 0.3  # the least weight of the newest segment
 MEMORY_MIN = 3.0  # of cutting: a long segment weighs more
 SHORTEST_S = 0.5  # a shorter cut is all entry and exit
@@ -50,17 +52,19 @@ class Trend(msgspec.Struct, frozen=True):
 
     @property
     def worn_rises(self) -> dict[str, float]:
-        """The rises to plan by: a fall counts only once somebody has explained it."""
+        """The rises to show: a fall counts only once somebody has explained it."""
         return self.rises_before_fall if self.fall or self.suspected_change_at else self.rises
+
+    @property
+    def has_fallen(self) -> bool:
+        """The signals are below where they were, and nobody has said why."""
+        return bool(self.fall) and not (self.suspected_change_at and (self.rise or 0.0) >= self.fell_from)
 
 
 def levels_of(segment: Segment) -> dict[str, float]:
     """Each healthy channel's level, as a logarithm."""
-    return {
-        name.removesuffix(".rms"): math.log(value)
-        for name, value in segment.values.items()
-        if name.endswith(".rms") and value > 0
-    }
+    levels = {channel_of(name): abs(segment.values[name]) for name in level_names(segment.values, ())}
+    return {channel: math.log(level) for channel, level in levels.items() if level > 0}
 
 
 def follow(trend: Trend, segment: Segment, time: datetime, sound: Collection[str], *, was_new: bool) -> Trend:

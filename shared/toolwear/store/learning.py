@@ -5,7 +5,7 @@ from collections.abc import Collection
 from datetime import datetime
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, func, or_, select, true
+from sqlalchemy import ColumnElement, Connection, Integer, Subquery, and_, func, or_, select, true
 
 from toolwear.core.register import Mounting, ToolLife
 from toolwear.life.condition import MachineSegment, ToolCondition
@@ -13,7 +13,6 @@ from toolwear.life.records import Segment
 from toolwear.store.life_tables import (
     NO_POCKET,
     conditions,
-    curve_with_segments,
     segments,
     tool_states,
     wear_curve,
@@ -22,7 +21,9 @@ from toolwear.store.models import Target
 from toolwear.store.register import NOT_UNDONE
 from toolwear.store.register_tables import entries, lives, mountings
 from toolwear.store.rows import among, fetch
+from toolwear.store.schema import Time
 
+_FIRST_SEGMENTS = 3  # which give a tool its baseline
 _MEASURED = entries.c.wear_um.is_not(None)
 _LABELS = or_(_MEASURED, entries.c.wear_class.is_not(None), entries.c.chip.is_not(None))
 # The log is mostly changes without a label; naming the kinds lets the database use its index.
@@ -76,10 +77,33 @@ def read_conditions(connection: Connection, life_ids: Collection[int]) -> dict[i
 
 def segments_of_life(connection: Connection, life_id: int) -> list[LifeSegment]:
     """In time order."""
-    curve, names = wear_curve.c, (*MachineSegment.__struct_fields__, "capture_id", "stretch")
-    query = select(*(segments.c[name] for name in names), curve.cutting_min.label("age_min"))
-    query = query.select_from(curve_with_segments).where(curve.life_id == life_id)
-    found = fetch(connection, LifeSegment, query.order_by(curve.time, curve.cutting_min))
+    return _segments_at(connection, select(wear_curve).where(wear_curve.c.life_id == life_id).subquery())
+
+
+def thinned_segments(
+    connection: Connection, life_id: int, count: int, times: Collection[datetime], until: datetime
+) -> list[LifeSegment]:
+    """So many of those before `until`, evenly spread, with the first few and the last before each time."""
+    curve = wear_curve.c
+    order = curve.time, curve.cutting_min
+    numbered = select(
+        *curve["machine", "pocket", "time", "cutting_min"],
+        func.row_number(type_=Integer).over(order_by=order).label("place"),
+        func.count().over().label("total"),
+        func.lead(curve.time, type_=Time).over(order_by=order).label("next_time"),
+    )
+    point = numbered.where(curve.life_id == life_id, curve.time < until).subquery().c
+    is_spread = point.place * count // point.total > (point.place - 1) * count // point.total
+    is_before = (and_(point.time < time, point.next_time >= time) for time in times)
+    kept = select(*point).where(or_(point.place <= _FIRST_SEGMENTS, is_spread, *is_before))
+    return _segments_at(connection, kept.subquery())
+
+
+def _segments_at(connection: Connection, points: Subquery) -> list[LifeSegment]:
+    point, names = points.c, (*MachineSegment.__struct_fields__, "capture_id", "stretch")
+    same = and_(*(segments.c[name] == point[name] for name in ("machine", "pocket", "time")))
+    query = select(*segments.c[names], point.cutting_min.label("age_min")).join_from(points, segments, same)
+    found = fetch(connection, LifeSegment, query.order_by(point.time, point.cutting_min))
     return list({(segment.capture_id, segment.stretch): segment for segment in found}.values())
 
 

@@ -13,6 +13,7 @@ from sqlalchemy import (
     Table,
     Text,
     and_,
+    true,
 )
 
 from toolwear.store.register_tables import lives
@@ -87,6 +88,28 @@ tool_states = Table(
     Column("versions", Json, nullable=False),  # by stream: the bundles that the life stays on
     Column("checkpoint", LargeBinary, nullable=False),
     Column("has_cut", Boolean, nullable=False),
+    Column("follows_type", Boolean, nullable=False, server_default=true()),  # its type's tracker
+    Column(
+        "evidence", Text, nullable=False, server_default=""
+    ),  # a digest of what its type can learn from it
+)
+
+type_trackers = Table(
+    "type_trackers",
+    metadata,
+    Column("tool_type", Text, primary_key=True),
+    Column("lives", Integer, nullable=False),
+    Column("new_life_min", Json),
+    Column("evidence", Text, nullable=False),
+    Column("tracker", LargeBinary),
+)
+
+learning_requests = Table(
+    "learning_requests",
+    metadata,
+    Column("tool_type", Text, primary_key=True),
+    Column("since", Time, nullable=False),
+    Column("token", BigInteger, nullable=False),
 )
 
 wear_curve = Table(

@@ -18,7 +18,8 @@ _SUMMARIES = {"machine_status", "watches", "arrivals", "partitions", "throughput
 _REGISTRY = {"models", "model_assignments", "model_pins"}
 _LABELLED = {"entries", "mountings"}  # a full archive keeps the measured lives
 _LOGINS = {"users", "sessions", "api_tokens"}
-_ACTED_ON = {"entries", "lives", "mountings", "tool_types", "refolds", "model_assignments"}
+_ACTED_ON = {"entries", "lives", "mountings", "tool_types", "model_assignments"}
+_REQUESTS = {"refolds", "learning_requests"}
 _NAMES = {"former_names", "renamed_rows"}
 _ALERTS = {"alerts", "alert_answers", "alert_deliveries"}
 _VERSION = {"alembic_version"}
@@ -69,7 +70,7 @@ def _grants(service: Service, tables: set[str]) -> list[str]:
         case "console":
             return [
                 _on("SELECT", tables),
-                _on(_WRITE, _LOGINS | _ACTED_ON | _ALERTS | _NAMES | {"receipts"}),
+                _on(_WRITE, _LOGINS | _ACTED_ON | _REQUESTS | _ALERTS | _NAMES | {"receipts"}),
                 _on("DELETE", ["folds"]),
                 *_renaming(),
                 numbering,

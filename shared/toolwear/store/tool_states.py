@@ -5,11 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 
 import msgspec
-from sqlalchemy import Connection, bindparam, case, or_, select, true
+from sqlalchemy import Connection, bindparam, case, exists, or_, select, true
 
 from toolwear.core.vocabulary import Stream
 from toolwear.life.condition import CurvePoint, ToolCondition
-from toolwear.life.counter import EndedLife
 from toolwear.life.records import Segment
 from toolwear.store.database import upsert
 from toolwear.store.life_tables import (
@@ -24,7 +23,6 @@ from toolwear.store.register_tables import lives
 from toolwear.store.rows import among, fetch, insert_all, save_all
 
 NEVER = datetime(9000, 1, 1, tzinfo=UTC)  # an update from this time only assesses the tool again
-LIVES_TO_LEARN_FROM = 60  # the latest: tools and jobs change
 
 
 class UpdateRequest(msgspec.Struct, frozen=True):
@@ -39,6 +37,8 @@ class StoredState(msgspec.Struct, frozen=True):
     versions: dict[Stream, str]
     checkpoint: bytes
     has_cut: bool
+    follows_type: bool
+    evidence: str
 
 
 class UpdateResult(msgspec.Struct, frozen=True):
@@ -73,21 +73,20 @@ def request_updates(connection: Connection, since_by_life: Mapping[int, datetime
     )
 
 
-def reassess_type(connection: Connection, tool_type: str, *, uncalibrated_only: bool = False) -> None:
-    """Asks for new conditions for the type's lives that have not ended."""
+def reassess_type(connection: Connection, tool_type: str, *, followers_only: bool = False) -> None:
+    """Asks for new conditions for the type's lives that have not ended, or for those on its tracker."""
     query = select(lives.c.id).where(lives.c.tool_type == tool_type, lives.c.ended_at.is_(None))
-    if uncalibrated_only:
-        query = query.join(conditions).where(
-            or_(*(conditions.c[name].is_(None) for name in ("wear_um", "wear_limit_um", "time")))
-        )
+    if followers_only:  # one that is being updated just now may turn out to be one
+        is_pending = exists().where(update_requests.c.life_id == lives.c.id)
+        query = query.outerjoin(tool_states).where(or_(tool_states.c.follows_type, is_pending))
     request_updates(connection, dict.fromkeys(connection.scalars(query), NEVER))
 
 
-def pending_updates(connection: Connection, limit: int) -> list[UpdateRequest]:
-    """Ended lives first, as the others learn from them."""
-    query = (
-        select(update_requests).join(lives).order_by(lives.c.ended_at.is_(None), update_requests.c.life_id)
-    )
+def pending_updates(connection: Connection, limit: int, *, news_only: bool = False) -> list[UpdateRequest]:
+    """First the lives that have new data or have ended, which alerts and learning wait for."""
+    has_news = or_(update_requests.c.since < NEVER, lives.c.ended_at.is_not(None))
+    query = select(update_requests).join(lives).where(has_news if news_only else true())
+    query = query.order_by(~has_news, update_requests.c.life_id)
     return fetch(connection, UpdateRequest, query.limit(limit))
 
 
@@ -130,15 +129,3 @@ def points_before(connection: Connection, life_id: int, time: datetime, count: i
     last = curve.time.in_(times.order_by(earlier.time.desc()).limit(count))
     query = select(wear_curve, segments.c.end_time, segments.c.summary).select_from(curve_with_segments)
     return fetch(connection, RecentPoint, query.where(curve.life_id == life_id, last).order_by(curve.time))
-
-
-def ended_lives(connection: Connection, tool_type: str) -> list[EndedLife]:
-    """The type's latest lives whose whole cutting time is known."""
-    query = select(
-        lives.c.end_reason, *conditions.c["cutting_min", "measured_um", "measured_at_min", "trends"]
-    )
-    query = query.join_from(lives, conditions).where(
-        lives.c.tool_type == tool_type, lives.c.ended_at.is_not(None)
-    )
-    query = query.where(conditions.c.age_known == true(), conditions.c.cutting_min > 0)
-    return fetch(connection, EndedLife, query.order_by(lives.c.ended_at.desc()).limit(LIVES_TO_LEARN_FROM))

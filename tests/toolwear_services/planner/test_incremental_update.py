@@ -114,7 +114,14 @@ def test_two_planners_at_once_give_what_one_gives(database, tmp_path):
 
     def figures(one):
         return sorted(
-            (v.life.machine, v.life.pocket, v.life.started_at, v.condition.remaining) for v in one.lives()
+            (
+                v.life.machine,
+                v.life.pocket,
+                v.life.started_at,
+                v.condition.cutting_min,
+                v.life.ended_at or v.condition.remaining,
+            )
+            for v in one.lives()
         )
 
     assert figures(shop) == figures(alone)

@@ -17,7 +17,7 @@ RECENT_SEGMENTS = 40
 class RecentSegment:
     time: datetime  # when the segment ended
     segment: Segment
-    used: float | None  # wear over its limit; without a calibrated model, age over the expected life
+    used: float | None  # wear over its limit; without micrometres, age over the expected life
     chip: ChipForm | None = None
 
     @cached_property
@@ -28,7 +28,7 @@ class RecentSegment:
 
 @dataclass(frozen=True)
 class ToolAlertInputs:
-    """A tool as it was just after one segment or measurement."""
+    """A tool as it was just after one segment, measurement or verdict."""
 
     key: str
     label: str
@@ -36,9 +36,12 @@ class ToolAlertInputs:
     recent: Sequence[RecentSegment]  # the last RECENT_SEGMENTS of this life, oldest first
     basis: str = ""
     sound_only: bool = False
-    by_counter: bool = False  # judged by cutting time alone, and it may have life left
+    by_counter: bool = False  # it has no micrometres, and nobody has found it worn out
+    is_spent: bool = False  # by a verdict
     least_used: float | None = None  # the low end of the wear's 90% interval, over the limit
-    measured: tuple[datetime, float] | None = None  # the newest measurement, over the limit
+    measured: tuple[datetime, float] | None = (
+        None  # the share of its life, by its newest measurement or verdict
+    )
     rebaselined_at: datetime | None = None
 
 

@@ -27,7 +27,9 @@ def tool_evidence(tool: ToolAlertInputs, settings: AlertSettings) -> Iterator[Al
             and tool.least_used is not None
             and tool.least_used < settings.nearing_share - _MARGIN
         )
-        if used >= 1 and (measured_worn or not tool.sound_only):
+        if used >= 1 and tool.is_spent:
+            yield evidence("worn", f"{tool.label} was judged spent. Change it.", time)
+        elif used >= 1 and (measured_worn or not tool.sound_only):
             what = (
                 "has reached its expected life"
                 if tool.by_counter
@@ -38,7 +40,8 @@ def tool_evidence(tool: ToolAlertInputs, settings: AlertSettings) -> Iterator[Al
             )
         elif used >= settings.nearing_share and not uncertain:
             check = " This is based on sound alone, so inspect it." if tool.sound_only else ""
-            message = f"{tool.label} is nearing its wear limit.{basis}{check}"
+            end = "the end of its expected life" if tool.by_counter else "its wear limit"
+            message = f"{tool.label} is nearing {end}.{basis}{check}"
             yield evidence("nearing_limit", message, time, not tool.by_counter)
     since = [c for c in tool.recent if tool.rebaselined_at is None or c.time > tool.rebaselined_at]
     if broke := breakage_in(since):
@@ -55,7 +58,7 @@ def disproved(tool: ToolAlertInputs, settings: AlertSettings) -> set[AlertKind]:
 
 
 def _shares_used(tool: ToolAlertInputs, settings: AlertSettings) -> list[tuple[datetime, float]]:
-    """The newest shares of its life, where there are enough to go by. A measurement is enough alone."""
+    """The newest shares of its life, where there are enough to go by. A look at it is enough alone."""
     shares, cut_min = [], 0.0
     for one in reversed(tool.recent):
         if tool.measured and one.time <= tool.measured[0]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from toolwear.core.register import RegisterEntry
-from toolwear.core.vocabulary import ChipForm, ClassLimits, WearClass
+from toolwear.core.vocabulary import ChipForm, ClassLimits, Verdict, WearClass
 from toolwear.store.learning import LifeSegment
 
 CHIPS_SEEN_WITHIN = timedelta(minutes=30)  # chips noted later may be another tool's
@@ -17,6 +17,7 @@ class SegmentLabels:
     wear_um: float | None = None
     wear_class: WearClass | None = None
     chip: ChipForm | None = None
+    verdict: Verdict | None = None
 
 
 def labels_of(
@@ -33,6 +34,7 @@ def labels_of(
             own, is_recent = labels[after - 1], entry.time - segments[after - 1].end_time <= CHIPS_SEEN_WITHIN
             own.wear_um = own.wear_um if entry.wear_um is None else entry.wear_um
             own.wear_class = entry.wear_class or own.wear_class
+            own.verdict = entry.verdict or own.verdict
             own.chip = (entry.chip if is_recent else None) or own.chip
     for own in labels:
         if limits and own.wear_um is not None:

@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from toolwear.core.register import RegisterEntry, ToolLife
-from toolwear.life.condition import ToolCondition
+from toolwear.life.condition import SUSPECTED_CHANGE, ToolCondition
 from toolwear.models.card import ModelCard
 from toolwear.store import learning as store
 from toolwear.store import register
@@ -25,6 +25,10 @@ class LabelledLife:
     condition: ToolCondition
     entries: list[RegisterEntry]  # those not undone, in time order
 
+    @classmethod
+    def of(cls, life: ToolLife, condition: ToolCondition, entries: Iterable[RegisterEntry]) -> "LabelledLife":
+        return cls(life, condition, sorted(entries, key=lambda entry: (entry.time, entry.id)))
+
     @property
     def name(self) -> str:
         """In a data set. The number is that of the life's page in the console."""
@@ -33,6 +37,11 @@ class LabelledLife:
     @property
     def measurements(self) -> list[RegisterEntry]:
         return [entry for entry in self.entries if entry.wear_um is not None]
+
+    @property
+    def looks(self) -> list[RegisterEntry]:
+        """Its measurements and verdicts."""
+        return [entry for entry in self.entries if entry.wear_um is not None or entry.verdict]
 
     @property
     def age_problem(self) -> str | None:
@@ -52,7 +61,7 @@ class LabelledLife:
 def age_problem_of(condition: ToolCondition) -> str | None:
     if not condition.age_known:
         return "its age is not known"
-    if condition.suspected_change_at:
+    if condition.suspected_change_at or SUSPECTED_CHANGE in condition.flags:
         return "it may have been changed, and nobody has answered the alert"
     if condition.unknown_min > MOST_OUTAGE_SHARE * condition.cutting_min:
         return "it may have cut for a long time while no gateway saw it"
@@ -66,17 +75,22 @@ def labelled_lives(
     until: datetime | None = None,
 ) -> list[LabelledLife]:
     """Those labelled last come first. Leaves out tools that have not cut, or are only counted."""
-    lives = store.labelled_lives(connection, targets, limit, until)
-    ids = [life.id for life in lives]
-    conditions, entries = store.read_conditions(connection, ids), defaultdict(list)
-    for entry in sorted(register.entries_of_lives(connection, ids), key=lambda entry: (entry.time, entry.id)):
-        entries[entry.life_id].append(entry)
     types = register.read_types(connection, with_stock=False)
     counted = {name for name, tool_type in types.items() if tool_type.counted_only}
+    lives = with_entries(connection, store.labelled_lives(connection, targets, limit, until))
+    return [one for one in lives if one.condition.time and one.life.tool_type not in counted]
+
+
+def with_entries(connection: Connection, lives: Sequence[ToolLife]) -> list[LabelledLife]:
+    """Those that have a condition."""
+    ids = [life.id for life in lives]
+    conditions, entries = store.read_conditions(connection, ids), defaultdict(list)
+    for entry in register.entries_of_lives(connection, ids):
+        entries[entry.life_id].append(entry)
     return [
-        LabelledLife(life, conditions[life.id], entries[life.id])
+        LabelledLife.of(life, conditions[life.id], entries[life.id])
         for life in lives
-        if life.id in conditions and conditions[life.id].time and life.tool_type not in counted
+        if life.id in conditions
     ]
 
 

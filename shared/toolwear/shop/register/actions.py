@@ -274,8 +274,6 @@ def _record(builder: EntryBuilder, entry: RegisterEntry, *, pair: bool = True) -
     report = pairing.other_report(builder.connection, entry) if pair else None
     outcome = ", ".join(identity.outcomes_of(builder.connection, entry, report))
     (added,) = log.record(builder.connection, [replace(entry, outcome=outcome)], pair=pair)
-    if entry.reopens:
-        undoing.learn_again(builder.connection, [entry])
     return store.read_entries(builder.connection, [added.id])[0]
 
 

@@ -27,6 +27,7 @@ from toolwear.store import register as store
 from toolwear.store.database import Connection
 from toolwear.store.segments import unattributed
 from toolwear.store.tool_states import request_updates
+from toolwear.store.type_trackers import request_learning
 
 
 def record(
@@ -159,7 +160,9 @@ def replay(connection: Connection, machines: set[str], since: datetime) -> set[s
             timeline.life_of_entry[entry.same_as] = timeline.life_of_entry[entry.id]
 
     changed = [life for life in timeline.lives.values() if life != old_lives.get(life.id)]
-    store.save_lives(connection, changed, gone=old_lives.keys() - timeline.lives.keys())
+    gone = old_lives.keys() - timeline.lives.keys()
+    store.save_lives(connection, changed, gone)
+    request_learning(connection, (old_lives[life_id].tool_type for life_id in gone))
     mountings = timeline.mountings
     store.save_mountings(connection, mountings - old_mountings, gone=old_mountings - mountings)
     before = {entry.id: entry.life_id for entry in (*entries.values(), *others)}

@@ -20,6 +20,7 @@ from toolwear.store.database import Connection, Database
 from toolwear.store.names import read_names
 from toolwear.store.plant_time import entry_time
 from toolwear.store.tool_states import reassess_type
+from toolwear.store.type_trackers import request_learning
 
 _MOST_NAMED = 5
 
@@ -109,6 +110,7 @@ def rebuild_type(connection: Connection, name: str) -> None:
     else:
         store.drop_type(connection, name)
     reassess_type(connection, name)
+    request_learning(connection, [name])
 
 
 def rebuild_types(connection: Connection, cause: RegisterEntry) -> None:

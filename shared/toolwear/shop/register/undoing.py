@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from toolwear.core.errors import ToolwearError
 from toolwear.core.register import (
-    CHANGE_KINDS,
     CONTROLLER,
     NAME_KINDS,
     RegisterEntry,
@@ -21,7 +20,6 @@ from toolwear.shop.register.pairing import other_report
 from toolwear.store import register as store
 from toolwear.store.database import Connection
 from toolwear.store.rows import is_possible_id
-from toolwear.store.tool_states import reassess_type
 
 
 def undo(builder: EntryBuilder, entry_id: int) -> RegisterEntry:
@@ -46,7 +44,6 @@ def undo(builder: EntryBuilder, entry_id: int) -> RegisterEntry:
         types.undo_types(connection, store.read_entries(connection, [each.id for each in undone]))
         # An import is taken back whole, also from the tools to which it gave their first type.
         _check_types_remain(connection, in_use, may_be_untyped=entry.kind == "import")
-    learn_again(connection, undone)
     return replace(entry, undone_at=builder.now, undone_by=builder.author)
 
 
@@ -68,18 +65,10 @@ def redo(builder: EntryBuilder, entry_id: int) -> RegisterEntry:
     redone = sorted(store.read_entries(connection, ids), key=lambda each: each.id)
     types.apply_types(connection, [each for each in redone if each.kind in ("type", "stock")])
     _take_effect(connection, redone, "Redoing")
-    learn_again(connection, store.read_entries(connection, ids))
     undoing = msgspec.to_builtins(Undoing(entry.id, entry.undone_at, entry.undone_by or ""))
     return store.add_entry(
         connection, replace(builder.entry("redo", definition=undoing), machine=entry.machine)
     )
-
-
-def learn_again(connection: Connection, entries: Sequence[RegisterEntry]) -> None:
-    """A life that goes on after all, or ends again, changes what its type learns from."""
-    ids = {n for e in entries for n in (e.life_id if e.kind in CHANGE_KINDS else None, e.resumes) if n}
-    for name in {life.tool_type or "" for life in store.read_lives(connection, ids).values()}:
-        reassess_type(connection, name)
 
 
 def _take_effect(connection: Connection, entries: Sequence[RegisterEntry], deed: str) -> None:

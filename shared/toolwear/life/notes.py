@@ -1,0 +1,112 @@
+"""What a tool's figures rest on and what is missing, in words."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from toolwear.core.register import ToolLife
+from toolwear.core.vocabulary import MODEL_REFUSED, UNFAMILIAR
+from toolwear.life.condition import NO_LIFE, OUTAGE, ToolCondition
+from toolwear.life.records import SOUND_ONLY, UNKNOWN_AGE
+from toolwear.life.tool_state import Finding, LifeModels, ToolState
+from toolwear.plant.tools import ToolType
+
+
+@dataclass(frozen=True)
+class NoteInputs:
+    life: ToolLife
+    models: LifeModels
+    state: ToolState
+    tool_type: ToolType | None
+    finding: Finding | None
+    learnt_from: int | None  # the lives of its type's tracker, where its remaining life comes from that
+    expects_signals: bool
+
+
+def note_on(condition: ToolCondition, known: NoteInputs) -> str:
+    return " ".join((*_on_remaining_life(condition, known), *_on_doubts(condition, known)))
+
+
+def _on_remaining_life(condition: ToolCondition, known: NoteInputs) -> Iterator[str]:
+    tool_type, is_modelled = known.tool_type, bool(known.models.tracker_version)
+    if known.finding:
+        yield _on_finding(known.finding, has_ended=known.life.ended_at is not None)
+        return
+    if NO_LIFE in condition.flags:
+        if is_modelled and known.models.knows_the_end:
+            yield "It has not cut yet."
+        elif tool_type:
+            yield f"Remaining life is not known: give the type {tool_type.name} a nominal life."
+        else:
+            yield "Remaining life is not known: give the tool a type that has a nominal life."
+        return
+    cause = _why_no_signals(condition, known)
+    if condition.time is None:
+        yield "It has not cut yet."
+    elif cause:
+        yield f"{cause}, so remaining life is based on {_sources(condition)}."
+    elif not is_modelled:
+        yield f"Remaining life is based on {_sources(condition, 'the rise of its signals')}."
+    if count := known.learnt_from:
+        yield f"Its type's life was learnt from {count} tool {'life' if count == 1 else 'lives'}."
+    elif count == 0 and tool_type and tool_type.nominal_life_min:
+        yield "Its type's life is the nominal one, as there is no tool life to learn from yet."
+
+
+def _on_finding(finding: Finding, *, has_ended: bool) -> str:
+    found = {
+        "spent": "It was judged spent",
+        "past_limit": "It was measured at or past its wear limit",
+    }.get(finding, f"It came out for the reason {finding!r} and was put back")
+    if has_ended:
+        return f"{found}."
+    return f"{found}, so it counts as worn out until a later measurement or verdict says otherwise."
+
+
+def _why_no_signals(condition: ToolCondition, known: NoteInputs) -> str | None:
+    models, state = known.models, known.state
+    if models.tracker_version and not models.knows_the_end:
+        return "Neither its type nor its model has a wear limit"
+    if condition.basis != "counter":
+        return None
+    causes = {
+        "Signals are not used for this tool type": models.counted_only,
+        "Its machine has no sensors": not known.expects_signals,
+        "Sensors are down": state.sensors_down and (state.trend.baselines or state.faults),
+        "No signals are arriving": state.sensors_down,
+        "Its signals fell and nobody has said why": state.trend.has_fallen,
+        "The model has no usable signals": models.tracker_version,
+        "Only sound is available": SOUND_ONLY in condition.flags,
+        "Its signals have not been seen to follow this type's wear": state.trend.rises,
+    }
+    return next(filter(causes.get, causes), "There are no similar cuts to compare yet")
+
+
+def _sources(condition: ToolCondition, *more: str) -> str:
+    looks = {"its measured wear": condition.measured_um is not None, "how it looked": condition.verdict}
+    *first, last = "cutting time", *more, *filter(looks.get, looks)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _on_doubts(condition: ToolCondition, known: NoteInputs) -> Iterator[str]:
+    flags, tool_type = condition.flags, known.tool_type
+    if (
+        condition.wear_um is not None
+        and condition.wear_limit_um
+        and not (tool_type and tool_type.wear_limit_um)
+    ):
+        yield "The wear limit comes from the model, because no tool type sets one."
+    if UNKNOWN_AGE in flags and known.life.ended_at is None:
+        yield "Its age is not known: enter its age, a verdict or a wear measurement."
+    if MODEL_REFUSED in flags:
+        yield "A model could not use its signals. Run `toolwear doctor` to see why."
+    if UNFAMILIAR in flags:
+        others = "that the model was trained on" if known.models.versions else "of its type's earlier lives"
+        yield f"Its signals or conditions are unlike those {others}."
+    if condition.faults:
+        faults = ", ".join(f"{name} ({fault})" for name, fault in condition.faults.items())
+        yield f"Faulty channels are left out: {faults}."
+    if OUTAGE in flags:
+        yield (
+            f"It may have cut about {max(condition.unknown_min, 1):.0f} min more while the gateway was down "
+            "or had lost the controller. Its remaining life allows for that."
+        )
