@@ -2,28 +2,35 @@
 
     python -m benchmarks.day_one [DATASET...] [--machines 4] [--hours 36] [--seed 1]
 
-For each data set: the error of the remaining life, by the counter alone and with the signals' trend. Each
-tool is held out in turn, and the others are the earlier lives of its type. On a simulated fleet: how many
-replacements are noticed from the signals when nobody reports them, and how often one is wrongly suspected.
+For each data set: the error of the remaining life, by cutting time alone and with the signals. Each tool is
+held out in turn, and its type's tracker is learnt from the others' ends, with no wear measured. On a
+simulated fleet: how many replacements are noticed from the signals when nobody reports them, and how often
+one is wrongly suspected.
 """
 
 import argparse
 import math
 from collections import defaultdict
+from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import compress
 from pathlib import Path
 from statistics import median
 
+import msgspec
 import numpy as np
 
+from toolwear.core.register import END_OF_LIFE_REASONS
 from toolwear.datasets.dataset import load_dataset
 from toolwear.features.extract import extract
-from toolwear.life.following import labelled_segments, read_row
+from toolwear.life.following import follow, labelled_segments, read_row
 from toolwear.life.segments import summarise, window_values_of
-from toolwear.life.trend import Trend, follow, without_suspicion
+from toolwear.life.trend import Trend, without_suspicion
+from toolwear.life.trend import follow as follow_trend
 from toolwear.messages.records import Window
 from toolwear.simulation.machine import simulated_fleet
 from toolwear.simulation.stream import Sampling, machine_messages
+from toolwear.training.tracker import fit_tracker
 
 START = datetime(2026, 1, 5, tzinfo=UTC)
 
@@ -102,12 +109,12 @@ def score_noticing(fleet, hours):
                     unreported[pocket] = trends.pop(pocket), pocket in new, 0
                 new.add(pocket)
                 continue
-            trends[pocket] = follow(trends[pocket], segment, time, (), was_new=pocket in new)
+            trends[pocket] = follow_trend(trends[pocket], segment, time, (), was_new=pocket in new)
             wrong += trends[pocket].suspected_change_at is not None
             trends[pocket] = without_suspicion(trends[pocket])
             if pocket in unreported:
                 trend, was_new, count = unreported.pop(pocket)
-                trend, count = follow(trend, segment, time, (), was_new=was_new), count + 1
+                trend, count = follow_trend(trend, segment, time, (), was_new=was_new), count + 1
                 delays += [count] * (trend.suspected_change_at is not None)
                 if trend.suspected_change_at or count == 30:
                     replacements += 1

@@ -1,6 +1,6 @@
 """Times the planner on a plant of 200 machines with 30 tools each, without and with a year of history.
 
-    python -m benchmarks.planner [--machines 200] [--weeks 52] [--timescale]
+    python -m benchmarks.planner [--machines 200] [--weeks 52] [--timescale] [--no-model]
 
 One machine's last two lives of each tool go through the agents and the planner. SQL copies those rows to
 the other machines, and the ended lives to every earlier week.
@@ -99,9 +99,15 @@ def measure(shop, feeds):
                     message.features.values.update(FEATURES)
             shop.send(messages)
 
+    def end_lives():
+        for feed in feeds:
+            shop.register.change(feed.builder.machine, "1", reason="worn", time=feed.time)
+            shop.send(feed.cuts([100, 105, 110], minutes=0.5))
+
     timed("cycle, nothing new", lambda: planner.cycle(now))
     timed(f"cycle, {len(feeds)} new segments of 60 windows", lambda: planner.cycle(now), send_segments)
     timed("cycle with a new plan", lambda: planner.cycle(now, replan=True))
+    timed(f"the same, {len(feeds)} tools of one type worn out", lambda: planner.cycle(now), end_lives)
     timed("enter a change and undo it", lambda: shop.register.undo(shop.register.change("mill", "2").id))
     timed("read the fleet board", lambda: shop.read(lambda c: Urgency(c, now, 0.85).leading_lives()))
     timed("read one machine's tools", lambda: shop.read(overview.list_tools, now, "mill"))
@@ -118,6 +124,7 @@ def read_options(description):
     parser.add_argument("--machines", type=int, default=200)
     parser.add_argument("--weeks", type=int, default=52, help="of history")
     parser.add_argument("--timescale", action="store_true", help="instead of SQLite")
+    parser.add_argument("--no-model", action="store_true", help="every tool is on its type's tracker")
     return parser.parse_args()
 
 
@@ -131,10 +138,10 @@ def large_shop(options, **settings):
             closing(Database(server.url() if server else f"sqlite:///{folder}/plant.db"))
         )
         database.migrate()
-        model = tracker_bundle(folder / "model.toolwear")
+        models = [] if options.no_model else [tracker_bundle(folder / "model.toolwear")]
         names = ["mill", *(f"mill-{n}" for n in range(1, options.machines))]
         types = [END_MILL | {"name": f"Type {pocket}", "pockets": [pocket]} for pocket in POCKETS]
-        machines = [{"name": name, "models": [model]} for name in names]
+        machines = [{"name": name, "models": models} for name in names]
         shop = Shop(
             database,
             types,
