@@ -86,6 +86,5 @@ def _answers(outcomes: Outcomes, look_min: float, new_life_min: float, measured:
     edges, scatter = (
         (_MEASUREMENT_EDGES, _MEASUREMENT_SCATTER) if measured else (_VERDICT_EDGES, _VERDICT_SCATTER)
     )
-    return outcomes.probability * np.diff(
-        ndtr((edges[:, None] - left) / scatter), axis=0, prepend=0, append=1
-    )
+    at_most = ndtr((edges[:, None] - left) / scatter)
+    return np.asarray(outcomes.probability * np.diff(at_most, axis=0, prepend=0, append=1))
