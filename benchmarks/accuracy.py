@@ -1,31 +1,30 @@
 """The default model's accuracy on held-out tools, as the tables of docs/figures/accuracy.md.
 
-python -m benchmarks.accuracy [DATASET...] [--simulated TOOLS] [--model tracker]
+python -m benchmarks.accuracy [DATASET...] [--simulated TOOLS] [--model tracker] [--table wear|coverage]
+
+Without --table, each data set gets its own tables. --without-channel leaves a channel out where a set has it.
 """
 
 import argparse
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.carry_over import print_coverage
+from benchmarks.tables import print_table
 from toolwear.core.vocabulary import SENSOR_FAULT, UNFAMILIAR
-from toolwear.datasets.dataset import Dataset, load_dataset
+from toolwear.datasets.dataset import Dataset, load_dataset, without_channels
 from toolwear.evaluation.evaluate import evaluate
+from toolwear.evaluation.held_out import HoldOut
 from toolwear.evaluation.results import Evaluation, Wear
 from toolwear.evaluation.scores import WearScore, rmse
 from toolwear.simulation.datasets import write_simulated
 from toolwear.training.options import TrainOptions
 
 SIMULATION_SEED = 7
-
-
-def print_table(header: Sequence[str], lines: Iterable[Sequence[object]]) -> None:
-    for line in (header, ["---"] * len(header), *lines):
-        print("|", " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in line), "|")
-    print(flush=True)
 
 
 def print_figures(found: Evaluation, wear: Wear) -> None:
@@ -83,27 +82,67 @@ def print_operation_changes(dataset: Dataset, found: Evaluation) -> None:
         )
 
 
-def measure(folder: Path, options: TrainOptions) -> None:
-    dataset = load_dataset(folder)
-    found = evaluate(dataset, options, studies=["missing"])
-    if found.wear:
-        print_figures(found, found.wear)
-        print_operation_changes(dataset, found)
+def print_details(datasets: Sequence[Dataset], options: TrainOptions) -> None:
+    for dataset in datasets:
+        found = evaluate(dataset, options, studies=["missing"])
+        if found.wear:
+            print_figures(found, found.wear)
+            print_operation_changes(dataset, found)
+
+
+def print_wear(datasets: Sequence[Dataset], options: TrainOptions) -> None:
+    """A line for each data set by tool, and by machine where it has several."""
+
+    def line(dataset: Dataset, hold_out: HoldOut) -> list[object]:
+        found = evaluate(dataset, options, hold_out=hold_out)
+        title = f"{found.dataset}, {hold_out} held out"
+        if (wear := found.wear) is None:
+            return [title, *[""] * 7, found.rows_without_estimate]
+        simple = wear.baselines_without_sensors | wear.baselines_with_sensors
+        best = min(simple, key=lambda name: simple[name].rmse_um)
+        near_um = [one.near_limit_rmse_um for one in simple.values() if one.near_limit_rmse_um]
+        return [
+            title,
+            f"{simple[best].rmse_um:.1f}, {best.replace('_', ' ')}",
+            wear.model.rmse_um,
+            min(near_um, default=""),
+            wear.model.near_limit_rmse_um or "",
+            simple["monotone_in_time"].rmse_um,
+            wear.counter_only.rmse_um if wear.counter_only else "",
+            f"{wear.model.coverage:.0%}",
+            found.rows_without_estimate,
+        ]
+
+    every: tuple[HoldOut, ...] = ("tools", "machines")
+    print_table(
+        [
+            *("RMSE, um", "Best simple model", "toolwear", "Near the limit: best simple model", "toolwear"),
+            *("Without sensors: monotone in time", "toolwear", "Coverage", "Rows without micrometres"),
+        ],
+        (
+            line(dataset, hold_out)
+            for dataset in datasets
+            for hold_out in every
+            if hold_out == "tools" or len({row.machine for row in dataset.rows}) > 1
+        ),
+    )
 
 
 def main() -> None:
+    tables = {None: print_details, "wear": print_wear, "coverage": print_coverage}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="*", type=Path)
     parser.add_argument("--simulated", type=int, default=0, metavar="TOOLS")
     parser.add_argument("--model", choices=["tracker"], help="leave the network out")
+    parser.add_argument("--table", choices=["wear", "coverage"])
+    parser.add_argument("--without-channel", action="append", default=[], metavar="CHANNEL")
     arguments = parser.parse_args()
-    options = TrainOptions(model=arguments.model, progress=False)
-    for folder in arguments.datasets:
-        measure(folder, options)
-    if arguments.simulated:
-        with tempfile.TemporaryDirectory() as scratch:
-            write_simulated(Path(scratch) / "tools", "sensors", arguments.simulated, SIMULATION_SEED)
-            measure(Path(scratch) / "tools", options)
+    datasets = [load_dataset(folder) for folder in arguments.datasets]
+    with tempfile.TemporaryDirectory() as scratch:
+        if count := arguments.simulated:
+            datasets.append(write_simulated(Path(scratch) / "tools", "sensors", count, SIMULATION_SEED))
+        options = TrainOptions(model=arguments.model, progress=False)
+        tables[arguments.table](without_channels(datasets, arguments.without_channel), options)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from toolwear.datasets.dataset import load_dataset
 from toolwear.life.following import follow, labelled_segments
 from toolwear.life.records import LabelledSegment
 from toolwear.life.tracker import Tracker
-from toolwear.shop.learning.replayed_measurements import spread
+from toolwear.shop.learning.replayed_entries import spread
 from toolwear.training.rows import rows_of
 from toolwear.training.tracker import fit_tracker
 

@@ -47,6 +47,7 @@ def evaluate(
     Evaluation
         Its attributes are the keys of `toolwear evaluate --json`. `wear.model.rmse_um` is the root mean
         square error in micrometres. `wear`, `wear_class` and `chip` are None without their labels.
+        `remaining_life.model.error` is the error of the remaining life, as a share of the true life.
         `notes` says what limits the figures, and `rows` has each held-out estimate.
 
     Raises

@@ -116,7 +116,8 @@ class Model:
         dataset : Dataset, str or path
             Each tool's rows so far. Labels are never read.
         limit_um : float, optional
-            The wear limit in micrometres. The default is the data set's, or else the model's.
+            The wear limit in micrometres. The default is the data set's, or else the model's. A model
+            that learnt from `ended` alone needs none, and forecasts the time until such an end.
 
         Returns
         -------
@@ -135,7 +136,8 @@ class Model:
             raise ToolwearError(
                 f"This model was trained on simulated data, so it cannot forecast for {dataset.name}."
             )
-        if (limit_um := limit_um or dataset.wear_limit_um or self.card.wear_limit_um) is None:
+        limit_um = limit_um or dataset.wear_limit_um or self.card.wear_limit_um
+        if self.tracker and not (limit_um or self.tracker.limit_um):
             raise ToolwearError("No wear limit is known. Give it in micrometres as limit_um.")
         return remaining_lives(self._bundle, dataset_rows(self._bundle, dataset), limit_um)
 

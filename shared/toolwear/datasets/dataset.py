@@ -1,6 +1,6 @@
 """A data set: `dataset.toml`, which names the channels, and `cuts.csv`, with a row for each recording."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -174,6 +174,15 @@ def load_readable_rows(path: Path, *, labels: bool = True) -> tuple[Dataset, lis
         settings.rate_hz,
     )
     return _with_units(dataset), problems
+
+
+def without_channels(datasets: Sequence[Dataset], excluded: Collection[str]) -> list[Dataset]:
+    """Each data set without those of the channels that it has. A name that none has is refused."""
+    unknown = {name for name in excluded if not any(one.has_channel(name) for one in datasets)}
+    return [
+        one.without_channels([name for name in excluded if name in unknown or one.has_channel(name)])
+        for one in datasets
+    ]
 
 
 def files_of(dataset: Dataset, row: DatasetRow) -> dict[Path, list[ChannelSpec]]:

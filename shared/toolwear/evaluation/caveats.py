@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from toolwear.core.vocabulary import ClassLimits
-from toolwear.evaluation.results import Evaluation, Leakage, Wear
+from toolwear.evaluation.results import Evaluation, Leakage, Life, Wear
 from toolwear.life.following import FeatureRow
 
 _FEW_TOOLS = 30
@@ -17,6 +17,14 @@ def caveats_of(found: Evaluation, rows: Sequence[FeatureRow], limits: ClassLimit
         yield "The data are simulated. These figures do not apply to a real machine."
     if found.wear:
         yield from _wear_caveats(found.wear)
+    if found.rows_without_estimate:
+        measured = sum(row.wear_um is not None for row in rows)
+        yield (
+            f"The model gives no micrometres for {found.rows_without_estimate} of the {measured} measured "
+            "rows. They are in no model's wear figures."
+        )
+    if found.remaining_life:
+        yield from _life_caveats(found.remaining_life)
     yield from single_tool_classes(rows)
     yield _leakage_note(found.leakage)
     if found.wear_class and not all(row.wear_class or row.wear_um is None for row in rows):
@@ -52,6 +60,16 @@ def _wear_caveats(wear: Wear) -> Iterator[str]:
         yield "On its own, the network does no better than cutting time alone."
     if wear.model.coverage is not None and wear.model.coverage < _LEAST_COVERAGE:
         yield f"The 90% intervals are too narrow: they contain {wear.model.coverage:.0%} of measurements."
+
+
+def _life_caveats(life: Life) -> Iterator[str]:
+    if life.counter.error < life.model.error:
+        yield "A counter forecasts the remaining life better than the model does."
+    if life.model.coverage < _LEAST_COVERAGE:
+        yield f"The remaining life's 90% intervals are too narrow: {life.model.coverage:.0%} contain it."
+    if life.left_out:
+        names = ", ".join(life.left_out)
+        yield f"These tools' true lives are not known, so their remaining life is not scored: {names}."
 
 
 def single_tool_classes(rows: Sequence[FeatureRow]) -> Iterator[str]:

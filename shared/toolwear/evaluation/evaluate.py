@@ -12,11 +12,13 @@ from toolwear.core.errors import ToolwearError
 from toolwear.core.vocabulary import CHIP_FORMS, WEAR_CLASSES
 from toolwear.datasets.dataset import Dataset
 from toolwear.evaluation import baselines
+from toolwear.evaluation.backtest.cases import FoldCases
+from toolwear.evaluation.backtest.forecasts import score_forecasts
 from toolwear.evaluation.caveats import caveats_of, single_tool_classes
 from toolwear.evaluation.cross_validation import RowLabels, cross_predict, held_out_masks, predictions_of
 from toolwear.evaluation.held_out import KEYS, Fold, HoldOut, held_out
 from toolwear.evaluation.leakage import leakage_control
-from toolwear.evaluation.results import Classes, Evaluation, HeldOutRow, Wear
+from toolwear.evaluation.results import Classes, Evaluation, HeldOutRow, Life, Wear
 from toolwear.evaluation.scores import score_classes, score_gain, score_wear
 from toolwear.evaluation.studies import Studies
 from toolwear.life.following import FeatureRow, follow, labelled_segments
@@ -84,6 +86,10 @@ def evaluate(
         tools=len(tools_of(rows)),
         wear_limit_um=dataset.wear_limit_um,
         wear=comparison.wear(held_out_rows, dataset.wear_limit_um),
+        rows_without_estimate=sum(
+            row.measured_um is not None and row.wear_um is None for row in held_out_rows
+        ),
+        remaining_life=_remaining_life(dataset, trained),
         wear_class=comparison.classes(
             WEAR_CLASSES,
             labels.wear_class,
@@ -101,14 +107,30 @@ def evaluate(
     return found
 
 
+def _remaining_life(dataset: Dataset, trained: Sequence[Fold]) -> Life | None:
+    cases = [
+        case
+        for fold in trained
+        if fold.bundle.tracker
+        for case in FoldCases(dataset.name, fold).at(dataset.wear_limit_um)
+    ]
+    if not cases:
+        return None
+    scored = {case.history.tool for case in cases}
+    left_out = [tool for tool in dataset.by_tool() if tool not in scored]
+    return Life(len(cases), left_out, score_forecasts(cases, "schedule"), score_forecasts(cases, "counter"))
+
+
 def _confidence(probabilities: Mapping[Any, float] | None) -> float | None:
     return max(probabilities.values()) if probabilities else None
 
 
 def _counter_and_network_um(fold: Fold) -> dict[FeatureRow, tuple[float | None, float | None]]:
     segments = list(labelled_segments(fold.held_out, fold.bundle.infer))
-    counter = fit_tracker(list(labelled_segments(fold.training)), use_signals=False)
-    counter_um = [counter.estimate(state).wear_um for state in follow(counter, segments)] if counter else []
+    training, limit_um = list(labelled_segments(fold.training)), fold.bundle.card.wear_limit_um
+    counter = fit_tracker(training, wear_limit_um=limit_um, use_signals=False)
+    estimates = map(counter.estimate, follow(counter, segments)) if counter else ()
+    counter_um = [estimate.wear_um if estimate else None for estimate in estimates]
     return {
         row: (by_counter, labelled.inference.wear_um if labelled.inference else None)
         for row, labelled, by_counter in zip_longest(fold.held_out, segments, counter_um)
@@ -126,7 +148,8 @@ class _Comparison:
             return np.array([getattr(row, name) for row in rows], float)
 
         measured_um, model_um, counter_um = column("measured_um"), column("wear_um"), column("counter_um")
-        score = partial(score_wear, measured_um, limit_um=limit_um)
+        # All are scored on the rows for which the model gives micrometres.
+        score = partial(score_wear, np.where(np.isfinite(model_um), measured_um, np.nan), limit_um=limit_um)
         model = score(model_um, interval_um=(column("wear_low_um"), column("wear_high_um")))
         if model is None:
             return None

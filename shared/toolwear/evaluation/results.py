@@ -2,6 +2,7 @@
 
 import msgspec
 
+from toolwear.evaluation.backtest.forecasts import LifeScore
 from toolwear.evaluation.scores import ClassScore, Gain, WearScore
 
 
@@ -29,6 +30,15 @@ class Wear(msgspec.Struct, frozen=True):
     baselines_without_sensors: dict[str, WearScore]
     baselines_with_sensors: dict[str, WearScore]
     sensor_gain: Gain | None
+
+
+class Life(msgspec.Struct, frozen=True):
+    """The remaining life of the tools whose true life is known."""
+
+    tools: int
+    left_out: list[str]
+    model: LifeScore
+    counter: LifeScore  # as in the backtest
 
 
 class Classes(msgspec.Struct, frozen=True):
@@ -73,6 +83,8 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     tools: int
     wear_limit_um: float | None
     wear: Wear | None
+    rows_without_estimate: int  # measured, but given no micrometres by the model, and so not in `wear`
+    remaining_life: Life | None
     wear_class: Classes | None
     chip: Classes | None
     leakage: Leakage | None

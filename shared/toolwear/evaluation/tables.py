@@ -22,6 +22,12 @@ _GAIN: Sequence[Column] = (
     ("model RMSE um", "model_rmse_um", ".1f"),
     ("gain um", "gain_um", "+.1f"),
 )
+_LIFE: Sequence[Column] = (
+    ("error, share of life", "error", ".0%"),
+    ("error min", "error_min", ".1f"),
+    ("within 90% interval", "coverage", ".0%"),
+    ("interval width, share of life", "width", ".0%"),
+)
 _CLASSES: Sequence[Column] = (
     ("accuracy", "accuracy", ".1%"),
     ("balanced", "balanced_accuracy", ".1%"),
@@ -57,6 +63,10 @@ class TextTable:
 def tables_of(found: Evaluation) -> Iterator[TextTable]:
     if found.wear:
         yield from _wear_tables(found.model, found.wear)
+    if life := found.remaining_life:
+        caption = f"The mean error of each forecast over the whole lives of {life.tools} tools."
+        both = {found.model: life.model, "counter": life.counter}
+        yield _table("life", "Remaining life", "model", both, _LIFE, caption)
     for key, title, classes in (
         ("wear_class", "Wear class", found.wear_class),
         ("chip", "Chip form", found.chip),

@@ -19,7 +19,7 @@ from toolwear.core.vocabulary import (
 )
 from toolwear.features.records import Features
 from toolwear.life.following import FeatureRow, follow, labelled_segments
-from toolwear.life.records import LabelledSegment, Segment, WearEstimate
+from toolwear.life.records import LabelledSegment, WearEstimate
 from toolwear.life.remaining import RemainingLife
 from toolwear.life.row_times import with_cutting_times
 from toolwear.life.segments import channel_of, merge_inferences
@@ -53,12 +53,16 @@ class Prediction(msgspec.Struct, frozen=True, kw_only=True):
     problem: str | None
 
 
-def remaining_lives(bundle: Bundle, rows: Iterable[FeatureRow], limit_um: float) -> dict[str, RemainingLife]:
+def remaining_lives(
+    bundle: Bundle, rows: Iterable[FeatureRow], limit_um: float | None
+) -> dict[str, RemainingLife]:
     """Each tool's, after its last row."""
     if (tracker := bundle.tracker) is None:
-        raise ToolwearError("This model has no tracker, so it cannot forecast. Train one on measured wear.")
+        raise ToolwearError("This model has no tracker, so it cannot forecast. Train one on wear or ends.")
     segments, to_follow = tee(_segments_of(bundle, rows))
-    states = {one.tool: state for one, state in zip(segments, follow(tracker, to_follow), strict=True)}
+    states = {
+        one.tool: state for one, state in zip(segments, follow(tracker, to_follow, limit_um), strict=True)
+    }
     return {tool: tracker.remaining_life(state, limit_um) for tool, state in states.items()}
 
 
@@ -68,18 +72,15 @@ def predict_rows(bundle: Bundle, rows: Iterable[FeatureRow], explain: bool = Fal
 
 
 def followed_rows(
-    bundle: Bundle, rows: Iterable[FeatureRow], explain: bool = False
+    bundle: Bundle, rows: Iterable[FeatureRow], explain: bool = False, limit_um: float | None = None
 ) -> Iterator[tuple[Prediction, LabelledSegment, TrackerState | None]]:
     """Each row's prediction, with its segment and the tracker's state after it."""
     rows, to_segment = tee(rows)
     segments, to_follow = tee(_segments_of(bundle, to_segment))
     tracker = bundle.tracker
-    states = follow(tracker, to_follow) if tracker else (None for _ in to_follow)
+    states = follow(tracker, to_follow, limit_um) if tracker else (None for _ in to_follow)
     for row, labelled, state in zip(rows, segments, states, strict=True):
-        estimate = (
-            tracker.estimate(state) if tracker and state else _network_estimate(bundle, labelled.inference)
-        )
-        prediction = _prediction(bundle, row, labelled.segment, labelled.inference, estimate, explain)
+        prediction = _prediction(bundle, row, labelled, state, explain)
         yield msgspec.structs.replace(prediction, tool=row.tool), labelled, state
 
 
@@ -89,8 +90,7 @@ def predict_windows(
     """Each window on its own, for a tool whose age and baselines are not known."""
     windows, to_segment = tee(windows)
     for window, labelled in zip(windows, labelled_segments(to_segment, bundle.infer), strict=True):
-        estimate = _network_estimate(bundle, labelled.inference)
-        yield _prediction(bundle, window, labelled.segment, labelled.inference, estimate, explain)
+        yield _prediction(bundle, window, labelled, None, explain)
 
 
 def _segments_of(bundle: Bundle, rows: Iterable[FeatureRow]) -> Iterator[LabelledSegment]:
@@ -108,25 +108,24 @@ def _network_estimate(bundle: Bundle, inference: Inference | None) -> WearEstima
 
 
 def _prediction(
-    bundle: Bundle,
-    row: FeatureRow,
-    segment: Segment,
-    inference: Inference | None,
-    estimate: WearEstimate | None,
-    explain: bool,
+    bundle: Bundle, row: FeatureRow, labelled: LabelledSegment, state: TrackerState | None, explain: bool
 ) -> Prediction:
-    inference = inference or Inference()
+    segment, inference = labelled.segment, labelled.inference or Inference()
+    if bundle.tracker and state:
+        estimate, drivers = bundle.tracker.estimate(state), bundle.tracker.drivers(state)
+    else:
+        estimate = _network_estimate(bundle, inference)
+        drivers = dict(estimate.drivers) if estimate else {}
     wear_class = inference.wear_class
     if wear_class is None and estimate and bundle.card.class_limits:
         wear_class = bundle.card.class_limits.classify(estimate.wear_um)
-    flags = {*segment.flags, *inference.flags, *(estimate.flags if estimate else ())}
-    if not (estimate or wear_class or inference.chip):
+    flags = {*segment.flags, *inference.flags, *(state.flags if state else ())}
+    if not (state or estimate or wear_class or inference.chip):
         flags.add(NO_SIGNALS)
     received = {channel_of(name) for name in segment.values} | set(segment.faults)
     streams = {window.stream for window in row.features}
     if "sensors" in streams and missing_sensors(bundle, received):
         flags.add(MISSING_CHANNELS)
-    drivers = dict(estimate.drivers) if estimate else {}
     if explain and NETWORK in drivers and (shares := _channel_shares(bundle, row.features)):
         share = drivers.pop(NETWORK)
         drivers |= {name: drivers.get(name, 0.0) + share * part for name, part in shares.items()}

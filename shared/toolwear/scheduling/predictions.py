@@ -61,15 +61,15 @@ def advise_rows(
     tracker = bundle.tracker
     costs: dict[str, ChangeCosts] = {}
     so_far: dict[str, RowsSoFar] = {}
-    for prediction, labelled, state in followed_rows(bundle, rows, explain):
+    for prediction, labelled, state in followed_rows(bundle, rows, explain, limit_um):
         line, tool = _without_advice(prediction), labelled.tool
-        if tracker is None or state is None or limit_um is None:
+        if tracker is None or state is None or not (limit_um or tracker.limit_um):
             yield line
             continue
         if tool not in costs:
             costs[tool] = ChangeCosts(new_life(tracker, labelled.segment, limit_um), prices.late_cost_lives)
         own = so_far[tool] = so_far.get(tool, RowsSoFar()).after(labelled)
-        life, check = tracker.remaining_life(state, limit_um), own.check(prices, limit_um is not None)
+        life, check = tracker.remaining_life(state, limit_um), own.check(prices, tracker.is_calibrated)
         yield msgspec.structs.replace(
             line,
             remaining_min=life.median_min,

@@ -44,7 +44,9 @@ def train_on(dataset: Dataset, rows: Sequence[FeatureRow], options: TrainOptions
         segments = list(
             labelled_segments(rows, lambda windows: [out_of_fold.get(one, Inference()) for one in windows])
         )
-        tracker = fit_tracker(segments, sound_channels=sound_channels_of(dataset))
+        tracker = fit_tracker(
+            segments, wear_limit_um=dataset.wear_limit_um, sound_channels=sound_channels_of(dataset)
+        )
         unrecorded_min = usual_unrecorded_min(segments) if tracker else None
 
     if not networks and tracker is None:
@@ -78,9 +80,9 @@ def sound_channels_of(dataset: Dataset) -> list[str]:
 
 def _nothing_to_train(dataset: Dataset, rows: Sequence[FeatureRow], model: str | None) -> ToolwearError:
     if model is None:
-        needs = "rows with `wear_um`, sensor recordings with `chip`, or recordings in two wear classes"
+        needs = "`wear_um` or `ended`, sensor recordings with `chip`, or recordings in two wear classes"
     elif model == TRACKER:
-        needs = "rows with `wear_um`"
+        needs = "rows with `wear_um`, or tools with `ended`"
     else:
         (entry,) = networks_to_train(model)
         needs = NEEDS[entry.stream]

@@ -43,6 +43,7 @@ def test_held_out_rows_are_what_train_and_predict_give_without_that_tool(tmp_pat
     )
     assert with_sensors < without
     assert (found["protocol"], wear["network_only"], found["chip"]) == ("leave one tool out", None, None)
+    assert found["rows_without_estimate"] == 0
 
 
 def test_the_report_stands_alone_and_a_tools_name_stays_text(tmp_path):

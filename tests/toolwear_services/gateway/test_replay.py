@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 import pytest
 from click.testing import CliRunner
 
+import toolwear
 from tests.support.gateway import CollectingSink, cutting_s, events, noise, plant_of, windows
 from toolwear.core.errors import ToolwearError
 from toolwear.datasets.dataset import DatasetRow
@@ -85,3 +86,23 @@ def test_the_embedded_replay_needs_no_broker(dataset, tmp_path):
         main, ["replay", str(dataset.folder), str(tmp_path / "plant.toml"), "--embedded"]
     )
     assert "Played 4 of 4 rows (1 unreadable) as mill" in result.stdout, result.exception
+
+
+def test_measurements_verdicts_and_ends_become_entries(tmp_path):
+    said = [{"gauge_um": 80.0}, {"verdict": "near_end"}, {"gauge_um": 310.0, "ended": "worn"}]
+    rows = [(DatasetRow("a", cutting_min=5.0 * n, **one), []) for n, one in enumerate(said, 1)]
+    rows.append((DatasetRow("b", cutting_min=4.0, ended="scheduled"), []))
+    write_dataset(tmp_path / "set", rows, name="trial", channels=[], simulated=True)
+    (tmp_path / "plant.toml").write_text('[[machines]]\nname = "mill"\n')
+    arguments = ["replay", str(tmp_path / "set"), str(tmp_path / "plant.toml"), "--embedded"]
+    assert CliRunner().invoke(main, arguments, catch_exceptions=False).exit_code == 0
+    plant = toolwear.open_plant(tmp_path / "plant.toml")
+    measured, verdicts, lives = plant.measurements(), plant.verdicts(), plant.lives()
+    assert sorted(zip(measured["age_min"], measured["wear_um"], strict=True)) == [(5, 80), (15, 310)]
+    assert (verdicts["age_min"], verdicts["verdict"]) == ([10], ["near_end"])
+    ends = {
+        reason: age_min
+        for reason, age_min in zip(lives["end_reason"], lives["cutting_min"], strict=True)
+        if reason
+    }
+    assert ends == {"worn": 15, "scheduled": 4}

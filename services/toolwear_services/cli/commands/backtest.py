@@ -77,7 +77,7 @@ def command(
     """
     import msgspec
 
-    from toolwear.datasets.dataset import load_dataset
+    from toolwear.datasets.dataset import load_dataset, without_channels
     from toolwear.evaluation.backtest.plot import save_plot
     from toolwear.evaluation.backtest.report import backtest
     from toolwear.scheduling.row_advice import Prices
@@ -85,10 +85,7 @@ def command(
 
     if plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir():
         raise ToolwearError(f"--plot takes a .png, .svg or .pdf file in a folder that exists, not {plot}.")
-    datasets = [load_dataset(folder) for folder in folders]
-    for name in excluded_channels:
-        having = [one for one in datasets if one.has_channel(name)] or datasets  # so that it is refused
-        datasets = [one.without_channels([name]) if one in having else one for one in datasets]
+    datasets = without_channels([load_dataset(folder) for folder in folders], excluded_channels)
     options = TrainOptions("tracker" if model else None)
     report = backtest(
         datasets,

@@ -25,7 +25,10 @@ def command(
     embedded: bool,
     measurements: int | None,
 ) -> None:
-    """Play a data set's recordings through a gateway, as a machine."""
+    """Play a data set's recordings through a gateway, as a machine.
+
+    With --embedded, its `gauge_um`, `verdict` and `ended` also become entries in the register.
+    """
     import sys
     from contextlib import ExitStack
     from datetime import UTC, datetime
@@ -34,6 +37,8 @@ def command(
     from toolwear.datasets.dataset import load_dataset
     from toolwear.messages.sink import Sink
     from toolwear.plant.file import load_plant
+    from toolwear.shop.learning.replayed_entries import enter_replayed, has_entries
+    from toolwear.shop.register.actions import Register
     from toolwear_services.cli.service import service
     from toolwear_services.gateway.replay import replay, rows_to_replay
 
@@ -43,7 +48,8 @@ def command(
     if measurements and not embedded:
         raise click.UsageError("--measure needs --embedded.")
     name = plant.machine(machine or plant.machines[0].name).name
-    rows = len(rows_to_replay(dataset, tools))
+    chosen = dataset.subset(rows_to_replay(dataset, tools))
+    rows, entered = len(chosen.rows), False
     with service() as stop, ExitStack() as stack:
         sink: Sink
         if embedded:
@@ -63,13 +69,13 @@ def command(
 
             planner = Planner(plant, database)
             planner.cycle(datetime.now(UTC))
-            if measurements and played.rows == rows:
-                from toolwear.shop.learning.replayed_measurements import measure_replayed
-                from toolwear.shop.register.actions import Register
-
+            if entered := played.rows == rows and bool(measurements or has_entries(chosen.rows)):
                 register = Register(plant, database, "replay")
-                for own in dataset.subset(rows_to_replay(dataset, tools)).by_tool().values():
-                    measure_replayed(register, name, own, measurements)
+                for own in chosen.by_tool().values():
+                    enter_replayed(register, name, own, measurements or 0)
                 planner.cycle(datetime.now(UTC))
+    if has_entries(chosen.rows) and not entered:
+        why = "the replay was stopped" if embedded else "that needs --embedded"
+        click.echo(f"The data set's gauge_um, verdict and ended were not entered, because {why}.", err=True)
     unreadable = f" ({played.unreadable_rows} unreadable)" if played.unreadable_rows else ""
     click.echo(f"Played {played.rows} of {rows} rows{unreadable} as {name}, in {played.windows} windows.")

@@ -1,5 +1,6 @@
 """`toolwear train`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,8 @@ from toolwear.core.errors import ToolwearError
 from toolwear_services.cli.training_options import parse_settings, training_options
 
 if TYPE_CHECKING:
+    from toolwear.datasets.dataset import Dataset
+    from toolwear.life.tracker import Tracker
     from toolwear.training.options import Split
 
 _FIGURES = {
@@ -49,8 +52,8 @@ def command(
 ) -> None:
     """Train a model on a data set.
 
-    Sound recordings and sensor recordings each train a network. Measured wear trains the tracker, which
-    combines cutting time, signal trends and the networks' inferences.
+    Sound recordings and sensor recordings each train a network. Measured wear, or the ends of the tools'
+    lives alone, train the tracker. It combines cutting time, signal trends and the networks' inferences.
     """
     from toolwear.datasets.dataset import load_dataset
     from toolwear.models.bundle import check_destination
@@ -79,6 +82,23 @@ def command(
     click.echo(f"Wrote {file} ({file.stat().st_size / 1e6:.2f} MB), version {bundle.version}")
     origin = "simulated " if card.simulated else ""
     click.echo(f"{card.model}, from {card.rows} rows of {len(card.tools)} {origin}tools in {card.name}")
+    if bundle.tracker:
+        for note in _tracker_notes(bundle.tracker, dataset):
+            click.echo(note)
     for name, value in card.figures.items():
         click.echo(_FIGURES[name].format(value))
     click.echo("`toolwear evaluate` gives the figures on held-out tools, beside the baselines.")
+
+
+def _tracker_notes(tracker: "Tracker", dataset: "Dataset") -> Iterator[str]:
+    from toolwear.core.register import END_OF_LIFE_REASONS
+
+    if ends := [row.ended for row in dataset.rows if row.ended]:
+        worn_out = sum(reason in END_OF_LIFE_REASONS for reason in ends)
+        yield f"Tools that were worn out: {worn_out}. Tools that came out earlier: {len(ends) - worn_out}."
+        if not worn_out and not tracker.is_calibrated:
+            yield "No tool was worn out, so the tools may last much longer than the model says."
+    if not tracker.is_calibrated:
+        yield "Too few tools were measured to give micrometres. The model gives remaining life and advice."
+    elif tracker.limit_um is None:
+        yield "The data set has no wear_limit_um. The model advises only on a data set that has one."

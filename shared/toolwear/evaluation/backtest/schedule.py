@@ -69,7 +69,8 @@ class ScheduleReplay:
     def _life_after(self, row: int, checked: Checked) -> RemainingLife:
         """The row before has been asked for already."""
         before = self._states[row - 1, tuple(one for one in checked if one < row)]
-        state = self._states[row, checked] = after_row(self._tracker, before, self._segment(row, checked))
+        state = after_row(self._tracker, before, self._segment(row, checked), self._limit_um)
+        self._states[row, checked] = state
         return self._tracker.remaining_life(state, self._limit_um)
 
 
