@@ -41,4 +41,12 @@ def enter_replayed(register: Register, machine: str, rows: Sequence[DatasetRow],
             register.measure(machine, pocket, wear_um, time, _NOTE, confirmed=True, verdict=row.verdict)
         if row.ended:
             time += _AFTER_LAST_CUT
-            register.change(machine, pocket, reason=row.ended, time=time, note=_NOTE, confirmed=True)
+            register.change(
+                machine,
+                pocket,
+                reason=row.ended,
+                time=time,
+                note=_NOTE,
+                expected_life=life_id,
+                confirmed=True,
+            )
