@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 from toolwear.core.register import RegisterEntry, ToolLife, label_of
 from toolwear.life.condition import CurvePoint, MachineSegment, ToolCondition
 from toolwear.life.records import SOUND_ONLY
-from toolwear.life.tool_state import Finding, finding_after
+from toolwear.life.tool_state import WornOutBy, worn_out_after
 from toolwear.plant.alerts import AlertSettings
 from toolwear.plant.file import Plant
 from toolwear.shop.alerts.findings import ToolFindings
@@ -76,16 +76,16 @@ def _steps(
     events.sort(key=lambda event: event[0])
     recent: deque[RecentSegment] = deque(maxlen=RECENT_SEGMENTS)
     machine, then, measured, rebaselined_at = life.machine, condition, None, None
-    finding: Finding | None = None
+    worn_out_by: WornOutBy | None = None
     for number, (time, event) in enumerate(events, 1):
         if isinstance(event, RecentPoint):
             machine, then = event.machine, _condition_at(event, condition)
-            used = max(then.life_used or 0.0, 1.0) if finding else then.life_used
+            used = max(then.life_used or 0.0, 1.0) if worn_out_by else then.life_used
             recent.append(RecentSegment(time, event.summary, used, event.chip))
         elif event.kind == "rebaseline":
             rebaselined_at = time
         else:
-            finding = finding_after(finding, event, limit_um)
+            worn_out_by = worn_out_after(worn_out_by, event, limit_um)
             then, used = _looked_at(then, event, condition)
             measured = measured if used is None else (time, used)
         if time >= new.news_since or number == len(events):
@@ -95,8 +95,9 @@ def _steps(
                 machine=machine,
                 recent=list(recent),
                 basis=basis_in_words(then),
-                by_counter=then.wear_um is None and not finding,
-                is_spent=finding == "spent",
+                by_counter=then.wear_um is None and not worn_out_by,
+                is_overdue=condition.remaining_high_min == 0,
+                is_spent=worn_out_by == "spent",
                 least_used=then.wear_low_um / limit_um if then.wear_low_um is not None and limit_um else None,
                 sound_only=SOUND_ONLY in then.flags,
                 measured=measured,

@@ -52,8 +52,8 @@ def assess(life: ToolLife, models: LifeModels, state: ToolState, inputs: Assessm
         if estimate or UNKNOWN_AGE not in tracked.flags:
             life_used = tracker.share_used(tracked, limit_um)
     # The reason for which a life ended says nothing of a tool that may still cut.
-    finding = None if life.ended_at and state.finding in END_OF_LIFE_REASONS else state.finding
-    if finding:
+    worn_out_by = None if life.ended_at and state.worn_out_by in END_OF_LIFE_REASONS else state.worn_out_by
+    if worn_out_by:
         remaining, life_used = np.zeros_like(LIFE_LEVELS), max(life_used or 0.0, 1.0)
     if remaining is not None:
         remaining = np.asarray_chkfinite(remaining - _allowance_for_outage(inputs)).clip(0)
@@ -106,7 +106,9 @@ def assess(life: ToolLife, models: LifeModels, state: ToolState, inputs: Assessm
         looked_at_min=state.looked_at_min,
     )
     learnt_from = tracker.lives if tracker and follows_type(models, state) else None
-    known = NoteInputs(life, models, state, tool_type, finding, learnt_from, _expects_signals(state, inputs))
+    known = NoteInputs(
+        life, models, state, tool_type, worn_out_by, learnt_from, _expects_signals(state, inputs)
+    )
     return replace(condition, note=note_on(condition, known))
 
 

@@ -7,7 +7,7 @@ from toolwear.core.register import ToolLife
 from toolwear.core.vocabulary import MODEL_REFUSED, UNFAMILIAR
 from toolwear.life.condition import NO_LIFE, OUTAGE, ToolCondition
 from toolwear.life.records import SOUND_ONLY, UNKNOWN_AGE
-from toolwear.life.tool_state import Finding, LifeModels, ToolState
+from toolwear.life.tool_state import LifeModels, ToolState, WornOutBy
 from toolwear.plant.tools import ToolType
 
 
@@ -17,7 +17,7 @@ class NoteInputs:
     models: LifeModels
     state: ToolState
     tool_type: ToolType | None
-    finding: Finding | None
+    worn_out_by: WornOutBy | None
     learnt_from: int | None  # the lives of its type's tracker, where its remaining life comes from that
     expects_signals: bool
 
@@ -28,8 +28,8 @@ def note_on(condition: ToolCondition, known: NoteInputs) -> str:
 
 def _on_remaining_life(condition: ToolCondition, known: NoteInputs) -> Iterator[str]:
     tool_type, is_modelled = known.tool_type, bool(known.models.tracker_version)
-    if known.finding:
-        yield _on_finding(known.finding, has_ended=known.life.ended_at is not None)
+    if known.worn_out_by:
+        yield _on_worn_out(known.worn_out_by, has_ended=known.life.ended_at is not None)
         return
     if NO_LIFE in condition.flags:
         if is_modelled and known.models.knows_the_end:
@@ -52,11 +52,11 @@ def _on_remaining_life(condition: ToolCondition, known: NoteInputs) -> Iterator[
         yield "Its type's life is the nominal one, as there is no tool life to learn from yet."
 
 
-def _on_finding(finding: Finding, *, has_ended: bool) -> str:
+def _on_worn_out(worn_out_by: WornOutBy, *, has_ended: bool) -> str:
     found = {
         "spent": "It was judged spent",
         "past_limit": "It was measured at or past its wear limit",
-    }.get(finding, f"It came out for the reason {finding!r} and was put back")
+    }.get(worn_out_by, f"It came out for the reason {worn_out_by!r} and was put back")
     if has_ended:
         return f"{found}."
     return f"{found}, so it counts as worn out until a later measurement or verdict says otherwise."

@@ -22,7 +22,7 @@ from toolwear.life.trend import Trend
 TOOL_STATE_VERSION = 3  # a checkpoint of another version is worked out again from the segments
 BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)
 
-Finding = Reason | Literal["spent", "past_limit"]  # how a person found an edge to be worn out
+WornOutBy = Reason | Literal["spent", "past_limit"]  # how a person found an edge to be worn out
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class ToolState(msgspec.Struct, frozen=True):
     gauge: Measurement | None = None
     verdict: Verdict | None = None
     looked_at_min: float | None = None  # its cutting time at its last measurement or verdict
-    finding: Finding | None = None
+    worn_out_by: WornOutBy | None = None
     suspected_min: float = 0.0  # its cutting since a change has been suspected
     sound_class: WearClass | None = None
     chip: ChipForm | None = None
@@ -190,10 +190,12 @@ def _after_entry(state: ToolState, models: LifeModels, entry: RegisterEntry) -> 
         state = replace(state, trend=trend.rebaseline(state.trend))
     if entry.kind == "reject":
         state = replace(state, trend=trend.without_suspicion(state.trend), suspected_min=0.0)
-    return replace(state, finding=finding_after(state.finding, entry, models.wear_limit_um))
+    return replace(state, worn_out_by=worn_out_after(state.worn_out_by, entry, models.wear_limit_um))
 
 
-def finding_after(before: Finding | None, entry: RegisterEntry, limit_um: float | None) -> Finding | None:
+def worn_out_after(
+    before: WornOutBy | None, entry: RegisterEntry, limit_um: float | None
+) -> WornOutBy | None:
     """A person's word that an edge is worn out holds until a later measurement or verdict."""
     if entry.verdict == "spent":
         return "spent"

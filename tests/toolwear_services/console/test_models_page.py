@@ -1,3 +1,5 @@
+import re
+
 from tests.support.console import browsing, words
 from tests.support.learning import END_MILL, LearningShop
 
@@ -10,6 +12,7 @@ def test_a_shadow_is_scored_promoted_and_rolled_back_under_the_console_s_role(ti
     with browsing(shop.plant, timescale_database) as client:
         page = words(client.get("/models"))
         assert "<b>new" in page and "over 3 measurements of 1 life" in page and "1 of 8" in page
+        assert re.search(r"End mill \d+ min 9 in 10 last \d+ to \d+ min .* 1 tool life ", page)
         assert (
             "is live on tool type End mill"
             in client.post("/api/v1/models/promote", json={"version": version}).text

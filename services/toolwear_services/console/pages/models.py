@@ -1,18 +1,24 @@
-"""The models: each one's error against measurements, what to measure next, promotion and roll-back."""
+"""What the types have learnt, each model's error, what to measure next, promotion and roll-back."""
 
 from collections.abc import Sequence
 from functools import partial
 from weakref import WeakKeyDictionary
 
+import numpy as np
 from fastapi import APIRouter, Response
 from pydantic import Field
 
 from toolwear.core.names import Scope
+from toolwear.life.remaining import RemainingLife
+from toolwear.plant.tools import ToolType
 from toolwear.shop.learning import suggestions
 from toolwear.shop.learning.registry import Registry, roll_back_goals, rolled_back_on
 from toolwear.shop.learning.reports import use_in_words
 from toolwear.shop.learning.scoring import RECENT_LIVES, ModelScore, ScoredMeasurement, Scorer
 from toolwear.store.models import Assignment, Target, assignments
+from toolwear.store.names import read_names
+from toolwear.store.register import read_types
+from toolwear.store.type_trackers import read_learnt_lives
 from toolwear_services.console.actions import Action
 from toolwear_services.console.chart import LEFT, RIGHT, TOP, Axis
 from toolwear_services.console.receipts import Receipt
@@ -22,6 +28,7 @@ router = APIRouter()
 _SCORING_S = 2.0
 _CHANGES_SHOWN = 12
 _RETIRED_SHOWN = 3
+_TYPES_SHOWN = 8
 _CHART_BOTTOM = 170
 _scorers: WeakKeyDictionary[ConsoleState, Scorer] = WeakKeyDictionary()
 
@@ -95,11 +102,25 @@ def models(context: CurrentContext) -> Response:
         rolled_back_on=partial(rolled_back_on, changes[::-1]),
         model_names={one.model.version: one.model.name for one in all_scores},
         suggestions=to_measure(context),
+        type_lives=_type_lives(context),
+        types_shown=_TYPES_SHOWN,
         axes=_axes,
         use_in_words=use_in_words,
         lives_wanted=suggestions.LIVES_WANTED,
         recent_lives=RECENT_LIVES,
     )
+
+
+def _type_lives(context: RequestContext) -> list[tuple[ToolType, int, RemainingLife | None]]:
+    """Each type in service, with the lives that it has learnt from and a new tool's life. The most first."""
+    with context.read() as connection:
+        learnt, retired = read_learnt_lives(connection), read_names(connection).retired("tool_type")
+        types = read_types(connection, with_stock=False)
+    return [
+        (types[name], one.lives, RemainingLife(np.array(one.new_life_min)) if one.new_life_min else None)
+        for name, one in sorted(learnt.items(), key=lambda pair: (-pair[1].lives, pair[0]))
+        if name in types and name not in retired
+    ]
 
 
 def _axes(measurements: Sequence[ScoredMeasurement]) -> tuple[Axis, Axis]:

@@ -37,6 +37,7 @@ class ToolAlertInputs:
     basis: str = ""
     sound_only: bool = False
     by_counter: bool = False  # it has no micrometres, and nobody has found it worn out
+    is_overdue: bool = False  # the whole interval of its remaining life has passed
     is_spent: bool = False  # by a verdict
     least_used: float | None = None  # the low end of the wear's 90% interval, over the limit
     measured: tuple[datetime, float] | None = (

@@ -35,9 +35,8 @@ def tool_evidence(tool: ToolAlertInputs, settings: AlertSettings) -> Iterator[Al
                 if tool.by_counter
                 else f"{'may have' if uncertain else 'has'} reached its wear limit"
             )
-            yield evidence(
-                "worn", f"{tool.label} {what}. Change it.{basis}", time, not (tool.by_counter or uncertain)
-            )
+            notifies = tool.is_overdue if tool.by_counter else not uncertain
+            yield evidence("worn", f"{tool.label} {what}. Change it.{basis}", time, notifies)
         elif used >= settings.nearing_share and not uncertain:
             check = " This is based on sound alone, so inspect it." if tool.sound_only else ""
             end = "the end of its expected life" if tool.by_counter else "its wear limit"
