@@ -1,7 +1,6 @@
 """What the register holds."""
 
 import re
-from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal, get_args
 
@@ -148,13 +147,6 @@ class Mounting(msgspec.Struct, frozen=True):
     since: datetime
     life_id: int
     until: datetime | None = None
-
-
-def called_worn_out(entries: Iterable[RegisterEntry]) -> RegisterEntry | None:
-    """Of one life's entries, the one that calls it worn out, until a later measurement or verdict."""
-    telling = (e for e in entries if e.reason in END_OF_LIFE_REASONS or e.verdict or e.wear_um is not None)
-    last = max(telling, key=lambda entry: (entry.time, entry.id), default=None)
-    return last if last and (last.reason in END_OF_LIFE_REASONS or last.verdict == "spent") else None
 
 
 def plain_pocket(typed: str) -> str:

@@ -26,6 +26,7 @@ from toolwear.store.schema import Time
 _FIRST_SEGMENTS = 3  # which give a tool its baseline
 _MEASURED = entries.c.wear_um.is_not(None)
 _LABELS = or_(_MEASURED, entries.c.wear_class.is_not(None), entries.c.chip.is_not(None))
+_JUDGED = or_(entries.c.verdict.is_not(None), entries.c.reason.is_not(None))
 # The log is mostly changes without a label; naming the kinds lets the database use its index.
 _LABELLING = entries.c.kind.in_(("measure", "label", "replace", "regrind", "index"))
 
@@ -60,11 +61,20 @@ def notable_mountings(connection: Connection, life_ids: Collection[int], since: 
 
 
 def labelled_lives(
-    connection: Connection, targets: Collection[Target] | None, limit: int, until: datetime | None = None
+    connection: Connection,
+    targets: Collection[Target] | None,
+    limit: int,
+    until: datetime | None = None,
+    *,
+    judged: bool = False,
 ) -> list[ToolLife]:
-    """Those labelled last come first. None is the whole plant."""
+    """Those labelled last come first. None is the whole plant.
+
+    The labels are wear, classes and chip forms. With `judged` they are verdicts and the reasons for ends.
+    """
+    labels = _JUDGED if judged else _LABELS
     query = select(entries.c.life_id, func.max(entries.c.time).label("time"))
-    query = query.where(_LABELLING, _LABELS, NOT_UNDONE, entries.c.recorded_at < until if until else true())
+    query = query.where(_LABELLING, labels, NOT_UNDONE, entries.c.recorded_at < until if until else true())
     last = query.group_by(entries.c.life_id).subquery()
     found = select(lives).join(last, last.c.life_id == lives.c.id).where(_within(targets))
     return fetch(connection, ToolLife, found.order_by(last.c.time.desc(), lives.c.id.desc()).limit(limit))

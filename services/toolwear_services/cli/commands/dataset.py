@@ -90,7 +90,7 @@ def check(path: Path, as_json: bool) -> None:
 @click.argument("out", type=click.Path(path_type=Path))
 @target_options
 def export(plant_file: Path, out: Path, machines: Sequence[str], tool_types: Sequence[str]) -> None:
-    """Make a data set in OUT from the plant's measured and labelled tools."""
+    """Make a data set in OUT from the plant's tools with a label, a verdict or a reason for their end."""
     from toolwear.datasets.checking import summary_of
     from toolwear.shop.learning.export import export_dataset
 

@@ -2,7 +2,8 @@
 
 from fastapi import APIRouter, Response
 
-from toolwear.core.register import CONTROLLER, called_worn_out
+from toolwear.core.register import CONTROLLER
+from toolwear.shop.register.identity import finding_of
 from toolwear.shop.register.pairing import SAME_CHANGE, open_report
 from toolwear.store.register import entries_of_lives, read_entries, read_types
 from toolwear_services.console import names, reads
@@ -70,14 +71,14 @@ def confirmation(context: CurrentContext, life_id: reads.Id, back: str = "/") ->
     with context.read() as connection:
         (start,) = read_entries(connection, [life.id])
         report = open_report(connection, life.id, life.machine, life.pocket) if life.ended_at else None
-        called = called_worn_out(entries_of_lives(connection, [life.id]))
+        finding = finding_of(connection, found)
     is_open = start.author == CONTROLLER and start.life_id and not start.same_as
     return context.page(
         "confirmation.html",
         tool=found,
         back=own_address(back),
         report=report,
-        looked_spent=called is not None and called.verdict == "spent",
+        looked_spent=finding == "spent",
         recent_report=start if is_open and context.now - start.time <= SAME_CHANGE else None,
     )
 

@@ -16,7 +16,7 @@ from toolwear.plant.tools import ToolType
 from toolwear.shop.archive.files import Archive, ArchivedWindow, segment_key
 from toolwear.shop.archive.retention import sound_expiry
 from toolwear.shop.learning.labels import labels_of
-from toolwear.shop.learning.lives import LabelledLife, labelled_lives, remounts_during
+from toolwear.shop.learning.lives import LabelledLife, lives_to_export, remounts_during
 from toolwear.shop.learning.machines import declared_channels, known_target, received_channels
 from toolwear.shop.named_plant import as_named_now
 from toolwear.signals.channels import Channel, ChannelSpec
@@ -52,12 +52,15 @@ def export_dataset(
         types, chosen = read_types(connection, with_stock=False), _chosen(connection, targets, notes)
         rows = [
             row
-            for life, own in reversed(chosen.items())
+            for life, own in sorted(chosen.items(), key=lambda pair: pair[0].life.started_at)
             for row in _rows(connection, life, own, types.get(life.life.tool_type or ""), archived, notes)
         ]
     name = ", ".join(target.name for target in targets) or plant.name
     if not rows:
-        remedy = "Enter wear measurements in the console, or with `toolwear tool measure`."
+        remedy = (
+            "Give each change its reason, or enter verdicts or measurements in the console, "
+            "or with `toolwear tool check` and `toolwear tool measure`. Retraining needs measurements."
+        )
         raise ToolwearError(" ".join([f"{name} has no labelled life to export.", *_in_words(notes), remedy]))
     limits_um = {t.wear_limit_um if (t := types.get(life.life.tool_type or "")) else None for life in chosen}
     specs = _channels(plant, archive, rows, notes)
@@ -79,7 +82,7 @@ def _chosen(
     connection: Connection, targets: Collection[Target], notes: Counter[str]
 ) -> dict[LabelledLife, list[LifeSegment]]:
     chosen: dict[LabelledLife, list[LifeSegment]] = {}
-    for life in labelled_lives(connection, targets or None):
+    for life in lives_to_export(connection, targets or None):
         if sum(map(len, chosen.values())) > MOST_ROWS:
             notes[f"Older lives left out, since {MOST_ROWS:,} rows are enough"] += 1
         elif segments := segments_of_life(connection, life.life.id):
@@ -97,7 +100,7 @@ def _rows(
     archived: dict[str, ArchivedWindow],
     notes: Counter[str],
 ) -> Iterator[_ExportedRow]:
-    """Leaves out wear of uncertain age, and signals after a remount: a data set can mark neither."""
+    """Leaves out what needs a certain age, and signals after a remount: a data set can mark neither doubt."""
     limit_um = tool_type and tool_type.wear_limit_um
     labels = labels_of(
         segments, life.entries, class_limits_of_type(limit_um, tool_type) if limit_um else None
@@ -107,7 +110,7 @@ def _rows(
     )
     notes["Lives without signals after a sensor was remounted"] += remounted_at < segments[-1].time
     if life.age_problem:
-        notes[f"Lives that give classes and chip forms but no wear ({life.age_problem})"] += 1
+        notes[f"Lives that give no wear, verdict or end ({life.age_problem})"] += 1
     names = read_names(connection)
     for source, own in zip(segments, labels, strict=True):
         keys = {
@@ -124,14 +127,14 @@ def _rows(
             program=segment.program,
             operation=segment.operation,
             conditions=segment.conditions,
+            machine=source.machine,
+            tool_type=life.life.tool_type or "",
         )
         if not life.age_problem:
             values, windows = (segment.values, windows) if source.time <= remounted_at else ({}, [])
-            yield (
-                replace(row, cutting_min=source.age_min, wear_um=own.wear_um, values=values),
-                source,
-                windows,
-            )
+            row = replace(row, cutting_min=source.age_min, wear_um=own.wear_um, verdict=own.verdict)
+            ended = life.life.end_reason if source is segments[-1] else None
+            yield replace(row, ended=ended, values=values), source, windows
         elif windows and (own.wear_class or own.chip):
             yield row, source, windows
 

@@ -73,12 +73,20 @@ def labelled_lives(
     targets: Collection[Target] | None,
     limit: int = MOST_LIVES,
     until: datetime | None = None,
+    *,
+    judged: bool = False,
 ) -> list[LabelledLife]:
     """Those labelled last come first. Leaves out tools that have not cut, or are only counted."""
     types = register.read_types(connection, with_stock=False)
     counted = {name for name, tool_type in types.items() if tool_type.counted_only}
-    lives = with_entries(connection, store.labelled_lives(connection, targets, limit, until))
+    lives = with_entries(connection, store.labelled_lives(connection, targets, limit, until, judged=judged))
     return [one for one in lives if one.condition.time and one.life.tool_type not in counted]
+
+
+def lives_to_export(connection: Connection, targets: Collection[Target] | None) -> list[LabelledLife]:
+    """Measured lives are rare, so they come before those with only a verdict or a reason for their end."""
+    found = (one for judged in (False, True) for one in labelled_lives(connection, targets, judged=judged))
+    return list({one.life.id: one for one in found}.values())[:MOST_LIVES]
 
 
 def with_entries(connection: Connection, lives: Sequence[ToolLife]) -> list[LabelledLife]:

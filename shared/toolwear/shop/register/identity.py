@@ -6,10 +6,11 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from toolwear.core.errors import ToolwearError
-from toolwear.core.register import RegisterEntry, ToolLife, called_worn_out, label_of
+from toolwear.core.register import RegisterEntry, ToolLife, label_of
+from toolwear.life.tool_state import Finding, finding_after
 from toolwear.store import register as store
 from toolwear.store.database import Connection
-from toolwear.store.overview import read_tool
+from toolwear.store.overview import ToolView, read_tool
 from toolwear.store.seen_cutting import cutting_of_life
 
 _SHOWN_TO_MIN = 0.5  # pages show ages in whole minutes
@@ -68,6 +69,14 @@ def with_checked_age(connection: Connection, entry: RegisterEntry) -> RegisterEn
     )
 
 
+def finding_of(connection: Connection, view: ToolView) -> Finding | None:
+    """From its entries, because the planner service may not have seen the latest."""
+    finding = None
+    for entry in sorted(store.entries_of_lives(connection, [view.life.id]), key=lambda e: (e.time, e.id)):
+        finding = finding_after(finding, entry, view.condition.wear_limit_um)
+    return finding
+
+
 def gone_question(connection: Connection, entry: RegisterEntry) -> str | None:
     """For what a person says from an old page, who may have looked at the next tool."""
     there = store.life_at(connection, entry.machine, entry.pocket, entry.recorded_at)
@@ -91,7 +100,7 @@ def outcomes_of(connection: Connection, entry: RegisterEntry, report: RegisterEn
         origin = _place(life) if life.mounted else "the shelf"
         age_min = view.condition.cutting_min if entry.age_min is None else entry.age_min
         yield f"{life.tool} comes from {origin} with its wear and {age_min:.0f} min of cutting"
-        if called_worn_out(store.entries_of_lives(connection, [life.id])):
+        if finding_of(connection, view):
             yield "it counts as worn out, as when it came out (if its edge is new, mount it with age 0)"
     place = (entry.to_machine or entry.machine, entry.to_pocket or entry.pocket)
     there = store.life_at(connection, *place, entry.time) if entry.kind in ("mount", "move") else None

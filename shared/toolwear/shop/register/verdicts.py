@@ -14,7 +14,7 @@ _WORN_OUT = VERDICTS.index("spent")
 _NEW_BELOW = 0.1  # of a life
 
 
-class _Finding(NamedTuple):
+class _Statement(NamedTuple):
     """What one entry says of an edge."""
 
     stage: int | None  # its place among the verdicts. None: measured within the limit
@@ -29,7 +29,7 @@ def verdict_question(builder: EntryBuilder, entry: RegisterEntry) -> str | None:
     tool_type = builder.types.get(view.life.tool_type or "")
     limit_um = (tool_type and tool_type.wear_limit_um) or view.condition.wear_limit_um
     others = [one for one in entries_of_lives(builder.connection, [view.life.id]) if one.id != entry.id]
-    others = sorted((one for one in others if _finding(one, limit_um)), key=lambda one: (one.time, one.id))
+    others = sorted((one for one in others if _statement(one, limit_um)), key=lambda one: (one.time, one.id))
     before = [one for one in others if one.time <= entry.time][-1:]
     after = [one for one in others if one.time > entry.time][:1]
     zone, tool = builder.plant.timezone, f"{entry.machine} {view.label}"
@@ -43,15 +43,15 @@ def verdict_question(builder: EntryBuilder, entry: RegisterEntry) -> str | None:
     return doubt and f'The verdict is "{VERDICT_IN_WORDS[entry.verdict]}", but {doubt}. {check} Is it right?'
 
 
-def _finding(entry: RegisterEntry, limit_um: float | None) -> _Finding | None:
+def _statement(entry: RegisterEntry, limit_um: float | None) -> _Statement | None:
     """The worst that the entry says."""
     if entry.reason in END_OF_LIFE_REASONS:
-        return _Finding(_WORN_OUT, f'came out for the reason "{entry.reason}"')
+        return _Statement(_WORN_OUT, f'came out for the reason "{entry.reason}"')
     if _is_past(entry, limit_um):
-        return _Finding(_WORN_OUT, f"measured {entry.wear_um:g} um, with a limit of {limit_um:.0f} um,")
+        return _Statement(_WORN_OUT, f"measured {entry.wear_um:g} um, with a limit of {limit_um:.0f} um,")
     if entry.verdict:
-        return _Finding(VERDICTS.index(entry.verdict), f"looked {VERDICT_IN_WORDS[entry.verdict]}")
-    return None if entry.wear_um is None else _Finding(None, f"measured {entry.wear_um:g} um")
+        return _Statement(VERDICTS.index(entry.verdict), f"looked {VERDICT_IN_WORDS[entry.verdict]}")
+    return None if entry.wear_um is None else _Statement(None, f"measured {entry.wear_um:g} um")
 
 
 def _is_past(entry: RegisterEntry, limit_um: float | None) -> bool:
@@ -69,7 +69,7 @@ def _contradiction(
     if stage < _WORN_OUT and _is_past(entry, limit_um):
         return f"its {entry.wear_um:g} um reach the wear limit of {limit_um:.0f} um"
     for other in (*before, *after):
-        if (found := _finding(other, limit_um)) and found.stage is not None:
+        if (found := _statement(other, limit_um)) and found.stage is not None:
             is_falling = stage < found.stage if other in before else stage > found.stage
             if is_falling:
                 return f"the tool {found.words} on {_when(other, zone)}, and wear does not fall"

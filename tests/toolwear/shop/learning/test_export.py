@@ -10,7 +10,9 @@ from toolwear.life.following import labelled_segments, read_row
 from toolwear.messages.records import Window
 from toolwear.shop.archive.files import Archive
 from toolwear.shop.learning.export import export_dataset
+from toolwear.shop.learning.retraining import retrain
 from toolwear.signals.channels import Channel
+from toolwear.training.options import TrainOptions
 
 SAMPLES = np.random.default_rng(0).normal(0, 500, 3000).astype(np.int16)
 
@@ -36,7 +38,7 @@ def test_corrections_are_respected_and_classes_filled_in_only_where_certain(data
     shop = LearningShop(database, tmp_path)
     _, slip, last = shop.wear_out(4.0, measured_at=(2, 4, 8))
     shop.register.undo(slip.id)
-    shop.register.measure("mill", "1", 310, last.time)
+    shop.register.measure("mill", "1", 310, last.time, confirmed=True)
     shop.register.label("mill", "1", chip="serrated", time=shop.feed.time - timedelta(seconds=1))
     shop.wear_out(9.0, measured_at=())
     rows = exported(shop).dataset.rows
@@ -53,6 +55,40 @@ def test_a_change_entered_late_splits_the_life(shop):
     shop.cycle()
     lives = exported(shop).dataset.by_tool().values()
     assert [(len(rows), rows[-1].cutting_min) for rows in lives] == [(4, 12), (5, 15)]
+
+
+def end_without_a_measurement(shop, **found):
+    shop.wear_out(8.0, measured_at=())
+    shop.register.change("mill", "1", time=shop.feed.time, expected_life=shop.tool().life.id, **found)
+    shop.cycle()
+
+
+def test_a_life_with_only_a_reason_or_a_verdict_is_exported_with_its_machine_and_type(database, tmp_path):
+    shop = LearningShop(database, tmp_path)
+    end_without_a_measurement(shop, reason="worn")
+    end_without_a_measurement(shop)
+    end_without_a_measurement(shop, reason="scheduled", verdict="good")
+    shop.wear_out(8.0, measured_at=())
+    shop.register.measure("mill", "1", time=shop.feed.time - timedelta(minutes=4), verdict="near_end")
+    dataset = exported(shop).dataset
+    found = [(row.cutting_min, row.verdict, row.ended) for row in dataset.rows if row.verdict or row.ended]
+    assert found == [(27, None, "worn"), (27, "good", "scheduled"), (24, "near_end", None)]
+    assert len(dataset.by_tool()) == 3
+    assert {(row.machine, row.tool_type) for row in dataset.rows} == {("mill", "End mill")}
+
+
+def test_unmeasured_lives_displace_no_measured_one_and_are_not_scored(shop, monkeypatch):
+    monkeypatch.setattr("toolwear.shop.learning.lives.MOST_LIVES", 4)
+    end_without_a_measurement(shop, reason="worn", verdict="spent")
+    with pytest.raises(ToolwearError, match=r"needs 2 measured lives; .* has 0"):
+        retrain(shop.registry, END_MILL, TrainOptions(progress=False))
+    for rate_um_min in (5, 8, 11):
+        shop.wear_out(rate_um_min)
+    for _ in range(3):
+        end_without_a_measurement(shop, reason="worn")
+    result = retrain(shop.registry, END_MILL, TrainOptions(progress=False))
+    assert (result.lives, result.comparisons[0].lives) == (3, 3)
+    assert len(shop.live_models.bundle(result.version).card.tools) == 4
 
 
 def test_a_renamed_machine_keeps_its_archived_windows(shop):

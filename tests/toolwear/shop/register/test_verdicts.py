@@ -5,6 +5,7 @@ import pytest
 from tests.support.shop import Shop, at
 from toolwear.core.errors import ToolwearError, UnconfirmedError
 from toolwear.shop.register.history import receipt_in_words
+from toolwear.store.overview import list_shelf
 from toolwear.store.tool_states import pending_updates
 
 
@@ -85,10 +86,14 @@ def test_what_says_nothing_or_contradicts_itself_is_refused(shop):
     assert shop.register.change("mill", "1", reason="broken", verdict="good").verdict == "good"
 
 
-def test_the_receipt_says_that_a_spent_tool_from_the_shelf_is_still_worn_out(shop):
+def test_a_spent_tool_stays_worn_out_on_the_shelf_and_is_due_when_it_is_put_back(shop):
     shop.register.describe("mill", "1", tool="A")
     life = shop.register.change("mill", "1", reason="setup", verdict="spent").life_id
+    shop.cycle()
+    assert [view.condition.is_worn for view in shop.read(list_shelf, shop.feed.time)] == [True]
     mount = shop.register.mount("mill", "2", tool="A")
+    shop.planner.cycle(replan=True)
+    assert shop.tool("2").condition.is_worn and shop.tool("2").change_by
     assert "counts as worn out" in receipt(shop, mount)
     shop.register.undo(mount.id)
     shop.register.measure("mill", "1", life_id=life, verdict="near_end", confirmed=True)
