@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 
 from toolwear.core.register import CONTROLLER
-from toolwear.shop.register.identity import finding_of
+from toolwear.shop.register.identity import worn_out_by
 from toolwear.shop.register.pairing import SAME_CHANGE, open_report
 from toolwear.store.register import entries_of_lives, read_entries, read_types
 from toolwear_services.console import names, reads
@@ -71,14 +71,14 @@ def confirmation(context: CurrentContext, life_id: reads.Id, back: str = "/") ->
     with context.read() as connection:
         (start,) = read_entries(connection, [life.id])
         report = open_report(connection, life.id, life.machine, life.pocket) if life.ended_at else None
-        finding = finding_of(connection, found)
+        found_as = worn_out_by(connection, found)
     is_open = start.author == CONTROLLER and start.life_id and not start.same_as
     return context.page(
         "confirmation.html",
         tool=found,
         back=own_address(back),
         report=report,
-        looked_spent=finding == "spent",
+        looked_spent=found_as == "spent",
         recent_report=start if is_open and context.now - start.time <= SAME_CHANGE else None,
     )
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from toolwear.core.errors import ToolwearError
 from toolwear.core.register import RegisterEntry, ToolLife, label_of
-from toolwear.life.tool_state import Finding, finding_after
+from toolwear.life.tool_state import WornOutBy, worn_out_after
 from toolwear.store import register as store
 from toolwear.store.database import Connection
 from toolwear.store.overview import ToolView, read_tool
@@ -69,12 +69,12 @@ def with_checked_age(connection: Connection, entry: RegisterEntry) -> RegisterEn
     )
 
 
-def finding_of(connection: Connection, view: ToolView) -> Finding | None:
+def worn_out_by(connection: Connection, view: ToolView) -> WornOutBy | None:
     """From its entries, because the planner service may not have seen the latest."""
-    finding = None
+    found_as = None
     for entry in sorted(store.entries_of_lives(connection, [view.life.id]), key=lambda e: (e.time, e.id)):
-        finding = finding_after(finding, entry, view.condition.wear_limit_um)
-    return finding
+        found_as = worn_out_after(found_as, entry, view.condition.wear_limit_um)
+    return found_as
 
 
 def gone_question(connection: Connection, entry: RegisterEntry) -> str | None:
@@ -100,7 +100,7 @@ def outcomes_of(connection: Connection, entry: RegisterEntry, report: RegisterEn
         origin = _place(life) if life.mounted else "the shelf"
         age_min = view.condition.cutting_min if entry.age_min is None else entry.age_min
         yield f"{life.tool} comes from {origin} with its wear and {age_min:.0f} min of cutting"
-        if finding_of(connection, view):
+        if worn_out_by(connection, view):
             yield "it counts as worn out, as when it came out (if its edge is new, mount it with age 0)"
     place = (entry.to_machine or entry.machine, entry.to_pocket or entry.pocket)
     there = store.life_at(connection, *place, entry.time) if entry.kind in ("mount", "move") else None
