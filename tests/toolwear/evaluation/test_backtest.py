@@ -70,7 +70,9 @@ def change(tracker, tool, at_row_ends=False, check_cost=None):
 
 
 def case(tool, schedule_min, counter_min, at_row_ends=False):
-    counter = CounterReplay(tool, RemainingLife(normal_life(counter_min, 0.01)), np.array([counter_min]))
+    counter = CounterReplay(
+        tool, RemainingLife(normal_life(counter_min, 0.01)), np.array([counter_min]), True
+    )
     schedule = ScheduleReplay(Scripted(schedule_min), tool, 300)
     return BacktestCase("set", tool, tool.true_life(300), at_row_ends, schedule, counter, None)
 
@@ -135,6 +137,14 @@ def test_the_counter_is_set_for_each_tools_conditions_from_the_training_tools_al
     tools = [lasting(20, feed=0.1), lasting(900, feed=0.1), lasting(20, feed=0.3), lasting(20, feed=0.17)]
     gentle, same, hard, between = (one.change(2, False).age_min for one in counters(training, tools, 300))
     assert gentle == same and 170 < gentle < 190 and 42 < hard < 48 and 85 < between < 105
+
+
+def test_a_counter_keeps_no_margin_for_an_overrun_that_is_not_charged():
+    (measured,), (ended,) = (
+        counters([make(life) for life in (300, 500, 700, 1200)], [lasting(50)], 300)
+        for make in (lasting, ending)
+    )
+    assert ended.change(2, False).age_min > 1.1 * measured.change(2, False).age_min
 
 
 def test_a_counter_allows_for_tools_that_were_stopped_early():

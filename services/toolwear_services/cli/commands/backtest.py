@@ -16,7 +16,7 @@ from toolwear_services.cli.training_options import (
 
 if TYPE_CHECKING:
     from toolwear.evaluation.backtest.report import BacktestReport
-    from toolwear.evaluation.backtest.scores import PolicyComparison, Saving
+    from toolwear.evaluation.backtest.scores import PolicyComparison, RivalSaving
     from toolwear.evaluation.held_out import HoldOut
 
 _POSITIVE = click.FloatRange(0, 1e6, min_open=True)
@@ -164,7 +164,7 @@ def _summary(where: str, comparison: "PolicyComparison | None") -> str:
     )
 
 
-def _saving(saving: "Saving", rival: str) -> str:
+def _saving(saving: "RivalSaving", rival: str) -> str:
     def amount(share: float) -> str:
         return f"{abs(share):.0%} {'less' if share >= 0 else 'more'}"
 

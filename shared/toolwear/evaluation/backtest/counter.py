@@ -2,7 +2,7 @@
 
 Its life is the best of several fits: one mean for all tools, Taylor's law, or the mean of the tools that cut
 under the very same conditions. Its margin comes from that fit's errors on left-out training tools, by the
-same cost as the schedule's.
+costs with which it is scored.
 """
 
 import itertools
@@ -34,6 +34,7 @@ class CounterReplay:
     history: ToolHistory
     new: RemainingLife  # set once, before the first cut
     like_training_min: Array  # its lives if it strayed from the fit as each training tool did
+    has_overrun: bool  # the training tools could cut on past their ends
 
     def forecasts(self, rows: int) -> list[RemainingLife]:
         """Before the first row and after each of so many rows."""
@@ -41,13 +42,15 @@ class CounterReplay:
         return [RemainingLife(np.maximum(self.new.quantiles_min - age_min, 0)) for age_min in ages_min]
 
     def change(self, late_cost_lives: float, at_row_ends: bool) -> TimedChange:
-        """With `at_row_ends` no overrun is charged, and the tool is changed once its time is up."""
-        if not at_row_ends:
+        """Where no overrun is charged, the counter is set for that. At row ends it acts once it is up."""
+        if self.has_overrun and not at_row_ends:
             return TimedChange(cheapest_min(self.new, ChangeCosts(self.new, late_cost_lives)))
         times_min = self.new.turning_points_min()
         used = np.minimum(times_min[:, None] / self.like_training_min, 1).mean(axis=1)
         due_min = times_min[(used / (1 + late_cost_lives * self.new.late_probability(times_min))).argmax()]
-        return TimedChange(float(self.history.row_ends_min[np.searchsorted(self.history.ages_min, due_min)]))
+        if at_row_ends:
+            due_min = self.history.row_ends_min[np.searchsorted(self.history.ages_min, due_min)]
+        return TimedChange(float(due_min))
 
 
 def counters(
@@ -65,8 +68,11 @@ def counters(
         fits = [_fit(table, log_lives, *choice) for choice in itertools.product(_PENALTIES, (False, True))]
         errors, centres = min(fits, key=lambda fit: float(fit[0] @ fit[0]))
         spread = float(np.sqrt(np.mean(errors**2)))
+    has_overrun = any(one.wear_um is not None for history, _ in known for one in history.segments)
     return [
-        CounterReplay(tool, RemainingLife(np.exp(centre + spread * _SCORES)), np.exp(centre + errors))
+        CounterReplay(
+            tool, RemainingLife(np.exp(centre + spread * _SCORES)), np.exp(centre + errors), has_overrun
+        )
         for tool, centre in zip(tools, centres, strict=True)
     ]
 

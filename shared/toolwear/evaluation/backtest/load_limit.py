@@ -83,4 +83,4 @@ def _reached(peaks: Table, history: ToolHistory, life: TrueLife) -> Table:
 
 
 def _changes_min(peaks: Table, history: ToolHistory) -> Minutes:
-    return history.row_ends_min[np.array([np.searchsorted(column, _LIMITS) for column in peaks.T])]
+    return np.array([history.row_ends_min[np.searchsorted(column, _LIMITS)] for column in peaks.T])

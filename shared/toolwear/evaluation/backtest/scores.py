@@ -42,7 +42,7 @@ class Score(msgspec.Struct, frozen=True):
     life_coverage: float | None = None  # of its 90% interval
 
 
-class Saving(msgspec.Struct, frozen=True):
+class RivalSaving(msgspec.Struct, frozen=True):
     """By what share the schedule's figures are lower than a rival's."""
 
     thrown_away: float | None  # None if the rival throws no life away
@@ -69,8 +69,8 @@ class PolicyComparison(msgspec.Struct, frozen=True):
     schedule: Score
     counter: Score
     load_limit: Score | None  # None unless every tool has one
-    against_counter: Saving
-    against_load_limit: Saving | None
+    against_counter: RivalSaving
+    against_load_limit: RivalSaving | None
     # The next three repeat figures of `against_counter`, under their released names.
     saving: float | None
     saving_interval: tuple[float, float] | None
@@ -83,7 +83,7 @@ class PolicyComparison(msgspec.Struct, frozen=True):
         return {name: score for name, score in named.items() if score}
 
     @property
-    def savings(self) -> dict[str, Saving]:
+    def savings(self) -> dict[str, RivalSaving]:
         named = {"counter": self.against_counter, "load limit": self.against_load_limit}
         return {name: saving for name, saving in named.items() if saving}
 
@@ -190,12 +190,12 @@ def _with_life_errors(score: Score, found: LifeScore) -> Score:
     )
 
 
-def _saving(ours: _Changes, theirs: _Changes, drawn: Array) -> Saving:
+def _saving(ours: _Changes, theirs: _Changes, drawn: Array) -> RivalSaving:
     weights = np.column_stack([np.ones(len(drawn)), drawn])  # the tools as they are, and then the resamples
     by_us, by_them = (1 - ours.used) @ weights, (1 - theirs.used) @ weights
     less = 1 - by_us[by_them > 0] / by_them[by_them > 0]
     cheaper = 1 - ours.cost_lives(weights) / theirs.cost_lives(weights)
-    return Saving(
+    return RivalSaving(
         thrown_away=float(less[0]) if by_them[0] else None,
         thrown_away_interval=_interval(less[1:]) if by_them[0] else None,
         cost=float(cheaper[0]),
