@@ -106,7 +106,7 @@ class PlantRecords:
         """
         with self._connection() as connection:
             named = self._machine(connection, machine)
-            return self._table(listings.findings_listing(connection, named, "wear_um"))
+            return self._table(listings.looks_listing(connection, named, "wear_um"))
 
     @checked
     def verdicts(self, *, machine: str | None = None) -> Columns:
@@ -116,7 +116,7 @@ class PlantRecords:
         """
         with self._connection() as connection:
             named = self._machine(connection, machine)
-            return self._table(listings.findings_listing(connection, named, "verdict"))
+            return self._table(listings.looks_listing(connection, named, "verdict"))
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:

@@ -40,8 +40,8 @@ def lives_listing(connection: Connection, machine: str | None) -> Listing:
     return _listing(connection, query.order_by(life.started_at, life.id))
 
 
-def findings_listing(
-    connection: Connection, machine: str | None, finding: Literal["wear_um", "verdict"]
+def looks_listing(
+    connection: Connection, machine: str | None, column: Literal["wear_um", "verdict"]
 ) -> Listing:
     """The entries that have a measurement, or those that have a verdict."""
     entry, curve = entries.c, wear_curve.c
@@ -56,7 +56,7 @@ def findings_listing(
         *entry["wear_um", "kind", "author", "note", "verdict"],
     )
     query = query.select_from(entries.outerjoin(lives, lives.c.id == entry.life_id))
-    query = query.where(entry[finding].is_not(None), NOT_UNDONE, matching(entry.machine, machine))
+    query = query.where(entry[column].is_not(None), NOT_UNDONE, matching(entry.machine, machine))
     return _listing(connection, query.order_by(entry.time, entry.id))
 
 
