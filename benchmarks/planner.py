@@ -23,6 +23,7 @@ from toolwear.store import overview
 from toolwear.store.database import Database
 from toolwear.store.schema import Time, metadata
 from toolwear.store.urgency import Urgency
+from toolwear_services.planner.service import Planner
 
 POCKETS = [str(number) for number in range(1, 31)]
 SEGMENTS_A_LIFE = 4
@@ -46,11 +47,12 @@ def first_machine(shop):
 def copy_rows(database, table, copies, changes, where="true"):
     """Inserts each row again for n from 1 to `copies`, with the given columns changed."""
     names = metadata.tables[table].columns.keys()
+    columns = ", ".join(f'"{name}"' for name in names)
     values = ", ".join(changes.get(name, f'"{name}"') for name in names)
     counting = f"WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < {copies})"
     with database.write() as connection:
         connection.exec_driver_sql(
-            f"INSERT INTO {table} {counting} SELECT {values} FROM c, {table} WHERE {where}"
+            f"INSERT INTO {table} ({columns}) {counting} SELECT {values} FROM c, {table} WHERE {where}"
         )
         if connection.dialect.name == "postgresql":
             connection.exec_driver_sql("SELECT setval('entries_id_seq', (SELECT max(id) FROM entries))")
@@ -88,8 +90,8 @@ def timed(name, work, prepare=lambda: None):
 
 
 def measure(shop, feeds):
-    planner, now = shop.planner, shop.feed.time + timedelta(minutes=30)
-    planner.cycle(now, replan=True)
+    planner, now = Planner(shop.plant, shop.database), shop.feed.time + timedelta(minutes=30)
+    planner.cycle(now)  # a new planner service learns every type
 
     def send_segments():
         for feed in feeds:
@@ -107,7 +109,7 @@ def measure(shop, feeds):
     timed("cycle, nothing new", lambda: planner.cycle(now))
     timed(f"cycle, {len(feeds)} new segments of 60 windows", lambda: planner.cycle(now), send_segments)
     timed("cycle with a new plan", lambda: planner.cycle(now, replan=True))
-    timed(f"the same, {len(feeds)} tools of one type worn out", lambda: planner.cycle(now), end_lives)
+    timed(f"cycle with a new plan, {len(feeds)} lives of a type ended", lambda: planner.cycle(now), end_lives)
     timed("enter a change and undo it", lambda: shop.register.undo(shop.register.change("mill", "2").id))
     timed("read the fleet board", lambda: shop.read(lambda c: Urgency(c, now, 0.85).leading_lives()))
     timed("read one machine's tools", lambda: shop.read(overview.list_tools, now, "mill"))
