@@ -86,6 +86,12 @@ def check_upgrade(plant, database, stored):
         for page in ("/api/v1/tools", "/machines/mill-01", "/changes", "/alerts", "/register", "/log"):
             assert client.get(page).raise_for_status().url.path == page
 
+    # Every type is learnt, and its tools in use get their conditions again.
+    in_use = "lives WHERE ended_at IS NULL AND tool_type IS NOT NULL"
+    assert Planner(plant, database).cycle(START + 2 * LENGTH).lives >= count(database, in_use) > 0
+    assert count(database, "type_trackers WHERE tracker IS NOT NULL") == count(database, "tool_types")
+    assert not rows(database, "SELECT * FROM conditions WHERE remaining_min IS NULL")
+
     # Stored segments, entries, checkpoints and the bundle give the stored curve again.
     curve, end = [pytest.approx(tuple(point), abs=0.5) for point in stored["curve"]], START + 2 * LENGTH
     for since in (end, START - timedelta(days=1)):

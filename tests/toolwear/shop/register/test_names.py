@@ -75,7 +75,7 @@ def test_a_renamed_machine_keeps_its_history_and_its_gateway_may_keep_the_old_na
     assert {night.machine for night in shop.plan().nights} == {"Haas 1"}
     assert [job.machine for job in shop.read(current_queue, shop.plant).jobs] == ["Haas 1"]
     assert places_of(shop, "machine", "mill") == [] == questions(shop)
-    assert shop.register.measure("mill", "1", 100).machine == "Haas 1"
+    assert shop.register.measure("mill", "1", 100, confirmed=True).machine == "Haas 1"
 
     shop.register.undo(entry.id)
     assert ages(shop) == {("mill", "1"): 32, ("mill", "2"): 3}
