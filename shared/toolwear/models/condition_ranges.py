@@ -1,7 +1,8 @@
 """The cutting conditions that a network was trained on."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from itertools import count
 
 import msgspec
 
@@ -9,7 +10,6 @@ from toolwear.core.vocabulary import Conditions
 
 _NUMBERS = ("spindle_rpm", "feed_mm_rev", "depth_mm", "teeth", "diameter_mm")
 _NAMES = ("material", "coolant")
-_CHIP_POWERS = {"spindle_rpm": 1, "diameter_mm": 1}, {"feed_mm_rev": 1, "teeth": -1}
 _UNFAMILIAR_RATIO = 1.5  # beyond the training range
 
 
@@ -46,15 +46,21 @@ class ConditionRanges(msgspec.Struct, frozen=True):
             inputs += [_name(conditions, field) == name for name in names]
         return inputs
 
-    def chip_terms(self) -> list[list[float]]:
-        """What chip form follows, as weights on `inputs`: log cutting speed, log feed per tooth, names."""
-        size = len(self.inputs(Conditions()))
-        terms = [[0.0] * size for _ in _CHIP_POWERS]
-        for term, powers in zip(terms, _CHIP_POWERS, strict=True):
-            for place, (field, span) in enumerate(self.numbers.items()):
-                term[2 * place + 1] = powers.get(field, 0) * _half_range(*span)
-        names = range(2 * len(self.numbers), size)
-        return terms + [[float(place == name) for place in range(size)] for name in names]
+    def name_inputs(self) -> dict[str, list[int]]:
+        """For each condition that is a name, the places of its values in `inputs`."""
+        places = count(2 * len(self.numbers))
+        return {field: [next(places) for _ in names] for field, names in self.names.items()}
+
+    def known_inputs(self) -> list[list[int]]:
+        """For each condition, the places in `inputs` of which one is 1 where it is known."""
+        return [[2 * place] for place in range(len(self.numbers))] + list(self.name_inputs().values())
+
+    def log_product(self, powers: Mapping[str, int]) -> list[float]:
+        """Weights on `inputs` that give the logarithm of a product of powers, less a constant."""
+        weights = [0.0] * len(self.inputs(Conditions()))
+        for place, (field, span) in enumerate(self.numbers.items()):
+            weights[2 * place + 1] = powers.get(field, 0) * _half_range(*span)
+        return weights
 
 
 def _half_range(least: float, greatest: float) -> float:

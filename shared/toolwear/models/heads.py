@@ -27,10 +27,9 @@ class ClassHead(msgspec.Struct, frozen=True):
 
 
 class ChipByConditions(msgspec.Struct, frozen=True):
-    """The chip head's linear term, for windows with known conditions.
+    """The chip head's linear term in a model of 0.1.0, for windows with known conditions.
 
-    Chip form follows material, speed and feed so closely that this term, fitted separately, is right on new
-    tools where a network trained on few tools is not. `share` is its weight, chosen on held-out tools.
+    Later models have their linear paths in the graph.
     """
 
     weights: list[list[float]]  # [chip form, condition input]

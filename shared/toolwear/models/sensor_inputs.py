@@ -96,11 +96,12 @@ class Scaler:
         )
         return frames, np.concatenate([present, conditions], axis=1), unfamiliar
 
-    def amplified(self, frames: Floats, gains: NDArray[np.float64]) -> Floats:
-        """Scaled frames as they would be with each `[window, channel]` multiplied by its gain."""
-        factors = (gains[:, :, np.newaxis, np.newaxis] ** list(GAIN_POWERS.values())).astype(np.float32)
-        amplified = np.arcsinh(np.sinh(frames / self._per_half_range + self._middle) * factors)
-        scaled: Floats = np.clip(
-            (amplified - self._middle) * self._per_half_range, -_INPUT_LIMIT, _INPUT_LIMIT
-        )
-        return scaled
+    def gain_shifts(self, frames: Floats, gains: NDArray[np.float64]) -> Floats:
+        """What multiplying each `[window, channel]` by its gain would add to its scaled frames.
+
+        Exact well above a statistic's knee, and right to first order below it.
+        """
+        levels = np.einsum("wcts->wcs", frames)[:, :, np.newaxis] / SUB_FRAMES
+        log_factors = np.log(gains)[:, :, np.newaxis, np.newaxis] * list(GAIN_POWERS.values())
+        slopes = np.tanh(levels / self._per_half_range + self._middle)
+        return np.asarray(slopes * log_factors * self._per_half_range, np.float32)

@@ -33,7 +33,7 @@ _VALIDATION_WINDOWS = 384
 _CONDITION_DROPOUT = 0.15
 
 
-def _evenly_spaced(count: int, most: int) -> NDArray[np.intp]:
+def evenly_spaced(count: int, most: int) -> NDArray[np.intp]:
     """At most `most` places, evenly over `count`."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
 
@@ -45,7 +45,7 @@ def fit_ranges(dataset: Dataset, windows: Sequence[Features], conditions: bool) 
         if not found:
             continue
         sample = np.empty((min(len(found), _RANGE_WINDOWS), SUB_FRAMES, len(STATISTICS)), np.float32)
-        for place, out in zip(_evenly_spaced(len(found), _RANGE_WINDOWS), sample, strict=True):
+        for place, out in zip(evenly_spaced(len(found), _RANGE_WINDOWS), sample, strict=True):
             statistics_of(found[place], channel.name, out)
         frames = sample.reshape(-1, len(STATISTICS)).astype(np.float64)
         frames[:, np.isnan(frames).all(axis=0)] = 0
@@ -70,12 +70,13 @@ class SensorExamples:
         pairs = [(row, window) for row in rows for window in windows_of(row, "sensors")]
         self.scaler = Scaler(fit_ranges(dataset, [window for _, window in pairs], recipe.conditions))
         window_bytes = self.inputs([pairs[0][1]])[0].nbytes
-        pairs = [pairs[place] for place in _evenly_spaced(len(pairs), _MEMORY_BYTES // window_bytes)]
+        pairs = [pairs[place] for place in evenly_spaced(len(pairs), _MEMORY_BYTES // window_bytes)]
         self._recipe = recipe
         self._rows = [row for row, _ in pairs]
         self.frames, self.context = self.inputs([window for _, window in pairs])
-        _, row_of, sizes = np.unique([id(row) for row in self._rows], return_inverse=True, return_counts=True)
-        self._weights = 1 / sizes[row_of]
+        numbers = {row: number for number, row in enumerate(rows)}
+        self.row_of = np.array([numbers[row] for row in self._rows])
+        self.weights = 1 / np.bincount(self.row_of)[self.row_of]
 
         wear_um = np.array([row.wear_um for row in self._rows], np.float64)
         measured = wear_um[~np.isnan(wear_um)]
@@ -104,20 +105,19 @@ class SensorExamples:
         )
 
     def validation_batch(self, places: NDArray[np.intp]) -> tuple[NDArray[Any], ...]:
-        return self.batch(places[_evenly_spaced(len(places), _VALIDATION_WINDOWS)])
+        return self.batch(places[evenly_spaced(len(places), _VALIDATION_WINDOWS)])
 
     def epoch(
         self, places: NDArray[np.intp], generator: np.random.Generator
     ) -> Iterator[tuple[NDArray[Any], ...]]:
-        chances = self._weights[places] / self._weights[places].sum()
+        chances = self.weights[places] / self.weights[places].sum()
         count = int(np.clip(len(places) // self._recipe.batch, *_BATCHES_AN_EPOCH))
         for chosen in generator.choice(places, (count, self._recipe.batch), p=chances):
             frames, context, *labels = self.batch(chosen)
-            frames = self.scaler.amplified(
-                frames, generator.lognormal(0, self._recipe.gain_jitter, frames.shape[:2])
-            )
-            frames += self._recipe.offset_jitter * generator.standard_normal(
-                (*frames.shape[:2], 1, frames.shape[3]), np.float32
+            gains = generator.lognormal(0, self._recipe.gain_jitter, frames.shape[:2])
+            shifts = self.scaler.gain_shifts(frames, gains)
+            frames += shifts + self._recipe.offset_jitter * generator.standard_normal(
+                shifts.shape, np.float32
             )
             self._drop_inputs(frames, context, generator)
             yield frames, context, *labels

@@ -22,6 +22,7 @@ class SensorRecipe(msgspec.Struct, frozen=True):
     gain_jitter: _Share = 0.1  # of each sensor's gain in training: no two are mounted alike
     offset_jitter: _Share = 0.1  # of each statistic in training, in half-ranges
     conditions: bool = True  # whether the network is given the cutting conditions
+    paths: bool = True  # whether linear paths are mixed into the heads
     folds: Annotated[int, msgspec.Meta(ge=2, le=10)] = 3  # one network for each; their outputs are averaged
     batch: _Width = 64
     learning_rate: Annotated[float, msgspec.Meta(gt=0, le=1)] = 4e-3

@@ -1,9 +1,10 @@
 """Training any sensor network: one member for each fold of the tools, served as their average.
 
-Each member is stopped early on its held-out tools. Its outputs for them calibrate the class heads, and give
-the tracker the error to expect on a new tool.
+Each member is stopped early on its held-out tools. Its outputs for them set the shares of the linear paths,
+calibrate the class heads, and give the tracker the error to expect on a new tool.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,7 +20,6 @@ from toolwear.core.inference import Inference
 from toolwear.datasets.dataset import Dataset
 from toolwear.features.records import Features
 from toolwear.life.following import FeatureRow
-from toolwear.models.heads import WearHead
 from toolwear.models.network import Network
 from toolwear.models.sensors import CHIP, OUTPUT_COUNT, WEAR, WEAR_CLASS, SensorSettings
 from toolwear.training.design import TrainedNetwork
@@ -27,9 +27,10 @@ from toolwear.training.export import export_onnx
 from toolwear.training.labels import sensor_rows
 from toolwear.training.loop import LearningSchedule, fit_network
 from toolwear.training.options import TrainOptions
+from toolwear.training.paths.heads import Mixtures, WithPaths, fit_paths
 from toolwear.training.rows import windows_of
 from toolwear.training.sensor_examples import NO_CLASS, SensorExamples
-from toolwear.training.sensor_heads import accuracy, chip_by_conditions, class_head
+from toolwear.training.sensor_heads import accuracy, class_head
 from toolwear.training.sensor_recipe import SensorRecipe
 from toolwear.training.splits import group_of, validation_folds
 
@@ -94,10 +95,8 @@ def _train(
     folds = validation_folds(labelled, recipe.folds, options.seed)
     members, has_labels = [], np.zeros((len(folds), OUTPUT_COUNT), np.float32)
     held_out = np.full((len(examples.frames), OUTPUT_COUNT), np.nan, np.float32)
-    places = [
-        (examples.places_of(training), examples.places_of(validation)) for training, validation in folds
-    ]
-    for fold, (training, validation) in enumerate(places):
+    for fold, parts in enumerate(folds):
+        training, validation = map(examples.places_of, parts)
         member = fit_network(
             partial(design.build, examples.frames.shape[1], examples.context.shape[1], recipe),
             partial(examples.epoch, training),
@@ -111,50 +110,66 @@ def _train(
         has_labels[fold, WEAR] = np.isfinite(examples.wear[training]).any()
         has_labels[fold, CHIP] = (examples.chip[training] != NO_CLASS).any()
         has_labels[fold, WEAR_CLASS] = (examples.wear_class[training] != NO_CLASS).any()
-        for start in range(0, len(validation), _WINDOWS_AT_ONCE):
-            part = validation[start : start + _WINDOWS_AT_ONCE]
-            outputs = _run(member, examples.frames[part], examples.context[part])
-            held_out[part] = np.where(has_labels[fold], outputs, np.nan)
+        held_out[validation] = np.where(has_labels[fold], _outputs(member, examples, validation), np.nan)
 
-    chip_logits, conditions = held_out[:, CHIP], examples.context[:, examples.frames.shape[1] :]
-    terms = np.array(examples.scaler.ranges.conditions.chip_terms(), np.float32)
-    by_conditions, chip_logits_with_conditions = chip_by_conditions(
-        chip_logits, examples.chip, conditions, terms, places
+    served, without = (
+        fit_paths(examples, labelled, held_out, options.seed) if recipe.paths else (Mixtures(), {})
     )
+    out_of_fold: dict[Features, Inference] = {}
+    for member, known, (training_rows, validation_rows) in zip(members, has_labels, folds, strict=True):
+        for group, own in _by_group(validation_rows).items():
+            module, inside = WithPaths(member, without.get(group, served)), examples.places_of(own)
+            held_out[inside] = np.where(known, _outputs(module, examples, inside), np.nan)
+        seen = set(map(group_of, training_rows))
+        for group, own in _by_group(rows).items():
+            if known[WEAR] and group not in seen:
+                out_of_fold |= _wear_inferences(WithPaths(member, without.get(group, served)), examples, own)
+
     settings = SensorSettings(
         examples.scaler.ranges,
         examples.wear_head,
-        class_head(chip_logits, examples.chip),
+        class_head(held_out[:, CHIP], examples.chip),
         class_head(held_out[:, WEAR_CLASS], examples.wear_class),
-        by_conditions,
-        msgspec.to_builtins(recipe),
+        recipe=msgspec.to_builtins(recipe),
     )
-    module = Averaged(members, torch.tensor(has_labels / np.maximum(has_labels.sum(axis=0), 1)))
-    graph = export_onnx(module, {"frames": examples.frames[:1], "context": examples.context[:1]}, ["outputs"])
-
-    out_of_fold: dict[Features, Inference] = {}
-    for member, has_wear, (training_rows, _) in zip(members, has_labels[:, WEAR], folds, strict=True):
-        if has_wear and examples.wear_head:
-            seen = set(map(group_of, training_rows))
-            unseen = [row for row in rows if group_of(row) not in seen]
-            out_of_fold |= _wear_inferences(member, examples.wear_head, examples, unseen)
+    averaged = Averaged(members, torch.tensor(has_labels / np.maximum(has_labels.sum(axis=0), 1)))
+    example = {"frames": examples.frames[:1], "context": examples.context[:1]}
+    graph = export_onnx(WithPaths(averaged, served), example, ["outputs"])
     margin_um, rmse_um = _wear_errors_um(held_out[:, WEAR], examples, on_new_tools=bool(out_of_fold))
     figures = {
         "network_rmse_um": rmse_um,
-        "chip_accuracy": accuracy(chip_logits_with_conditions, examples.chip),
+        "chip_accuracy": accuracy(held_out[:, CHIP], examples.chip),
+        "network_wear_share": served.wear.network_share if served.wear.paths else None,
     }
     network = Network(name, "sensors", graph, msgspec.json.encode(settings))
-    known = {figure: value for figure, value in figures.items() if value is not None}
-    return TrainedNetwork(network, known, out_of_fold, margin_um)
+    found = {figure: value for figure, value in figures.items() if value is not None}
+    return TrainedNetwork(network, found, out_of_fold, margin_um)
+
+
+def _by_group(rows: Sequence[FeatureRow]) -> dict[str, list[FeatureRow]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[group_of(row)].append(row)
+    return groups
+
+
+def _outputs(module: nn.Module, examples: SensorExamples, places: NDArray[np.intp]) -> NDArray[np.float32]:
+    outputs = np.empty((len(places), OUTPUT_COUNT), np.float32)
+    for start in range(0, len(places), _WINDOWS_AT_ONCE):
+        part = places[start : start + _WINDOWS_AT_ONCE]
+        outputs[start : start + len(part)] = _run(module, examples.frames[part], examples.context[part])
+    return outputs
 
 
 def _wear_inferences(
-    member: nn.Module, head: WearHead, examples: SensorExamples, rows: Sequence[FeatureRow]
+    module: nn.Module, examples: SensorExamples, rows: Sequence[FeatureRow]
 ) -> dict[Features, Inference]:
+    head = examples.wear_head
+    assert head
     windows = [window for row in rows for window in windows_of(row, "sensors")]
     inferences: list[Inference] = []
     for start in range(0, len(windows), _WINDOWS_AT_ONCE):
-        outputs = _run(member, *examples.inputs(windows[start : start + _WINDOWS_AT_ONCE]))
+        outputs = _run(module, *examples.inputs(windows[start : start + _WINDOWS_AT_ONCE]))
         inferences += map(Inference, head.wear_um(outputs[:, WEAR]))
     return dict(zip(windows, inferences, strict=True))
 
@@ -173,7 +188,7 @@ def _wear_errors_um(
     return float(np.quantile(errors_um, 0.9)), rmse_um
 
 
-def _run(member: nn.Module, frames: NDArray[np.float32], context: NDArray[np.float32]) -> NDArray[np.float32]:
+def _run(module: nn.Module, frames: NDArray[np.float32], context: NDArray[np.float32]) -> NDArray[np.float32]:
     with torch.no_grad():
-        outputs: NDArray[np.float32] = member(torch.from_numpy(frames), torch.from_numpy(context)).numpy()
+        outputs: NDArray[np.float32] = module(torch.from_numpy(frames), torch.from_numpy(context)).numpy()
     return outputs

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _FIGURES = {
     "network_rmse_um": "Wear error of the network alone (RMSE) on validation rows: {:.0f} um",
+    "network_wear_share": "Share of the network in that wear, beside its linear paths: {:.0%}",
     "chip_accuracy": "Chip form accuracy on validation rows: {:.0%}",
     "class_accuracy": "Wear class accuracy on validation rows: {:.0%}",
     "paper_split_class_accuracy": "Wear class accuracy by the paper's split (no tool held out): {:.0%}",
