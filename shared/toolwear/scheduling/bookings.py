@@ -66,9 +66,17 @@ class SlotBookings:
         return span
 
     def take_for_check(self, index: int) -> bool:
-        """A look needs no stop. It takes its minutes in the change's slot, or in the one just before."""
-        follows = index > 0 and self.slots[index - 1].end == self.slots[index].start
-        for place in (index, index - 1) if follows else (index,):
+        """A look needs no stop. It takes its minutes in the change's slot, or in the one just before.
+
+        In a slot that has begun, the work may run over into the next.
+        """
+        pair = (index, index + 1) if self.slots[index].start < self._now else (index - 1, index)
+        adjoin = (
+            pair[0] >= 0
+            and pair[1] < len(self.slots)
+            and self.slots[pair[0]].end == self.slots[pair[1]].start
+        )
+        for place in (index, *pair) if adjoin else (index,):
             if self.free_min[place] >= self._settings.check_min:
                 self.free_min[place] -= self._settings.check_min
                 return True

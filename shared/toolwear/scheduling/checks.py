@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from toolwear.plant.calendar import ScheduleSettings
 from toolwear.scheduling.advice import Check, check_saving
 from toolwear.scheduling.bookings import Booking, SlotBookings
-from toolwear.scheduling.needs import change_costs_of, cost_per_life, stop_cost_of
+from toolwear.scheduling.needs import change_costs_of, cost_per_life, gets_checks, stop_cost_of
 from toolwear.scheduling.rounds import LATER_STOP_SHARE, Choice, changes_in_stops
 
 _KEEPING_SHARE = 0.5  # a listed check stays while it is worth this share of its cost
@@ -25,17 +25,16 @@ def book_checks(
     """The keys of the tools to check. They get the time that the changes leave, those `listed` first."""
     stops = changes_in_stops(bookings, choices)
     wanted = []
-    for need, slot, span in choices if settings.checks else ():
+    for need, slot, span in choices:
         tool = need.tools[0]
-        # A tool with a sister is used up anyway, so a look would gain no life.
-        if span is None or not tool.may_check or tool.replaces or len(need.group.members) > 1:
+        if span is None or tool.replaces or not gets_checks(tool, need.group, settings):
             continue
         life_cost, is_listed = cost_per_life(tool, settings), tool.key in listed
         cost = settings.check_min * settings.machine_cost_per_h / 60 * (_KEEPING_SHARE if is_listed else 1)
         shares_stop = stops[need.group.machine.name, span.start] > 1
         saving = life_cost * check_saving(
             need.group_life,
-            change_costs_of(tool, settings),
+            change_costs_of(tool, need.group, settings),
             need.chances_min[slot:],
             Check(cost / life_cost, since_look_min=tool.since_look_min),
             shares_stop * LATER_STOP_SHARE * stop_cost_of(settings) / life_cost,

@@ -174,7 +174,7 @@ class Explainer:
         cutting = group.cutting_by(span.start, span.end)
         own = group.lives[group.members.index(tool)]
         group_life, is_usable = group.lives[-1], tool.condition == "usable"
-        cost = change_costs_of(tool, settings).change_cost(
+        cost = change_costs_of(tool, group, settings).change_cost(
             own, group_life, cutting[0] + INTO_SLOT * (cutting[1] - cutting[0])
         )
         # A worn tool's lateness can no longer be avoided, and a sister's is counted with the first tool.

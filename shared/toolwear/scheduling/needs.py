@@ -14,6 +14,9 @@ from toolwear.scheduling.problem import Floats, Indices
 from toolwear.scheduling.records import MachineToPlan, ToolToPlan, key_after
 from toolwear.scheduling.workload import Workload
 
+# Of its cost. It counts only for a tool that the rule keeps beyond the horizon anyway, and holds it back from
+# joining a stop: by then more will be known of it.
+_LEARNT_BY_WAITING = 0.15
 INTO_SLOT = 0.25  # a change is listed for its slot's start, and is taken to be made this far into it
 
 
@@ -95,9 +98,15 @@ def stop_cost_of(settings: ScheduleSettings) -> float:
     return settings.stop_min * settings.machine_cost_per_h / 60
 
 
-def change_costs_of(tool: ToolToPlan, settings: ScheduleSettings) -> ChangeCosts:
+def gets_checks(tool: ToolToPlan, group: SisterGroup, settings: ScheduleSettings) -> bool:
+    """A tool with a sister is used up anyway, so a look would gain no life."""
+    return settings.checks and tool.may_check and len(group.members) == 1
+
+
+def change_costs_of(tool: ToolToPlan, group: SisterGroup, settings: ScheduleSettings) -> ChangeCosts:
     stop_lives = stop_cost_of(settings) / cost_per_life(tool, settings)
-    return ChangeCosts(RemainingLife(new_life_of(tool)), settings.late_cost_lives, stop_lives)
+    new, checked = RemainingLife(new_life_of(tool)), gets_checks(tool, group, settings)
+    return ChangeCosts(new, settings.late_cost_lives, stop_lives, checked=checked)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,9 +139,12 @@ def need_of(
     cutting = group.cutting_min(run_min)
     starts, ends = slice(0, cutting.size - 1, 2), slice(1, cutting.size - 1, 2)
     at_change = cutting[starts] + INTO_SLOT * (cutting[ends] - cutting[starts])
-    change_costs, life_cost = change_costs_of(first, settings), cost_per_life(first, settings)
+    change_costs, life_cost = change_costs_of(first, group, settings), cost_per_life(first, settings)
     costs = life_cost * change_costs.change_cost(own, group_life, at_change)
     costs[:first_slot] = np.inf
+    later_cost = life_cost * change_costs.keep_cost(own, group_life, cutting[-1])
+    if later_cost < costs.min(initial=np.inf):
+        later_cost *= 1 - _LEARNT_BY_WAITING
     worn_out_min = [group.lives[member].high_min for member in free[1:]]
     return Need(
         group=group,
@@ -140,7 +152,7 @@ def need_of(
         group_life=group_life,
         chances_min=np.append(at_change, cutting[-1]),
         cost=costs,
-        later_cost=life_cost * change_costs.keep_cost(own, group_life, cutting[-1]),
+        later_cost=later_cost,
         changed=1 + np.searchsorted(worn_out_min, cutting[starts]),
         risk=group_life.late_probability(np.append(cutting[ends], cutting[-1])),
     )

@@ -67,7 +67,7 @@ def advise_rows(
             yield line
             continue
         if tool not in costs:
-            costs[tool] = ChangeCosts(new_life(tracker, labelled.segment, limit_um), prices.late_cost_lives)
+            costs[tool] = prices.change_costs(new_life(tracker, labelled.segment, limit_um))
         own = so_far[tool] = so_far.get(tool, RowsSoFar()).after(labelled)
         life, check = tracker.remaining_life(state, limit_um), own.check(prices, tracker.is_calibrated)
         yield msgspec.structs.replace(

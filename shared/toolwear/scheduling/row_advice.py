@@ -9,6 +9,7 @@ from toolwear.life.remaining import INSTANT_MIN, RemainingLife
 from toolwear.life.tracker import Tracker
 from toolwear.plant.calendar import ScheduleSettings
 from toolwear.scheduling.advice import Check
+from toolwear.scheduling.costs import ChangeCosts
 
 _MOST_LIVES = 1e6
 
@@ -30,6 +31,9 @@ class Prices:
     def of(cls, late_cost_lives: float | None, check_cost_lives: float | None) -> "Prices":
         """Without a cost for a late change, the schedule's."""
         return cls(cls().late_cost_lives if late_cost_lives is None else late_cost_lives, check_cost_lives)
+
+    def change_costs(self, new: RemainingLife) -> ChangeCosts:
+        return ChangeCosts(new, self.late_cost_lives, checked=self.check_cost_lives is not None)
 
 
 @dataclass(frozen=True, slots=True)

@@ -33,6 +33,18 @@ def test_a_check_must_pay_for_itself_and_see_something_new():
     assert advise(DOUBTFUL, COSTS, 10, check=Check(0.05, since_look_min=20)) == "check"
 
 
+def test_where_tools_get_checks_a_minute_of_life_is_worth_less_risk():
+    scattered, alike = (RemainingLife(normal_life(100, sd_min)) for sd_min in (35, 3))
+    life = RemainingLife(normal_life(50, 20))
+
+    def kept_min(new, checked):
+        costs = ChangeCosts(new, 2, checked=checked)
+        return max(m for m in range(50) if advise(life, costs, m + 1, this_chance_min=m) == "keep")
+
+    assert kept_min(scattered, True) < kept_min(scattered, False)
+    assert kept_min(alike, True) == kept_min(alike, False)
+
+
 def test_the_saving_is_that_of_simulated_verdicts():
     random = np.random.default_rng(0)
     left = DOUBTFUL.at(random.random(100_000))
@@ -60,7 +72,7 @@ def test_the_schedule_for_one_tool_with_free_stops_decides_by_the_same_rule():
         now = [entry for entry in plan(plant, [machine(one)], at(6)).entries if entry.start == at(6)]
         advice = advise(
             RemainingLife(one.remaining_min),
-            ChangeCosts(RemainingLife(one.new_life_min), late_cost),
+            ChangeCosts(RemainingLife(one.new_life_min), late_cost, checked=True),
             (1 + INTO_SLOT) * slot_cuts_min,
             check=Check(2 * 1.5 / (50 + 3 * 1.5)),  # 2 min at 90 an hour, over a tool and its change
             this_chance_min=INTO_SLOT * slot_cuts_min,

@@ -17,7 +17,7 @@ def first(*tools, plant=None, **given):
     return plan(plant or plant_with(), [machine(*tools)], at(6), **given).entries[0]
 
 
-def test_a_check_keeps_its_change_on_the_list_with_its_time_and_its_stock():
+def test_a_check_keeps_its_change_on_the_list_no_later_and_with_its_stock():
     checked, unchecked = (
         plan(plant_with(checks=on), [machine(doubtful())], at(6), stock={"end mill": 1}).entries
         for on in (True, False)
@@ -25,7 +25,7 @@ def test_a_check_keeps_its_change_on_the_list_with_its_time_and_its_stock():
     assert [entry.check_first for entry in checked] == [True, False]  # the second is not fitted yet
     assert checked[0].reason.startswith(f"Check it by {checked[0].start:%a %H:%M}, as it may have life left.")
     assert "If it cannot be checked, change it." in checked[0].reason
-    assert [(e.start, e.kind, e.lacks) for e in checked] == [(e.start, e.kind, e.lacks) for e in unchecked]
+    assert checked[0].start <= unchecked[0].start
     assert checked[1].lacks == "stock"
     assert not any(entry.check_first for entry in unchecked)
 
@@ -64,6 +64,11 @@ def test_checks_get_only_the_time_that_the_changes_leave():
     entries = plan(plant_with(horizon_h=1), [machine(*tools)], at(6)).entries
     assert [entry.start for entry in entries] == [at(6)] * 7
     assert sum(entry.check_first for entry in entries) == 2  # 30 min, less a stop of 5 and 21 of changes
+
+
+def test_a_check_is_not_lost_to_the_end_of_a_slot_that_has_begun():
+    entry = plan(plant_with(), [machine(doubtful(left_min=60))], at(6.36)).entries[0]
+    assert (entry.start, entry.check_first) == (at(6), True)
 
 
 def test_a_listed_check_stays_although_it_has_become_a_little_too_dear():

@@ -9,7 +9,8 @@ LONG_LIVED = END_MILL | {"nominal_life_min": 400, "stock": 9}
 
 
 def running(database, age_min=300, **schedule):
-    shop = Shop(database, [LONG_LIVED], schedule=schedule)
+    all_day = {"start": f"{at(0):%H:%M}", "end": f"{at(0):%H:%M}"}  # so that a slot has just begun
+    shop = Shop(database, [LONG_LIVED], schedule=schedule, calendar={"shifts": [all_day]})
     shop.register.mount("mill", "1", age_min=age_min, time=at(0))
     for _ in range(10):
         shop.send(shop.feed.cut("1", 1.0, windows=0) + shop.feed.cut("9", 2.0, windows=0))
@@ -38,7 +39,7 @@ def test_a_doubtful_tool_gets_a_check_and_looking_good_moves_its_change_later(da
 
 
 def test_a_tool_that_looks_spent_is_due_now_and_not_checked_again(sqlite_database):
-    shop = running(sqlite_database, age_min=200)
+    shop = running(sqlite_database, age_min=50)
     assert shop.tool().change_by > shop.feed.time
     after = answer(shop, "spent")
     assert after.change_by <= shop.feed.time

@@ -86,7 +86,7 @@ def test_the_unattended_night_gets_a_probability(database):
         "shifts": [{"start": f"{at(-60):%H:%M}", "end": evening}],
         "unattended": [{"start": evening, "end": f"{at(330):%H:%M}"}],
     }
-    without_tools, night = running(database, calendar=calendar).plan().nights
+    without_tools, night = running(database, calendar=calendar, schedule={"checks": False}).plan().nights
     assert (without_tools.machine, without_tools.probability) == ("mill-2", None)
     assert (night.machine, night.weakest) == ("mill", "T1")
     assert night.probability_unchanged < 0.5 < 0.9 < night.probability

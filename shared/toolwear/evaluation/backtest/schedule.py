@@ -36,7 +36,7 @@ class ScheduleReplay:
 
     def change(self, prices: Prices, at_row_ends: bool) -> TimedChange:
         """With `at_row_ends`, the change is where `predict` first advises one."""
-        costs, segments = ChangeCosts(self.new, prices.late_cost_lives), self._history.segments
+        costs, segments = prices.change_costs(self.new), self._history.segments
         lengths_min = [*(labelled.segment.cutting_min for labelled in segments), np.inf]
         if not at_row_ends:
             advice, wait_min = _within_row(self.new, costs, lengths_min[0], None)
