@@ -23,4 +23,4 @@ def test_a_shadow_is_scored_promoted_and_rolled_back_under_the_console_s_role(ti
         assert client.get("/api/v1/models").json()[0]["live_on"] == []
         assert "rolled back by" in words(client.get("/models"))
     shop.cycle()
-    assert shop.tool().condition.wear_um is None
+    assert shop.tool().condition.model_version is None
