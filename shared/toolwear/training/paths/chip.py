@@ -29,7 +29,6 @@ from toolwear.training.sensor_examples import NO_CLASS
 _FORMS = "discontinuous", "continuous", "segmented", "serrated"
 _PLACES = [CHIP_FORMS.index(form) for form in _FORMS]
 _LEAST_PROBABILITY = 1e-4
-_NETWORK_SHARE = 0.02
 _PENALTY = 1e-4  # for each window
 
 # The conditions' terms. A larger term gets a large weight more easily.
@@ -81,8 +80,8 @@ def chip_mixtures(
     ]
     of_breaks, of_bands = (answer.double().numpy() for answer in answers_of(logits))
     return (
-        fit_mixtures(windows, breaks, of_breaks, by_roughness + by_conditions(breaks), _NETWORK_SHARE),
-        fit_mixtures(windows, bands, of_bands, by_conditions(bands), _NETWORK_SHARE),
+        fit_mixtures(windows, breaks, of_breaks, by_roughness + by_conditions(breaks)),
+        fit_mixtures(windows, bands, of_bands, by_conditions(bands)),
     )
 
 
@@ -98,7 +97,7 @@ def _condition_terms(layout: SummaryLayout, columns: Table) -> Table:
     )
 
 
-def _logistic(windows: PathWindows, labels: Table, terms: Table, chosen: Mask) -> list[LinearPath]:
+def _logistic(windows: PathWindows, labels: Table, terms: Table, chosen: Mask) -> LinearPath:
     """Each column of `labels` has its own limit on one shared score.
 
     One added window of each answer, at the mean, keeps a limit finite where an answer was never seen.
@@ -116,4 +115,4 @@ def _logistic(windows: PathWindows, labels: Table, terms: Table, chosen: Mask) -
         model.fit(stacked, answers.T.ravel(), np.tile(weights, limits)).coef_[0], [-limits]
     )
     shared = np.tile((slopes @ terms)[:, np.newaxis], limits)
-    return [LinearPath(shared, _LIMIT_SIZE * offsets - centre @ slopes, torch.sigmoid)]
+    return LinearPath(shared, _LIMIT_SIZE * offsets - centre @ slopes, torch.sigmoid)

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from toolwear.training.paths.summaries import Needs
 
-LEAST_FOLDS = 3  # fewer tools cannot show which path carries over
-_SHRINKAGE = 1.0  # towards equal shares, in tools
+_LEAST_FOLDS = 3  # fewer tools cannot show which path carries over
+_LEAST_NETWORK_SHARE = 0.02  # it serves the windows that no path can
 
 Table = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -32,9 +32,8 @@ class LinearPath:
 @dataclass(frozen=True, slots=True, eq=False)
 class PathCandidate:
     needs: Needs
-    fit: Callable[
-        [Mask], Sequence[LinearPath]
-    ]  # on these windows. Of its variants, the best held out is kept
+    fit: Callable[[Mask], LinearPath]  # on these windows
+    prior_share: float = 0.0
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -71,56 +70,57 @@ def fit_mixtures(
     labels: Table,
     of_network: Table,
     candidates: Sequence[PathCandidate],
-    least_share: float,
+    network_prior_share: float = 0.0,
+    prior_tools: float = 1.0,
 ) -> list[Mixture]:
     """One mixture without each fold, and last the one from all windows.
 
-    `labels` and the network's held-out outputs are `[windows, outputs]`, and NaN where not known.
-    The network gets at least `least_share`.
+    `labels` and the network's held-out outputs are `[windows, outputs]`, and NaN where not known. The shares
+    are drawn towards the prior ones, which weigh as much as `prior_tools`. Priors of 0 spread them out.
     """
     scored = np.isfinite(labels + of_network).all(axis=1)
-    kept, errors = [], [of_network - labels]
+    kept, errors, priors = [], [of_network - labels], [network_prior_share]
     for candidate in candidates:
         usable = scored & (candidate.needs.are_met(windows.summaries).numpy()[:, 0] > 0)
-        if len(set(windows.fold[usable])) >= LEAST_FOLDS:
-            paths, held_out = _best_variant(windows, labels, candidate, usable)
-            kept.append((paths, candidate.needs))
-            errors.append(held_out)
+        if len(set(windows.fold[usable])) < _LEAST_FOLDS:
+            continue
+        paths = [candidate.fit(usable & (windows.fold != fold)) for fold in range(windows.folds + 1)]
+        held_out = np.full_like(labels, np.nan)
+        for fold, path in enumerate(paths[:-1]):
+            inside = usable & (windows.fold == fold)
+            held_out[inside] = path(windows.summaries[inside]).numpy()
+        kept.append((paths, candidate.needs))
+        errors.append(held_out - labels)
+        priors.append(candidate.prior_share)
     if not kept:
         return [NETWORK_ALONE] * (windows.folds + 1)
     mixtures = []
     for fold in range(windows.folds + 1):
-        shares = _shares(windows, np.array(errors), scored & (windows.fold != fold)) * (1 - least_share)
-        parts = [(paths[fold], needs, float(s)) for (paths, needs), s in zip(kept, shares[1:], strict=True)]
-        mixtures.append(Mixture([part for part in parts if part[2] > 0], least_share + float(shares[0])))
+        chosen = scored & (windows.fold != fold)
+        table = _row_errors(np.array(errors)[:, chosen], windows.row[chosen])
+        shares = _shares(table, np.array(priors), prior_tools / len(set(windows.fold[chosen])))
+        network, *others = (shares * (1 - _LEAST_NETWORK_SHARE)).tolist()
+        parts = [
+            (paths[fold], needs, share) for (paths, needs), share in zip(kept, others, strict=True) if share
+        ]
+        mixtures.append(Mixture(parts, _LEAST_NETWORK_SHARE + network))
     return mixtures
 
 
-def _best_variant(
-    windows: PathWindows, labels: Table, candidate: PathCandidate, usable: Mask
-) -> tuple[list[LinearPath], Table]:
-    """Its path without each fold and from all windows, and its held-out errors."""
-    fits = [candidate.fit(usable & (windows.fold != fold)) for fold in range(windows.folds + 1)]
-    errors = np.full((len(fits[0]), *labels.shape), np.nan)
-    for fold, variants in enumerate(fits[:-1]):
-        inside = usable & (windows.fold == fold)
-        summaries = windows.summaries[inside]
-        errors[:, inside] = np.array([path(summaries).numpy() for path in variants]) - labels[inside]
-    best = int(np.argmin((errors[:, usable] ** 2).sum(axis=2) @ windows.weights[usable]))
-    return [variants[best] for variants in fits], errors[best]
-
-
-def _shares(windows: PathWindows, errors: Table, chosen: Mask) -> Table:
-    """Not negative, and summing to 1. They minimise the error of whole rows, as the tracker sees it."""
-    errors = errors[:, chosen]
+def _row_errors(errors: Table, rows: NDArray[np.intp]) -> Table:
+    """From `[sources, windows, outputs]` to a column for each source. The tracker sees a row's mean."""
     errors = np.where(np.isnan(errors), np.nanmean(errors, axis=0), errors)
-    _, row, sizes = np.unique(windows.row[chosen], return_inverse=True, return_counts=True)
-    of_rows = np.zeros((len(sizes), *errors.shape[::2]))
-    np.add.at(of_rows, row, (errors / sizes[row, np.newaxis]).swapaxes(0, 1))
-    table = of_rows.swapaxes(1, 2).reshape(-1, len(errors))
-    sizes = np.linalg.norm(table, axis=0) + 1e-9
-    penalty = np.diag(sizes) * np.sqrt(_SHRINKAGE / len(set(windows.fold[chosen])))
-    # With a sum asked to be 1, the solution is the constrained one but for a factor.
-    system = np.vstack([table / sizes.min(), penalty / sizes.min(), np.ones(len(errors))])
+    _, row, sizes = np.unique(rows, return_inverse=True, return_counts=True)
+    means = np.zeros((len(sizes), *errors.shape[::2]))
+    np.add.at(means, row, (errors / sizes[row, np.newaxis]).swapaxes(0, 1))
+    return means.swapaxes(1, 2).reshape(-1, len(errors))
+
+
+def _shares(errors: Table, priors: Table, penalty: float) -> Table:
+    """Not negative, summing to 1, and with the least squared error."""
+    sizes = np.linalg.norm(errors, axis=0) + 1e-9
+    departures = np.sqrt(penalty) * sizes[:, np.newaxis] * (np.eye(len(sizes)) - priors[:, np.newaxis])
+    # The last line asks for a sum of 1. That gives the constrained solution, but for a factor.
+    system = np.vstack([errors / sizes.min(), departures / sizes.min(), np.ones(len(sizes))])
     shares: Table = nnls(system, np.eye(1, len(system), len(system) - 1)[0])[0]
     return shares / float(shares.sum())

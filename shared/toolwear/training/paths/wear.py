@@ -18,48 +18,45 @@ from toolwear.training.paths.mixture import (
 )
 from toolwear.training.paths.summaries import Columns, SummaryLayout, joined
 
-_PENALTIES = np.geomspace(1e-3, 1, 7)
-# A path predicts log(wear + offset). The offsets, in mean wears, give a power law and nearly a straight line.
-_OFFSETS = 0.25, 20.0
+# Choosing these two on a few held-out tools gave larger errors than fixing them.
+_PENALTY = 0.01
+_OFFSET = 0.25  # in mean wears: a path predicts log(wear + offset), so wear is a power of the loads
 _CEILING = 1.5  # times the highest training wear: a power law must not run away
-_NETWORK_SHARE = 0.2
+_PRIOR_SHARE, _PRIOR_TOOLS = 0.5, 3.0  # for the network, and for the path with all channels
 
 
 def wear_mixtures(
     windows: PathWindows, layout: SummaryLayout, head: WearHead, wear: Table, of_network: Table
 ) -> list[Mixture]:
     """`wear` and `of_network` are in the head's scale."""
-    ridges = partial(_ridges, windows, max(head.mean_um, 1) / head.sd_um, wear)
+    ridge = partial(_ridge, windows, max(head.mean_um, 1) / head.sd_um, wear)
     candidates = [
-        PathCandidate(layout.needs(channel), partial(ridges, joined(levels, layout.conditions)))
+        PathCandidate(layout.needs(channel), partial(ridge, joined(levels, layout.conditions)))
         for channel, levels in enumerate(layout.levels)
     ]
     everything = joined(*layout.levels, layout.present, layout.conditions)
-    candidates.append(PathCandidate(layout.needs(all_channels=True), partial(ridges, everything)))
-    return fit_mixtures(windows, wear[:, np.newaxis], of_network[:, np.newaxis], candidates, _NETWORK_SHARE)
+    candidates.append(
+        PathCandidate(layout.needs(all_channels=True), partial(ridge, everything), _PRIOR_SHARE)
+    )
+    return fit_mixtures(
+        windows, wear[:, np.newaxis], of_network[:, np.newaxis], candidates, _PRIOR_SHARE, _PRIOR_TOOLS
+    )
 
 
-def _ridges(
-    windows: PathWindows, mean: float, wear: Table, columns: Columns, chosen: Mask
-) -> list[LinearPath]:
+def _ridge(windows: PathWindows, mean: float, wear: Table, columns: Columns, chosen: Mask) -> LinearPath:
     table = windows.summaries.numpy()[np.ix_(chosen, columns)].astype(np.float64)
-    paths = []
-    for offset in _OFFSETS:
-        scale = mean * (1 + offset)
-        ratios = 1 + np.maximum(wear[chosen], -mean) / scale
-        targets = scale * np.log(ratios)
-        shares = windows.weights[chosen] * ratios  # on a log scale alone, small wear would count for too much
-        shares /= shares.sum()
-        centre = shares @ table
-        weighted = (table - centre).T * shares
-        variances, axes = np.linalg.eigh(weighted @ (table - centre))
-        slopes = axes.T @ weighted @ targets
-        link = partial(_unlogged, scale, _CEILING * (float(wear[chosen].max()) + mean) - mean)
-        for penalty in _PENALTIES:
-            weights = np.zeros((windows.summaries.shape[1], 1))
-            weights[columns, 0] = axes @ (slopes / (variances + penalty))
-            paths.append(LinearPath(weights, shares @ targets - centre @ weights[columns], link))
-    return paths
+    scale = mean * (1 + _OFFSET)
+    ratios = 1 + np.maximum(wear[chosen], -mean) / scale
+    targets = scale * np.log(ratios)
+    shares = windows.weights[chosen] * ratios  # on a log scale alone, small wear would count for too much
+    shares /= shares.sum()
+    centre = shares @ table
+    weighted = (table - centre).T * shares
+    weights = np.zeros((windows.summaries.shape[1], 1))
+    covariance = weighted @ (table - centre) + _PENALTY * np.eye(len(columns))
+    weights[columns, 0] = np.linalg.solve(covariance, weighted @ targets)
+    link = partial(_unlogged, scale, _CEILING * (float(wear[chosen].max()) + mean) - mean)
+    return LinearPath(weights, shares @ targets - centre @ weights[columns], link)
 
 
 def _unlogged(scale: float, ceiling: float, values: Tensor) -> Tensor:
