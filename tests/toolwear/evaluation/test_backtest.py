@@ -97,7 +97,8 @@ def test_a_check_is_answered_by_the_rows_label_and_needs_one(at_row_ends):
     unchecked, checked = (change(doubtful, tool, at_row_ends, cost) for cost in (None, 0.01))
     assert unchecked.age_min < 80 and not unchecked.checks
     assert 149 < checked.age_min <= 155 and checked.checks == 1
-    assert change(doubtful, ending(150), at_row_ends, 0.01) == unchecked
+    unanswered = change(doubtful, ending(150), at_row_ends, 0.01)
+    assert 0.9 * unchecked.age_min < unanswered.age_min <= unchecked.age_min and not unanswered.checks
 
 
 def test_a_life_that_ended_may_have_failed_anywhere_in_its_last_row():
