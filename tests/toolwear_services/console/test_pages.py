@@ -54,7 +54,7 @@ def test_the_board_puts_the_urgent_first_and_the_lists_say_what_to_change_and_pi
     shop.register.count_stock("End mill", 0)
     needed = len(shop.plan().changes)
     assert f"{needed} × End mill Now 0 {needed} short mill T1" in words(client.get("/pick-list"))  # noqa: RUF001
-    reason = shop.plan().changes[0].entry.reason
+    reason = shop.plan().changes[0].entry.reason.replace(" um", " µm")
     assert f"Why it is due {reason}" in words(client.get(f"/tools/{shop.tool().life.id}"))
     assert "T1" not in words(client.get("/changes?machine=mill-2"))
 
