@@ -10,13 +10,14 @@ from toolwear.training.sensor_examples import NO_CLASS
 Floats = NDArray[np.float32]
 
 
-def class_head(logits: Floats, labels: NDArray[np.int64]) -> ClassHead | None:
+def class_head(logits: Floats, labels: NDArray[np.int64], sharpen: bool = True) -> ClassHead | None:
     """`logits` is NaN for a window that was never held out. None where no window has a label."""
     seen = tuple(bool((labels == place).any()) for place in range(logits.shape[1]))
     if not any(seen):
         return None
     usable = _usable(logits, labels)
-    return ClassHead(seen, fit_temperature(np.where(seen, logits[usable], -1e4), labels[usable]))
+    temperature = fit_temperature(np.where(seen, logits[usable], -1e4), labels[usable])
+    return ClassHead(seen, temperature if sharpen else max(temperature, 1.0))
 
 
 def accuracy(logits: Floats, labels: NDArray[np.int64]) -> float | None:

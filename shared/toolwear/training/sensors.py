@@ -128,7 +128,8 @@ def _train(
     settings = SensorSettings(
         examples.scaler.ranges,
         examples.wear_head,
-        class_head(held_out[:, CHIP], examples.chip),
+        # The paths' shares were chosen on these windows, which are no ground for more confidence.
+        class_head(held_out[:, CHIP], examples.chip, sharpen=not served.have_chip_paths),
         class_head(held_out[:, WEAR_CLASS], examples.wear_class),
         recipe=msgspec.to_builtins(recipe),
     )

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
-from toolwear.core.vocabulary import CHIP_FORMS
+from toolwear.core.vocabulary import CHIP_FORMS, Conditions
 from toolwear.training.paths.mixture import (
     LinearPath,
     Mask,
@@ -59,8 +59,12 @@ def with_wear(summaries: Tensor, wear: Tensor) -> Tensor:
 
 def chip_mixtures(
     windows: PathWindows, layout: SummaryLayout, wear: Tensor, chip: NDArray[np.int64], logits: Tensor
-) -> tuple[list[Mixture], list[Mixture]]:
-    """For each of the two questions. `wear` and `logits` are held-out outputs."""
+) -> tuple[list[Mixture], ...]:
+    """Those for breaking by the conditions, for breaking by the signals, and for the bands.
+
+    The signals do not compete with the conditions, which often sort a few training tools without an error
+    and then fail on a new one. `wear` and `logits` are held-out outputs.
+    """
     windows = replace(windows, summaries=with_wear(windows.summaries, wear.nan_to_num()))
     form = np.where(chip == NO_CLASS, np.nan, np.argsort(_PLACES)[chip])[:, np.newaxis]
     breaks = np.where(np.isnan(form), np.nan, form == 0)
@@ -80,21 +84,22 @@ def chip_mixtures(
     ]
     of_breaks, of_bands = (answer.double().numpy() for answer in answers_of(logits))
     return (
-        fit_mixtures(windows, breaks, of_breaks, by_roughness + by_conditions(breaks)),
+        fit_mixtures(windows, breaks, of_breaks, by_conditions(breaks)),
+        fit_mixtures(windows, breaks, of_breaks, by_roughness),
         fit_mixtures(windows, bands, of_bands, by_conditions(bands)),
     )
 
 
 def _condition_terms(layout: SummaryLayout, columns: Table) -> Table:
-    """Speed, feed and wear all heat the chip, so the main term is their sum. Each may depart from it."""
+    """Speed, feed, wear and dry cutting all heat the chip. Their sum is the main term."""
     ranges, conditions, wear = layout.ranges.conditions, columns[layout.conditions], _WEAR_SIZE * columns[-1]
     speed, feed, size = (
         ranges.log_product(powers) @ conditions for powers in (_SPEED, _FEED, {"diameter_mm": 1})
     )
     names = [_NAME_SIZES[field] * conditions[places] for field, places in ranges.name_inputs().items()]
-    return np.vstack(
-        [speed + feed + wear, _MINOR_SIZE * np.array([speed, feed, wear, _MINOR_SIZE * size]), *names]
-    )
+    dry = np.array(ranges.inputs(Conditions(coolant="dry"))) @ conditions
+    heat = speed + feed + wear + _MINOR_SIZE * dry
+    return np.vstack([heat, _MINOR_SIZE * np.array([speed, feed, wear, _MINOR_SIZE * size]), *names])
 
 
 def _logistic(windows: PathWindows, labels: Table, terms: Table, chosen: Mask) -> LinearPath:

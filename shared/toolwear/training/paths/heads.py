@@ -24,8 +24,13 @@ _MOST_WINDOWS = 2000
 @dataclass(frozen=True, slots=True, eq=False)
 class Mixtures:
     wear: Mixture = NETWORK_ALONE
+    breaks_by_conditions: Mixture = NETWORK_ALONE  # takes the network's place in the next one
     breaks: Mixture = NETWORK_ALONE
     bands: Mixture = NETWORK_ALONE
+
+    @property
+    def have_chip_paths(self) -> bool:
+        return any(one.paths for one in (self.breaks_by_conditions, self.breaks, self.bands))
 
 
 class WithPaths(nn.Module):
@@ -37,9 +42,10 @@ class WithPaths(nn.Module):
         outputs, mixtures = self.network(frames, context), self.mixtures
         summaries = summaries_of(frames, context)
         wear, logits = mixtures.wear(outputs[:, [WEAR]], summaries), outputs[:, CHIP]
-        if mixtures.breaks.paths or mixtures.bands.paths:
+        if mixtures.have_chip_paths:
             breaks, bands = answers_of(logits)
             summaries = with_wear(summaries, wear)
+            breaks = mixtures.breaks_by_conditions(breaks, summaries)
             logits = logits_of(mixtures.breaks(breaks, summaries), mixtures.bands(bands, summaries))
         return torch.cat([wear, logits, outputs[:, WEAR_CLASS]], dim=1)
 
@@ -67,8 +73,8 @@ def fit_paths(
         measured, of_network = (part[some].astype(np.float64) for part in (examples.wear, held_out[:, WEAR]))
         wears = wear_mixtures(windows, layout, head, measured, of_network)
         for fold, mixture in enumerate(wears[:-1]):
-            inside = torch.from_numpy(windows.fold == fold)
-            wear[inside] = mixture(outputs[inside][:, [WEAR]], summaries[inside])
+            own = torch.from_numpy(windows.fold == fold)
+            wear[own] = mixture(outputs[own][:, [WEAR]], summaries[own])
     chips = chip_mixtures(windows, layout, wear, examples.chip[some], outputs[:, CHIP])
     *without, served = map(Mixtures, wears, *chips)
     return served, {group_of(row): one for one, inside in zip(without, folds, strict=True) for row in inside}
