@@ -3,18 +3,16 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
-import msgspec
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from toolwear.core.errors import ToolwearError
 from toolwear.core.progress import progress_bar
 from toolwear.datasets.dataset import Dataset
-from toolwear.evaluation.baselines import Inputs, fitted, standardised
-from toolwear.evaluation.cross_validation import RowLabels, cross_predict, held_out_masks, predictions_of
-from toolwear.evaluation.held_out import Fold, held_out
+from toolwear.evaluation.baselines import Inputs
+from toolwear.evaluation.compared_models import FOLDS, MODELS, ComparedModels
+from toolwear.evaluation.cross_validation import RowLabels, predictions_of
+from toolwear.evaluation.held_out import Fold
 from toolwear.evaluation.results import Study, StudyLine
 from toolwear.evaluation.subsets import condition_subsets, keeping, speeds_of, unlabelled
 from toolwear.life.following import FeatureRow
@@ -24,14 +22,7 @@ from toolwear.training.networks import network_for
 from toolwear.training.options import TrainOptions
 from toolwear.training.splits import group_folds, paper_split
 
-_FOLDS = 3  # for the studies that train again
 _SEEDS = 3
-_ARCHITECTURES = {
-    "CNN": {"lstm_units": 0, "attention_layers": 0},
-    "CNN-LSTM": {"attention_layers": 0},
-    "Transformer": {"convolutions": 0, "lstm_units": 0},
-    "MM-DL": {},
-}
 _PAIRS = ("vibration", "acoustic_emission"), ("vibration", "force")
 
 Job = Callable[[], StudyLine]
@@ -47,11 +38,37 @@ class Studies:
 
     def run(self, names: Collection[str]) -> list[Study]:
         alone = (
-            f"Each model is tested on {_FOLDS} folds of whole tools, with signals but no cutting conditions."
+            f"Each model is tested on {FOLDS} folds of whole tools, with signals but no cutting conditions."
         )
-        studies = {
-            "models": (self._models, "Models", alone, "labelled sensor recordings"),
-            "sensors": (self._sensors, "Sensor combinations", alone, "labelled recordings of two modalities"),
+        compared = ComparedModels(self.dataset, self.labels, self.inputs, self.options)
+        studies: dict[str, tuple[Callable[[], Iterator[Job]], str, str, str]] = {
+            "models": (partial(self._models, compared), "Models", alone, "labelled sensor recordings"),
+            "sensors": (
+                partial(self._sensors, compared, ["MM-DL"]),
+                "Sensor combinations",
+                alone,
+                "labelled recordings of two modalities",
+            ),
+            "models-by-sensors": (
+                partial(self._sensors, compared, ["CNN-LSTM", "Transformer", "MM-DL"]),
+                "Models by sensor combination",
+                alone,
+                "labelled recordings of two modalities",
+            ),
+            "models-by-conditions": (
+                partial(self._models_by_conditions, compared),
+                "Models by speed, feed and coolant",
+                alone,
+                "labelled sensor recordings at more than one speed, feed or coolant",
+            ),
+            "random-split": (
+                partial(self._random_split, compared),
+                "Tools held out, or rows at random",
+                f"MM-DL is tested on {FOLDS} folds, with signals but no cutting conditions. "
+                "A random split has the same tools on both sides, so only the held-out line "
+                "shows the accuracy on a new tool.",
+                "labelled sensor recordings",
+            ),
             "missing": (
                 self._missing,
                 "One modality lost",
@@ -86,24 +103,33 @@ class Studies:
                 results.append(Study(name, title, method if lines else f"Not run: it needs {needs}.", lines))
         return results
 
-    def _models(self) -> Iterator[Job]:
+    def _models(self, compared: ComparedModels) -> Iterator[Job]:
         if sensor_rows(self.labels.rows):
-            from xgboost import XGBClassifier, XGBRegressor
+            yield from (partial(compared.line, model, model) for model in MODELS)
 
-            yield partial(self._trees, "Random forest", RandomForestRegressor, RandomForestClassifier)
-            yield partial(self._trees, "XGBoost", XGBRegressor, XGBClassifier)
-            for name, sizes in _ARCHITECTURES.items():
-                yield partial(self._network, name, self.labels.rows, sizes)
-
-    def _sensors(self) -> Iterator[Job]:
-        modalities = [one for one in self._modalities() if one != "sound"]
+    def _sensors(self, compared: ComparedModels, models: Sequence[str]) -> Iterator[Job]:
+        modalities = tuple(one for one in self._modalities() if one != "sound")
         if len(modalities) < 2:
             return
         pairs = [pair for pair in _PAIRS if set(pair) < set(modalities)]
-        for some in [*zip(modalities), *pairs, modalities]:
-            rows = [keeping(self.dataset, some, row) for row in self.labels.rows]
-            if sensor_rows(rows):
-                yield partial(self._network, "all" if some is modalities else " + ".join(some), rows, {})
+        for some in [*zip(modalities), *pairs, ()]:
+            if sensor_rows([keeping(self.dataset, some or modalities, row) for row in self.labels.rows]):
+                sensors = " + ".join(some) or "all"
+                for model in models:
+                    yield partial(
+                        compared.line, f"{sensors}: {model}" if len(models) > 1 else sensors, model, some
+                    )
+
+    def _models_by_conditions(self, compared: ComparedModels) -> Iterator[Job]:
+        if sensor_rows(self.labels.rows):
+            for name, rows in condition_subsets(self.labels.rows).items():
+                for model in ("XGBoost", "Transformer", "MM-DL"):
+                    yield partial(compared.line, f"{name}: {model}", model, rows=rows)
+
+    def _random_split(self, compared: ComparedModels) -> Iterator[Job]:
+        if sensor_rows(self.labels.rows):
+            yield partial(compared.line, "held out", "MM-DL")
+            yield partial(compared.random_split_line, "at random", "MM-DL")
 
     def _missing(self) -> Iterator[Job]:
         def without(lost: str) -> StudyLine:
@@ -134,39 +160,9 @@ class Studies:
     def _modalities(self) -> list[str]:
         return list(dict.fromkeys(channel.modality for channel in self.dataset.channels))
 
-    def _trees(self, name: str, regressor: Callable[..., Any], classifier: Callable[..., Any]) -> StudyLine:
-        rows = self.labels.rows
-        test_masks = held_out_masks(rows, (test for _, test in group_folds(rows, _FOLDS, self.options.seed)))
-
-        def predictions(kind: Callable[..., Any], labels: Any) -> list[Any]:
-            model = fitted(
-                lambda: standardised(kind(random_state=self.options.seed)), lambda inputs: inputs.signals
-            )
-            return cross_predict(model, self.inputs, labels, test_masks)
-
-        classes = (
-            None
-            if np.isfinite(self.labels.wear_um).any()
-            else predictions(classifier, self.labels.wear_class)
-        )
-        wear_um, chips = (
-            predictions(regressor, self.labels.wear_um),
-            predictions(classifier, self.labels.chip),
-        )
-        return self.labels.line(name, wear_um, chips, classes)
-
-    def _network(self, name: str, rows: Sequence[FeatureRow], sizes: dict[str, int]) -> StudyLine:
-        recipe = msgspec.structs.replace(self.options.sensor_recipe, conditions=False, **sizes)
-        options = replace(self.options, model="mm-dl", sensor_recipe=recipe, progress=False)
-        try:
-            predictions = predictions_of(held_out(self.dataset, options, _FOLDS, rows))
-        except ToolwearError:  # a fold was left without these sensors
-            return StudyLine(name, 0)
-        return RowLabels(rows, self.labels.limits).line_of(name, predictions)
-
     def _unseen(self, name: str, labels: RowLabels) -> StudyLine:
         inside, folds = set(labels.rows), []
-        for training, test in group_folds(self.labels.rows, _FOLDS, self.options.seed):
+        for training, test in group_folds(self.labels.rows, FOLDS, self.options.seed):
             if inside.isdisjoint(test):
                 continue
             remaining = [unlabelled(row) if row in inside else row for row in training]

@@ -69,11 +69,10 @@ def test_one_tool_cannot_be_held_out(tmp_path):
 
 def test_the_sensor_studies_run():
     others = [f"--exclude={tool}" for tool in list(load_dataset(sensor_dataset()).by_tool())[2:]]
-    small = "--epochs=1", "--set=folds=2", "--set=batch=2", "--set=width=4"
-    found = evaluate(
-        sensor_dataset(), *others, *small, "--study=models", "--study=missing", "--study=paper-protocol"
-    )
-    models, missing, protocol = found["studies"]
+    small = "--model=mm-dl", "--epochs=1", "--set=folds=2", "--set=batch=2", "--set=width=4"
+    names = "models", "models-by-conditions", "random-split", "missing", "paper-protocol"
+    found = evaluate(sensor_dataset(), *others, *small, *(f"--study={name}" for name in names))
+    models, by_conditions, split, missing, protocol = found["studies"]
     assert [line["name"] for line in models["lines"]] == [
         "Random forest",
         "XGBoost",
@@ -83,6 +82,13 @@ def test_the_sensor_studies_run():
         "MM-DL",
     ]
     assert len({line["rmse_um"] for line in models["lines"]}) == 6
+    whole, (held_out, at_random) = models["lines"][-1], split["lines"]
+    assert held_out["rmse_um"] == whole["rmse_um"] != at_random["rmse_um"]
+    feeds = [
+        one for one in by_conditions["lines"] if one["name"].startswith("feed") and "MM-DL" in one["name"]
+    ]
+    squares = sum(one["rows"] * one["rmse_um"] ** 2 for one in feeds)
+    assert len(feeds) == 2 and squares == pytest.approx(whole["rows"] * whole["rmse_um"] ** 2)
     assert missing["lines"][0]["rmse_um"] == found["wear"]["model"]["rmse_um"] and len(missing["lines"]) == 6
     assert protocol["lines"] == [] and "Not run" in protocol["method"]
     assert found["simulated"] and "simulated" in found["notes"][0] and found["wear"]["network_only"]

@@ -14,7 +14,16 @@ if TYPE_CHECKING:
     from toolwear.evaluation.held_out import HoldOut
     from toolwear.evaluation.results import Evaluation
 
-_STUDIES = ["all", "models", "sensors", "missing", "conditions", "paper-protocol"]
+_WITH_XGBOOST = ["all", "models", "models-by-conditions"]
+_STUDIES = [
+    *_WITH_XGBOOST,
+    "models-by-sensors",
+    "sensors",
+    "missing",
+    "conditions",
+    "random-split",
+    "paper-protocol",
+]
 
 
 @click.command()
@@ -66,7 +75,7 @@ def command(
 
     options = TrainOptions(model, epochs, seed, sensor_recipe=parse_settings("--set", settings, SensorRecipe))
     dataset = load_dataset(folder).without(excluded).without_channels(excluded_channels)
-    if {"all", "models"} & set(studies) and not find_spec("xgboost"):
+    if set(_WITH_XGBOOST) & set(studies) and not find_spec("xgboost"):
         raise ToolwearError("The study of models needs XGBoost: pip install '.[studies]' in the checkout.")
     if report and not report.parent.is_dir():
         raise ToolwearError(f"Cannot write the report: there is no folder {report.parent}.")
