@@ -13,6 +13,7 @@ _LABELS = {
     "machines": "On machines",
     "reason": "Why it came out",
     "stock": "In stock",
+    "stretch_risk_percent": "Risk past the nominal life",
     "time": "When",
     "tool": "Name",
     "tool_type": "Type",

@@ -12,6 +12,8 @@ from toolwear.core.alerts import Alert, AlertAnswer
 from toolwear.core.register import RegisterEntry, ToolLife
 from toolwear.life.condition import CurvePoint
 from toolwear.scheduling import records as scheduling
+from toolwear.scheduling.stretching import Stretch
+from toolwear.shop.learning.type_trackers import stretches_of
 from toolwear.shop.register.queue import current_queue
 from toolwear.shop.register.revisions import revision_of
 from toolwear.store import alerts as alert_store
@@ -277,6 +279,11 @@ def tool_types(context: CurrentContext) -> list[dict[str, Any]]:
             one.model_dump() | {"revision": revision_of(one)}
             for one in read_types(connection, retired_too=False).values()
         ]
+
+
+def stretches(context: RequestContext) -> dict[str, Stretch]:
+    with context.read() as connection:
+        return stretches_of(connection, read_types(connection, with_stock=False), context.plant.schedule)
 
 
 def queue(context: CurrentContext) -> list[scheduling.Job]:

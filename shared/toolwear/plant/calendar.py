@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from toolwear.plant.section import Cost, InHours, Minutes, Name, PlantPath, Section
+from toolwear.plant.section import Cost, InHours, Minutes, Name, PlantPath, RiskPercent, Section
 
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 DAYS: tuple[Day, ...] = get_args(Day)
@@ -97,6 +97,7 @@ class ScheduleSettings(Section):
     stop_min: Minutes = Field(default=5, ge=0, le=240)  # to stop and restart a machine, besides the changes
     machine_cost_per_h: Cost = Field(default=90, gt=0, le=1e9)  # in the currency of the tools' costs
     late_cost_lives: float = Field(default=2, gt=0, le=1000)  # passing the limit costs this many new tools
+    stretch_risk_percent: RiskPercent = 5  # of a late change, for a tool that is past its nominal life
     checks: bool = True  # ask for a look at a tool that is due only because its life is in doubt
     check_min: Minutes = Field(default=2, gt=0, le=240)  # a technician's time, priced as the machine's
     never_check: tuple[Name, ...] = ()  # tool types

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationInfo
 
-from toolwear.core.quantities import COST, COUNT, HOURS, MINUTES, WEAR
+from toolwear.core.quantities import COST, COUNT, HOURS, MINUTES, PERCENT, WEAR
 
 MAX_PLANT_NAME_LENGTH = 100
 
@@ -31,4 +31,15 @@ Micrometres = Annotated[float, BeforeValidator(WEAR.typed, json_schema_input_typ
 Minutes = Annotated[float, BeforeValidator(MINUTES.typed, json_schema_input_type=float | str)]
 InHours = Annotated[float, BeforeValidator(HOURS.typed, json_schema_input_type=float | str)]
 Cost = Annotated[float, BeforeValidator(COST.typed, json_schema_input_type=float | str)]
+Percent = Annotated[float, BeforeValidator(PERCENT.typed, json_schema_input_type=float | str)]
 Count = Annotated[int, BeforeValidator(COUNT.typed, json_schema_input_type=int | str)]
+
+
+def _is_a_risk(percent: float) -> float:
+    """A spreadsheet may save 5% as 0.05, and a forecast cannot show a risk under 1%."""
+    if percent and not 1 <= percent <= 50:
+        raise ValueError("give 0, or a percentage from 1 to 50, such as 5")
+    return percent
+
+
+RiskPercent = Annotated[Percent, AfterValidator(_is_a_risk)]

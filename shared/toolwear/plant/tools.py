@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from toolwear.core.pocket_lists import pockets_in
 from toolwear.core.quantities import MAX_WEAR_UM
-from toolwear.plant.section import Cost, Count, Micrometres, Minutes, Name, Section
+from toolwear.plant.section import Cost, Count, Micrometres, Minutes, Name, RiskPercent, Section
 
 MAX_LIFE_MIN = 1e7
 
@@ -19,6 +19,7 @@ class ToolType(Section):
     fresh_below_um: Micrometres | None = Field(default=None, gt=0, le=MAX_WEAR_UM)  # else limit / 3
     worn_from_um: Micrometres | None = Field(default=None, gt=0, le=MAX_WEAR_UM)  # else the limit
     nominal_life_min: Minutes | None = Field(default=None, gt=0, le=MAX_LIFE_MIN)  # the counter's setting
+    stretch_risk_percent: RiskPercent | None = None  # else the schedule's
     cost: Cost | None = Field(default=None, ge=0, le=1e9)  # of one life, in the plant's currency
     change_min: Minutes = Field(default=5, gt=0, le=1440)
     stock: Count | None = Field(default=None, ge=0, le=10**9)  # None: not kept

@@ -102,6 +102,7 @@ type_trackers = Table(
     Column("new_life_min", Json),
     Column("evidence", Text, nullable=False),
     Column("tracker", LargeBinary),
+    Column("reach", Json),
 )
 
 learning_requests = Table(

@@ -67,6 +67,7 @@ tool_types = Table(
     Column("counted_only", Boolean, nullable=False),
     Column("pockets", Json, nullable=False),
     Column("machines", Json, nullable=False),
+    Column("stretch_risk_percent", Double),
 )
 
 lives = Table(

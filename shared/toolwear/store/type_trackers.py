@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, exists, or_, select, true
 
 from toolwear.core.register import Reason
 from toolwear.core.vocabulary import Verdict
+from toolwear.scheduling.stretching import Reach
 from toolwear.store.database import upsert
 from toolwear.store.life_tables import conditions, learning_requests, type_trackers
 from toolwear.store.register import NOT_UNDONE
@@ -27,6 +28,7 @@ class LearntLife(msgspec.Struct, frozen=True):
     tool_type: str
     lives: int  # that it was learnt from
     new_life_min: tuple[float, ...] | None  # at LIFE_LEVELS
+    reach: Reach | None  # None without a nominal life
 
 
 class StoredTracker(LearntLife, frozen=True):

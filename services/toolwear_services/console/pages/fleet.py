@@ -3,8 +3,11 @@
 from fastapi import APIRouter, Response
 
 from toolwear.core.register import CONTROLLER
+from toolwear.scheduling.stretch_words import stretch_in_words
+from toolwear.scheduling.stretching import Allowance
 from toolwear.shop.register.identity import worn_out_by
 from toolwear.shop.register.pairing import SAME_CHANGE, open_report
+from toolwear.store.overview import ToolView
 from toolwear.store.register import entries_of_lives, read_entries, read_types
 from toolwear_services.console import names, reads
 from toolwear_services.console.addresses import own_address
@@ -48,6 +51,7 @@ def tool(context: CurrentContext, life_id: reads.Id) -> Response:
     ended_at = detail.tool.life.ended_at
     with context.read() as connection:
         entries = entries_of_lives(connection, [life.id for life in detail.lives_in_pocket])
+    allowance = _allowance(context, detail.tool)
     in_order = sorted(entries, key=lambda entry: (entry.time, entry.id))
     return context.page(
         "tool.html",
@@ -56,6 +60,7 @@ def tool(context: CurrentContext, life_id: reads.Id) -> Response:
         measured={entry.life_id: entry for entry in in_order if entry.wear_um is not None},
         judged=[entry for entry in in_order if entry.verdict],
         types=_type_names(context),
+        stretched=stretch_in_words(allowance.stretch) if allowance and allowance.in_steps else "",
     )
 
 
@@ -73,14 +78,21 @@ def confirmation(context: CurrentContext, life_id: reads.Id, back: str = "/") ->
         report = open_report(connection, life.id, life.machine, life.pocket) if life.ended_at else None
         found_as = worn_out_by(connection, found)
     is_open = start.author == CONTROLLER and start.life_id and not start.same_as
+    allowance = _allowance(context, found)
     return context.page(
         "confirmation.html",
         tool=found,
         back=own_address(back),
         report=report,
+        asks_for_verdict=bool(allowance and allowance.wants_verdict()),
         looked_spent=found_as == "spent",
         recent_report=start if is_open and context.now - start.time <= SAME_CHANGE else None,
     )
+
+
+def _allowance(context: RequestContext, tool: ToolView) -> Allowance | None:
+    stretch = None if tool.life.sister_group else reads.stretches(context).get(tool.life.tool_type or "")
+    return stretch.allowance(tool.condition) if stretch else None
 
 
 def _type_names(context: RequestContext) -> list[str]:

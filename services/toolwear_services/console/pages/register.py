@@ -4,6 +4,7 @@ from fastapi import APIRouter, HTTPException, Response
 
 from toolwear.core.errors import ToolwearError, UnavailableError
 from toolwear.plant.tools import ToolType
+from toolwear.scheduling.stretch_words import stretch_in_words
 from toolwear.shop.register.claims import double_claims, types_in_service
 from toolwear.shop.register.queue import JobQueue, current_queue
 from toolwear_services.console import names, reads
@@ -18,7 +19,9 @@ router = APIRouter(prefix="/register")
 def types(context: CurrentContext, page: PageNumber = 1) -> Response:
     with context.read() as connection:
         doubles = sorted(double_claims(types_in_service(connection)))
-    return context.page("types.html", paged=Paged.of(reads.tool_types(context), page), double_claims=doubles)
+    said = {name: stretch_in_words(stretch) for name, stretch in reads.stretches(context).items()}
+    paged = Paged.of(reads.tool_types(context), page)
+    return context.page("types.html", paged=paged, double_claims=doubles, said=said)
 
 
 @router.get("/shelf")

@@ -14,6 +14,7 @@ from toolwear.core.register import END_OF_LIFE_REASONS
 from toolwear.life.records import LabelledSegment, Segment
 from toolwear.life.tool_state import BEGINNING
 from toolwear.plant.tools import ToolType
+from toolwear.scheduling.stretching import RECENT_LIVES, Reach, reach_of
 from toolwear.shop.learning.labels import labels_of
 from toolwear.shop.learning.lives import LabelledLife, remounts_during, with_entries
 from toolwear.store.database import Connection
@@ -44,11 +45,26 @@ def evidence_of(labelled: LabelledLife) -> str:
 def lives_to_learn_from(
     connection: Connection, tool_type: ToolType, simulated: Collection[str]
 ) -> list[LabelledLife]:
-    """Those of the `simulated` machines count only while no real machine uses the type."""
     ends = life_ends(connection, tool_type.name, _MOST_ENDS_READ)
     until = _learnt_until(ends, tool_type.wear_limit_um)
     ids = [end.id for end in ends if end.ended_at <= until][:MOST_ENDED_LIVES]
     ids += lives_looked_at(connection, tool_type.name, until, MOST_LIVES_IN_USE)
+    return _usable(connection, tool_type, simulated, ids, until)
+
+
+def reach_of_type(connection: Connection, tool_type: ToolType, simulated: Collection[str]) -> Reach | None:
+    """Every end counts at once, so that a late tool takes its step back before the next plan."""
+    if not tool_type.nominal_life_min:
+        return None
+    ids = [end.id for end in life_ends(connection, tool_type.name, RECENT_LIVES)][::-1]
+    ended = _usable(connection, tool_type, simulated, ids, NEVER)
+    return reach_of([(one.life.end_reason, one.condition) for one in ended], tool_type.nominal_life_min)
+
+
+def _usable(
+    connection: Connection, tool_type: ToolType, simulated: Collection[str], ids: list[int], until: datetime
+) -> list[LabelledLife]:
+    """Those of the `simulated` machines count only while no real machine uses the type."""
     found = read_lives(connection, ids)
     lives = [_as_of(one, until) for one in with_entries(connection, [found[n] for n in ids if n in found])]
     machines = {*machines_using(connection, tool_type.name), *(one.life.machine for one in lives)}

@@ -15,9 +15,16 @@ from toolwear.life.records import LabelledSegment
 from toolwear.life.remaining import Minutes
 from toolwear.life.tracker import Tracker
 from toolwear.life.tracker.tracker import TRACKER_VERSION
+from toolwear.plant.calendar import ScheduleSettings
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
-from toolwear.shop.learning.evidence import evidence_of, labelled_segments_of, lives_to_learn_from
+from toolwear.scheduling.stretching import Stretch
+from toolwear.shop.learning.evidence import (
+    evidence_of,
+    labelled_segments_of,
+    lives_to_learn_from,
+    reach_of_type,
+)
 from toolwear.shop.simulated_machines import simulated_machines
 from toolwear.store import type_trackers as store
 from toolwear.store.database import Connection, Database
@@ -56,6 +63,15 @@ def new_lives(connection: Connection, types: Mapping[str, ToolType]) -> dict[str
     return {one.tool_type: np.array(one.new_life_min) for one in lives if one.new_life_min}
 
 
+def stretches_of(
+    connection: Connection, types: Mapping[str, ToolType], settings: ScheduleSettings
+) -> dict[str, Stretch]:
+    """For each type that has a nominal life."""
+    reaches = {name: one.reach for name, one in store.read_learnt_lives(connection).items()}
+    found = {name: Stretch.of(tool_type, settings, reaches.get(name)) for name, tool_type in types.items()}
+    return {name: stretch for name, stretch in found.items() if stretch}
+
+
 def request_all(database: Database) -> None:
     """For a service that starts, perhaps as a new release. What has not changed is not fitted again."""
     with database.write(lock=REGISTER_LOCK) as connection:
@@ -79,9 +95,10 @@ def learn_next(plant: Plant, database: Database) -> bool:
         )
         is_current = stored is not None and stored.evidence == evidence and _is_readable(stored)
         labelled = labelled_segments_of(connection, [] if is_current else lives)
+        reach = reach_of_type(connection, tool_type, simulated) if tool_type else None
     learnt = stored if is_current else tool_type and _fitted(tool_type, evidence or "", *labelled)
     with database.write(lock=REGISTER_LOCK) as connection:
-        _save(connection, request, stored, learnt)
+        _save(connection, request, stored, learnt and msgspec.structs.replace(learnt, reach=reach))
     return True
 
 
@@ -119,11 +136,13 @@ def _fitted(
             )
             if tracker:
                 content = msgspec.msgpack.encode(tracker)
-                return StoredTracker(tool_type.name, tracker.lives, _new_life(tracker), evidence, content)
+                return StoredTracker(
+                    tool_type.name, tracker.lives, _new_life(tracker), None, evidence, content
+                )
             break
         except (ToolwearError, ArithmeticError, ValueError) as error:
             _log.warning("The type %s cannot be learnt from all that is known: %s", tool_type.name, error)
-    return StoredTracker(tool_type.name, 0, None, evidence, None)
+    return StoredTracker(tool_type.name, 0, None, None, evidence, None)
 
 
 def _new_life(tracker: Tracker) -> tuple[float, ...] | None:

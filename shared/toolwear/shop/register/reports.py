@@ -131,6 +131,7 @@ _KIND_IN_WORDS: dict[EntryKind, str] = {
 
 _SETTINGS_IN_WORDS = {  # what it is called, its unit, and what a blank means
     "nominal_life_min": ("nominal life", " min", "not set"),
+    "stretch_risk_percent": ("risk past the nominal life", "%", "the plant's"),
     "wear_limit_um": ("wear limit", " um", "the model's"),
     "cost": ("cost of one life", "", "not set"),
     "change_min": ("time to change it", " min", ""),

@@ -13,6 +13,7 @@ from toolwear.store.database import Database
 from toolwear.store.register import list_entries, read_types
 
 TYPE_COLUMNS = ("tool_type", *(name for name in ToolType.model_fields if name != "name"))
+_FIRST_EXPORTED = set(TYPE_COLUMNS) - {"stretch_risk_percent"}  # by release 0.1.0, which had no stamps
 _LISTS = ("pockets", "machines")
 
 
@@ -89,7 +90,7 @@ def _brings_stock_back(builder: EntryBuilder, table: Table, old: ToolType, stock
     """For a row without a stamp. One with every column may be an export from before the last count."""
     if not isinstance(stock, float) or old.stock is None or stock <= old.stock:
         return False
-    counts = _counts(builder, old.name)[: None if all(column in table for column in TYPE_COLUMNS) else 1]
+    counts = _counts(builder, old.name)[: None if all(column in table for column in _FIRST_EXPORTED) else 1]
     return any(stock <= (count.stock or 0) for count in counts)
 
 
