@@ -25,6 +25,10 @@ class Life:
     checks: int = 0
 
     @property
+    def used(self):
+        return min(self.tool.age_min / self.tool.life_min, 1.0)
+
+    @property
     def is_late(self):
         return self.tool.age_min > self.tool.life_min
 

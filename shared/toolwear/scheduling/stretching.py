@@ -32,7 +32,7 @@ class Reach(msgspec.Struct, frozen=True):
 
 
 def reach_of(ended: Sequence[tuple[Reason | None, ToolCondition]], nominal_min: float) -> Reach:
-    """From the oldest life on. One that nobody looked at earns no step, and one that failed takes one back."""
+    """From the oldest life on. One that nobody looked at earns no step. One that failed takes one back."""
     age_min, in_order, has_failed, was_near = nominal_min, 0, False, False
     for reason, condition in ended:
         if reason in _SUDDEN and condition.cutting_min <= nominal_min:
@@ -127,7 +127,7 @@ class Allowance:
     def _accepted_min(self, life: RemainingLife) -> float:
         """The cutting whose risk is not held against the tool.
 
-        Until a type's end of life has been seen, cost alone would never let a tool get near enough to show it.
+        Until a type's end of life has been seen, cost alone may keep every tool too young to show it.
         """
         is_sought = self.in_steps and self.stretch.risk and not self.stretch.reach.end_is_seen
         return float(life.at(self.stretch.risk)) if is_sought else 0.0
