@@ -26,7 +26,16 @@ CASES = {
     "no-loads": ("60%, no loads", {"nominal_share": 0.6, "loads": False}, [(1, 10), (21, 30)]),
     "no-checks": ("60%, no checks", {"nominal_share": 0.6, "checks": False}, [(1, 10), (21, 30)]),
 }
-HEADER = ("Nominal life", "Lives", "Rule", "Life used", "Late (90% interval)", "Broke", "Checks a life", "Cost")
+HEADER = (
+    "Nominal life",
+    "Lives",
+    "Rule",
+    "Life used",
+    "Late (90% interval)",
+    "Broke",
+    "Checks a life",
+    "Cost",
+)
 
 
 def run(seed, types, lives, settings):

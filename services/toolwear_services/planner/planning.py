@@ -12,12 +12,13 @@ from toolwear.core.errors import ToolwearError, UnavailableError
 from toolwear.core.names import Names, name_key
 from toolwear.life.remaining import Minutes
 from toolwear.life.usage import SEGMENTS_TO_LEARN_FROM, learn_usage
+from toolwear.plant.calendar import ScheduleSettings
 from toolwear.plant.file import Plant
 from toolwear.plant.tools import ToolType
 from toolwear.scheduling.plan import plan
 from toolwear.scheduling.records import MachineToPlan, ToolToPlan, Unmet
 from toolwear.scheduling.workload import as_typed
-from toolwear.shop.learning.type_trackers import new_lives
+from toolwear.shop.learning.type_trackers import new_lives, stretches_of
 from toolwear.shop.named_plant import as_named_now
 from toolwear.shop.register.entry_builder import EntryBuilder
 from toolwear.shop.register.plant_file import ineffective_settings
@@ -51,7 +52,7 @@ def make_plan(plant: Plant, database: Database, now: datetime) -> None:
         plant = as_named_now(plant, names)
         never_check, unknown_types = _never_checked(plant, types, names)
         asked += unknown_types
-        tools = _Tools(connection, types, never_check)
+        tools = _Tools(connection, types, never_check, plant.schedule)
         # A machine with no known tool has a night too.
         named = [machine.name for machine in plant.machines] or latest_events(connection)
         views: defaultdict[str, list[ToolView]] = defaultdict(list, {name: [] for name in sorted(named)})
@@ -147,11 +148,16 @@ def _group_of(view: ToolView) -> str:
 
 class _Tools:
     def __init__(
-        self, connection: Connection, types: Mapping[str, ToolType], never_check: Collection[str]
+        self,
+        connection: Connection,
+        types: Mapping[str, ToolType],
+        never_check: Collection[str],
+        settings: ScheduleSettings,
     ) -> None:
         self._types, self._never_check = types, never_check
         self._broken = broken_tools(connection)
         self._new_lives = new_lives(connection, types)
+        self._stretches = stretches_of(connection, types, settings)
 
     def to_plan(self, views: Sequence[ToolView], programs: Sequence[ProgramUsage]) -> tuple[ToolToPlan, ...]:
         """Sister tools share their work, and the one that has cut most is taken to go first."""
@@ -177,6 +183,7 @@ class _Tools:
             stated["condition"] = "broken"
         elif condition.is_worn:
             stated["condition"] = "worn"
+        stretch = self._stretches.get(life.tool_type or "")
         return ToolToPlan(
             key=str(life.id),
             label=view.label,
@@ -189,6 +196,7 @@ class _Tools:
             may_check=condition.verdict != "spent"
             and name_key(life.tool_type or "") not in self._never_check,
             since_look_min=None if looked_at_min is None else max(0, condition.cutting_min - looked_at_min),
+            allowance=stretch.allowance(condition) if stretch else None,
             **stated,
         )
 

@@ -13,6 +13,7 @@ from scipy.special import ndtr
 
 from toolwear.life.remaining import INSTANT_MIN, Minutes, Outcomes, RemainingLife
 from toolwear.scheduling.costs import ChangeCosts
+from toolwear.scheduling.stretching import Allowance
 
 Advice = Literal["keep", "check", "change"]
 
@@ -55,22 +56,35 @@ def advise(
 
 
 def check_saving(
-    life: RemainingLife, costs: ChangeCosts, chances_min: Minutes, check: Check, later_stop_lives: float = 0.0
+    life: RemainingLife,
+    costs: ChangeCosts,
+    chances_min: Minutes,
+    check: Check,
+    later_stop_lives: float = 0.0,
+    allowance: Allowance | None = None,
 ) -> float:
     """What deciding after the answer is expected to save, in new tools, once the check is paid for.
 
     The look is taken at the first of `chances_min`. From the last on, the tool can be changed at any time.
     `later_stop_lives` is what a later change costs more, because it cannot share the first chance's stop.
+    With an `allowance`, a good answer may also be what lets the tool cut on.
     """
     since_min = np.inf if check.since_look_min is None else check.since_look_min + chances_min[0]
     if since_min < _BETWEEN_LOOKS * costs.new_life_min:
         return -check.cost_lives
-    times_min = np.append(chances_min, np.maximum(life.turning_points_min(), chances_min[-1]))
+    bounds_min = allowance.turning_points_min(life, chances_min[0]) if allowance else ()
+    times_min = np.append(chances_min, np.maximum([*life.turning_points_min(), *bounds_min], chances_min[-1]))
     outcomes = life.outcomes(times_min)
     cost = costs.outcome_cost(outcomes)
     cost[:, 1:] += later_stop_lives
-    by_answer = _answers(outcomes, chances_min[0], costs.new_life_min, check.measured) @ cost
-    return float(by_answer.sum(axis=0).min() - by_answer.min(axis=1).sum()) - check.cost_lives
+    answers = _answers(outcomes, chances_min[0], costs.new_life_min, check.measured)
+    by_answer = answers @ cost
+    unseen = by_answer.sum(axis=0)
+    if allowance:
+        risks = answers @ outcomes.late_probability / answers.sum(axis=1, keepdims=True).clip(1e-12)
+        by_answer[~allowance.after_answers(times_min, risks)] = np.inf
+        unseen = unseen[times_min <= max(allowance.latest_min(life), chances_min[0])]
+    return float(unseen.min() - by_answer.min(axis=1).sum()) - check.cost_lives
 
 
 def lasts_if_good(life: RemainingLife, new_life_min: float, look_min: float, cutting_min: float) -> float:

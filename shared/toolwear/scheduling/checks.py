@@ -38,6 +38,7 @@ def book_checks(
             need.chances_min[slot:],
             Check(cost / life_cost, since_look_min=tool.since_look_min),
             shares_stop * LATER_STOP_SHARE * stop_cost_of(settings) / life_cost,
+            need.group.allowance,
         )
         if saving > 0:
             wanted.append((is_listed, saving, tool.key, slot))

@@ -31,6 +31,7 @@ from toolwear.scheduling.records import (
     Unmet,
 )
 from toolwear.scheduling.rounds import Choice, changes_in_stops
+from toolwear.scheduling.stretch_words import allowance_in_words
 from toolwear.scheduling.workload import Workload
 
 REPORTED_RISK = 0.25
@@ -64,6 +65,10 @@ class Explainer:
             kind, reason = self._why_chosen(
                 need, slot, changes_in_stop[need.group.machine.name, span.start] > 1
             )
+            if allowance := need.group.allowance:
+                reason = (
+                    f"{reason} {allowance_in_words(allowance, *need.chances_min[slot : slot + 2])}".strip()
+                )
             change = self._change(need.group, need.tools[0], span, kind, reason)
             changes.append(self._with_check(change) if change.key in to_check else change)
             changes += [

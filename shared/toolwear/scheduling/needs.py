@@ -12,6 +12,7 @@ from toolwear.plant.calendar import ScheduleSettings
 from toolwear.scheduling.costs import ChangeCosts
 from toolwear.scheduling.problem import Floats, Indices
 from toolwear.scheduling.records import MachineToPlan, ToolToPlan, key_after
+from toolwear.scheduling.stretching import Allowance
 from toolwear.scheduling.workload import Workload
 
 # Of its cost. It counts only for a tool that the rule keeps beyond the horizon anyway, and holds it back from
@@ -30,6 +31,11 @@ class SisterGroup:
     shares: Mapping[str, float]
     lives: tuple[RemainingLife, ...]  # for each member: its own, plus that of the sisters before it
 
+    @property
+    def allowance(self) -> Allowance | None:
+        """Sisters have none: the controller decides when each hands over to the next."""
+        return self.members[0].allowance if len(self.members) == 1 else None
+
     def cutting_min(self, run_min: Minutes) -> Minutes:
         return self.workload.cutting_min(self.shares, run_min)
 
@@ -46,6 +52,7 @@ class SisterGroup:
             remaining_min=new_life_of(old),
             condition="usable",
             basis="",
+            allowance=old.allowance and old.allowance.of_replacement(cut_min),
             replaces=mounted_key,
             earlier_changes=old.earlier_changes + 1,
             fitted_min=cut_min,
@@ -143,6 +150,10 @@ def need_of(
     costs = life_cost * change_costs.change_cost(own, group_life, at_change)
     costs[:first_slot] = np.inf
     later_cost = life_cost * change_costs.keep_cost(own, group_life, cutting[-1])
+    chances_min = np.append(at_change, cutting[-1])
+    if allowance := group.allowance:
+        new, open_min = RemainingLife(new_life_of(first)), chances_min[first_slot:]
+        *costs[first_slot:], later_cost = life_cost * allowance.change_costs(change_costs, own, new, open_min)
     if later_cost < costs.min(initial=np.inf):
         later_cost *= 1 - _LEARNT_BY_WAITING
     worn_out_min = [group.lives[member].high_min for member in free[1:]]
@@ -150,7 +161,7 @@ def need_of(
         group=group,
         tools=tuple(group.members[member] for member in free),
         group_life=group_life,
-        chances_min=np.append(at_change, cutting[-1]),
+        chances_min=chances_min,
         cost=costs,
         later_cost=later_cost,
         changed=1 + np.searchsorted(worn_out_min, cutting[starts]),

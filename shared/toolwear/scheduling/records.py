@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 
 from toolwear.life.remaining import Minutes
+from toolwear.scheduling.stretching import Allowance
 
 ChangeCause = Literal["broken", "worn", "pinned", "due", "unattended", "grouped", "early", "sister"]
 Lack = Literal["", "stock", "technicians"]
@@ -38,6 +39,7 @@ class ToolToPlan:
     basis: str = ""  # what the life is based on, for the change's reason: "Wear 212 of 300 um"
     may_check: bool = True
     since_look_min: float | None = None  # what it has cut since its last measurement or verdict
+    allowance: Allowance | None = None  # how far it may go past its nominal life, if it has one
     # Only of a tool that the schedule fits:
     replaces: str = ""  # the key of the tool that is in its pocket now
     earlier_changes: int = 0  # of that pocket

@@ -132,6 +132,11 @@ class Allowance:
         is_sought = self.in_steps and self.stretch.risk and not self.stretch.reach.end_is_seen
         return float(life.at(self.stretch.risk)) if is_sought else 0.0
 
+    def turning_points_min(self, life: RemainingLife, look_min: float) -> list[float]:
+        """Where it must stop without a look, and after one that finds it good."""
+        stepped_min = self.to_reach_min(self.age_min + look_min)
+        return [self.latest_min(life), min(stepped_min, life.high_min)]
+
     def after_answers(self, cutting_min: Minutes, risks: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Whether it may cut so long, by [answer, time], after a look at the first time.
 
@@ -147,8 +152,9 @@ class Allowance:
         is_near = STEP * (self.age_min + cutting_min) > self.stretch.nominal_min
         return bool(self.in_steps and self.stretch.risk and is_near)
 
-    def of_replacement(self) -> "Allowance":
-        return Allowance(self.stretch, 0.0, in_steps=self.in_steps)
+    def of_replacement(self, fitted_min: float = 0.0) -> "Allowance":
+        """Of a new tool that goes in after so much more cutting."""
+        return Allowance(self.stretch, -fitted_min, in_steps=self.in_steps)
 
 
 def _was_found_worn_out(condition: ToolCondition) -> bool:
