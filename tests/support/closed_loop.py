@@ -14,9 +14,7 @@ from toolwear.simulation.production import Operator, ProductionTool, draw_drives
 from toolwear.store.overview import list_due
 
 START = datetime(2025, 1, 6, 6, tzinfo=UTC)
-SLOT_MIN = 30
-TYPES_A_MACHINE = 3
-CUT_MIN = 8.0  # by each tool in each slot
+TURN_MIN, CUT_MIN = 10, 8.0  # in each slot, each of the machine's tools has one turn and cuts so long in it
 
 
 @dataclass
@@ -38,7 +36,7 @@ class Pocket:
 
     def __init__(self, seed, number, nominal_share, slots_a_life):
         self._seed, rng = (seed, number), np.random.default_rng([seed, number])
-        self.machine, self.pocket = f"mill-{number // TYPES_A_MACHINE}", str(1 + number % TYPES_A_MACHINE)
+        self.pocket = str(1 + number)
         self.median_min, self._drives = CUT_MIN * slots_a_life * rng.uniform(0.9, 1.1), draw_drives(rng)
         self.name, self.nominal_min = f"Type {number}", nominal_share * self.median_min
         self.lives = [Life(self.tool(0))]
@@ -57,36 +55,35 @@ class Pocket:
 class ClosedLoop:
     def __init__(self, database, seed, types, nominal_share, slots_a_life=20, loads=True, **schedule):
         self.pockets = [Pocket(seed, number, nominal_share, slots_a_life) for number in range(types)]
-        machines = sorted({one.machine for one in self.pockets})
+        self._slot_min = TURN_MIN * types
         self.shop = Shop(
             database,
             [{"name": one.name, "nominal_life_min": one.nominal_min, "cost": 50} for one in self.pockets],
-            machines=[{"name": name} for name in machines],
+            machines=[{"name": "mill"}],
             # A longer horizon lists more changes, and takes longer, but decides the next ones alike.
-            schedule={"horizon_h": 2, "technicians": len(machines), **schedule},
+            schedule={"horizon_h": 2, "slot_min": self._slot_min, "technicians": 2, **schedule},
         )
-        clock = TimeMapping(START.timestamp())
-        self._builders = {name: MessageBuilder(name, capture_id="a", time_mapping=clock) for name in machines}
+        self._builder = MessageBuilder("mill", capture_id="a", time_mapping=TimeMapping(START.timestamp()))
         self._operators = [Operator(np.random.default_rng([seed, 1000 + shift])) for shift in range(3)]
         self._loads, self._slot = loads, 0
         for one in self.pockets:
-            self.shop.register.mount(one.machine, one.pocket, tool_type=one.name, age_min=0, time=START)
+            self.shop.register.mount("mill", one.pocket, tool_type=one.name, age_min=0, time=START)
 
     @property
     def now(self):
-        return START + timedelta(minutes=SLOT_MIN * self._slot)
+        return START + timedelta(minutes=self._slot_min * self._slot)
 
     def run(self, lives):
-        """Until so many lives of each type have ended. A type that has got there cuts no more."""
-        while busy := [one for one in self.pockets if len(one.lives) <= lives]:
-            self.shop.send(message for one in busy for message in self._cut(one))
+        """Until so many lives of each type have ended."""
+        while any(len(one.lives) <= lives for one in self.pockets):
+            self.shop.send(message for one in self.pockets for message in self._cut(one))
             self._slot += 1
-            self._attend(busy, self._operators[self._slot * SLOT_MIN // 480 % 3])
+            self._attend(self._operators[self._slot * self._slot_min // 480 % 3])
         return [one.lives[:lives] for one in self.pockets]
 
     def _cut(self, one):
-        builder, tool = self._builders[one.machine], one.lives[-1].tool
-        start_s = 60 * SLOT_MIN * (self._slot + (int(one.pocket) - 0.9) / TYPES_A_MACHINE)
+        builder, tool = self._builder, one.lives[-1].tool
+        start_s = 60 * (self._slot_min * self._slot + TURN_MIN * (int(one.pocket) - 0.9))
         age_min, loads = tool.age_min, tool.cut(CUT_MIN)
         cut_s, windows = 60 * (tool.age_min - age_min), []
         builder.begin(start_s, Context(one.pocket, "O1", "rough"))
@@ -97,28 +94,28 @@ class ClosedLoop:
         builder.cut(cut_s)
         return [*windows, builder.end(start_s + cut_s)]
 
-    def _attend(self, pockets, operator):
+    def _attend(self, operator):
         """At a slot's start: what has failed, then the checks, and then the changes that are still listed."""
-        for one in pockets:
+        for one in self.pockets:
             tool = one.lives[-1].tool
             if tool.is_broken or tool.age_min >= tool.bad_parts_min:
                 self._change(one, "broken" if tool.is_broken else "worn", None)
-        due = self._due(pockets)
+        due = self._due()
         verdicts = {one: operator.judge(one.lives[-1].tool) for one, is_check in due.items() if is_check}
         for one, verdict in verdicts.items():
             one.lives[-1].checks += 1
             time = self.now - timedelta(seconds=1)
-            self.shop.register.measure(one.machine, one.pocket, verdict=verdict, time=time, confirmed=True)
-        for one in self._due(pockets) if verdicts else due:
+            self.shop.register.measure("mill", one.pocket, verdict=verdict, time=time, confirmed=True)
+        for one in self._due() if verdicts else due:
             verdict = verdicts.get(one) or operator.judge(one.lives[-1].tool)
             self._change(one, "worn" if verdict == "spent" else "scheduled", verdict)
 
-    def _due(self, pockets):
+    def _due(self):
         self.shop.planner.cycle(self.now, replan=True)
         listed = {d.tool_type: d for d in self.shop.read(list_due, None, self.now) if not d.earlier_changes}
-        return {one: listed[one.name].check_first for one in pockets if one.name in listed}
+        return {one: listed[one.name].check_first for one in self.pockets if one.name in listed}
 
     def _change(self, one, reason, verdict):
         found = {"reason": reason, "verdict": verdict}
-        self.shop.register.change(one.machine, one.pocket, **found, time=self.now, confirmed=True)
+        self.shop.register.change("mill", one.pocket, **found, time=self.now, confirmed=True)
         one.lives.append(Life(one.tool(len(one.lives))))

@@ -9,12 +9,14 @@ from tests.support.shop import END_MILL, Shop, tracker_bundle
 from toolwear.core.errors import ToolwearError
 
 TYPE = {"name": "End mill", "nominal_life_min": 400, "cost": 50, "pockets": ["1", "2"]}
+# So that the step decides, and neither the risk nor the cost.
+BOLD = {"horizon_h": 72, "checks": False, "stretch_risk_percent": 40, "late_cost_lives": 0.1}
 ASKED = "Please enter how it looks when it comes out."
 
 
 def shop_after(database, lives, tool_type=TYPE, **schedule):
     """Each past life is (minutes, reason, verdict). A tool cuts a fifth of the time: 6 minutes a slot."""
-    shop = Shop(database, [tool_type], schedule={"horizon_h": 72, "checks": False} | schedule)
+    shop = Shop(database, [tool_type], schedule=BOLD | schedule)
     for life in lives:
         end(shop, *life)
     return shop
@@ -28,7 +30,8 @@ def end(shop, minutes, reason, verdict):
 
 
 def running(shop, age_min=300, **mounting):
-    shop.register.mount("mill", "1", age_min=age_min, time=shop.feed.time, **mounting)
+    shop.register.mount("mill", "1", age_min=0, time=shop.feed.time, **mounting)
+    shop.send(shop.feed.cut("1", age_min, program="O0", windows=0))
     for _ in range(3):
         shop.send(shop.feed.cut("1", 1.0, windows=0) + shop.feed.cut("9", 4.0, windows=0))
     return planned(shop)
@@ -37,12 +40,12 @@ def running(shop, age_min=300, **mounting):
 def planned(shop):
     """The age at which the tool is to be changed, and that change."""
     shop.planner.cycle(shop.feed.time, replan=True)
-    change = next(one.entry for one in shop.plan().changes if one.entry.machine == "mill")
+    change = next(one.entry for one in shop.plan().changes if one.tool.life.id == shop.tool().life.id)
     ahead_min = max((change.start - shop.feed.time).total_seconds() / 60, 0)
     return shop.tool().condition.cutting_min + ahead_min / 5.03, change
 
 
-def good(minutes, count=8):
+def good(minutes, count=4):
     return [(minutes, "scheduled", "good")] * count
 
 
@@ -51,21 +54,22 @@ def test_tools_that_came_out_good_earn_one_step_and_the_list_says_so(database):
     age_min, change = running(shop)
     assert 560 < age_min <= 575
     assert "may now cut for up to 575 min, 44% past the nominal 400 min" in change.reason
-    assert "because 8 in a row were found in good order" in change.reason
-    assert change.reason.endswith(f"would pass 5%. {ASKED}")
+    assert "because 4 in a row were found in good order" in change.reason
+    assert change.reason.endswith(f"would pass 40%. {ASKED}")
     later = next(one.entry for one in shop.plan().changes if one.entry.earlier_changes)
     assert 560 < (later.start - change.start).total_seconds() / 60 / 5.03 < 582
 
 
 def test_tools_that_nobody_looked_at_earn_no_step(sqlite_database):
-    age_min, change = running(shop_after(sqlite_database, [(400, "scheduled", None)] * 12))
-    assert age_min <= 400
+    age_min, change = running(shop_after(sqlite_database, [(400, "scheduled", None)] * 4))
+    assert 385 < age_min <= 400
+    assert "kept to the nominal 400 min until one is found in good order" in change.reason
     assert change.reason.endswith(ASKED)
 
 
 @pytest.mark.parametrize(("reason", "verdict"), [("worn", None), ("broken", None), ("scheduled", "spent")])
 def test_a_late_tool_takes_the_step_back_until_it_is_undone(sqlite_database, reason, verdict):
-    shop = shop_after(sqlite_database, [*good(500, 14), (570, reason, verdict)])
+    shop = shop_after(sqlite_database, [*good(500), (570, reason, verdict)])
     age_min, change = running(shop)
     assert age_min <= 500
     assert "up to 500 min, 25% past the nominal 400 min, after a step back" in change.reason
@@ -89,8 +93,8 @@ def test_no_risk_means_never_past_the_nominal_life(sqlite_database, of_plant, of
 
 
 def test_the_risk_bounds_a_change_however_cheap_lateness_is(sqlite_database):
-    lives = [*((minutes, "worn", None) for minutes in (600, 900, 700, 1000, 800)), *good(700, 2)]
-    shop = shop_after(sqlite_database, lives, late_cost_lives=0.2)
+    lives = [*((minutes, "worn", None) for minutes in (900, 1200, 1000, 1100)), *good(900, 2)]
+    shop = shop_after(sqlite_database, lives, stretch_risk_percent=5)
     age_min, change = running(shop)
     assert age_min > 400
     assert 0.03 < change.late_probability < 0.06
@@ -108,7 +112,7 @@ def test_an_unseen_end_is_sought_up_to_the_risk_however_dear_lateness_is(sqlite_
 
 
 def test_a_check_lets_one_tool_go_a_step_further(sqlite_database):
-    shop = shop_after(sqlite_database, good(500), checks=True)
+    shop = shop_after(sqlite_database, good(500), checks=True, check_min=0.5)
     _, change = running(shop, 570)
     assert change.check_first
     shop.register.measure("mill", "1", verdict="good", time=shop.feed.time, confirmed=True)
@@ -118,13 +122,13 @@ def test_a_check_lets_one_tool_go_a_step_further(sqlite_database):
 
 
 def test_a_tool_that_would_go_too_far_in_the_night_is_changed_before_it(sqlite_database):
-    hour = (Shop(sqlite_database).feed.time.hour + 7) % 24
+    hour = (Shop(sqlite_database).feed.time.hour + 13) % 24
     evening, morning = f"{hour}:00", f"{(hour + 12) % 24}:00"
     calendar = {
         "shifts": [{"start": morning, "end": evening}],
         "unattended": [{"start": evening, "end": morning}],
     }
-    shop = Shop(sqlite_database, [TYPE], calendar=calendar, schedule={"checks": False})
+    shop = Shop(sqlite_database, [TYPE], calendar=calendar, schedule=BOLD)
     for life in good(500):
         end(shop, *life)
     age_min, change = running(shop, 450)
