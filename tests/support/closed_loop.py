@@ -60,6 +60,7 @@ class ClosedLoop:
             database,
             [{"name": one.name, "nominal_life_min": one.nominal_min, "cost": 50} for one in self.pockets],
             machines=[{"name": "mill"}],
+            calendar={"shifts": [{"start": "06:00", "end": "06:00"}]},
             # A longer horizon lists more changes, and takes longer, but decides the next ones alike.
             schedule={"horizon_h": 2, "slot_min": self._slot_min, "technicians": 2, **schedule},
         )

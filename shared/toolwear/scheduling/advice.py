@@ -70,7 +70,8 @@ def check_saving(
     With an `allowance`, a good answer may also be what lets the tool cut on.
     """
     since_min = np.inf if check.since_look_min is None else check.since_look_min + chances_min[0]
-    if since_min < _BETWEEN_LOOKS * costs.new_life_min:
+    needs_step = allowance and allowance.waits_for_step(chances_min, since_min)
+    if since_min < _BETWEEN_LOOKS * costs.new_life_min and not needs_step:
         return -check.cost_lives
     bounds_min = allowance.turning_points_min(life, chances_min[0]) if allowance else ()
     times_min = np.append(chances_min, np.maximum([*life.turning_points_min(), *bounds_min], chances_min[-1]))

@@ -132,6 +132,11 @@ class Allowance:
         is_sought = self.in_steps and self.stretch.risk and not self.stretch.reach.end_is_seen
         return float(life.at(self.stretch.risk)) if is_sought else 0.0
 
+    def waits_for_step(self, chances_min: Minutes, since_look_min: float) -> bool:
+        """It cannot reach the second chance without a step, and a look at the first would add a fair one."""
+        has_cut_on = since_look_min > (STEP - 1) / 3 * (self.age_min + chances_min[0])
+        return bool(has_cut_on and chances_min[1] > self.to_reach_min())
+
     def turning_points_min(self, life: RemainingLife, look_min: float) -> list[float]:
         """Where it must stop without a look, and after one that finds it good."""
         stepped_min = self.to_reach_min(self.age_min + look_min)
