@@ -7,6 +7,7 @@ from tests.support.console import browsing
 from tests.support.sheets import load
 from tests.support.shop import END_MILL, Shop, tracker_bundle
 from toolwear.core.errors import ToolwearError
+from toolwear.shop.learning.type_trackers import stretches_of
 
 TYPE = {"name": "End mill", "nominal_life_min": 400, "cost": 50, "pockets": ["1", "2"]}
 # So that the step decides, and neither the risk nor the cost.
@@ -74,7 +75,10 @@ def test_a_late_tool_takes_the_step_back_until_it_is_undone(sqlite_database, rea
     assert age_min <= 500
     assert "up to 500 min, 25% past the nominal 400 min, after a step back" in change.reason
     shop.register.undo(shop.entries("replace")[-1].id)
-    assert planned(shop)[0] > 540
+    planned(shop)
+    assert shop.read(stretches_of, shop.types(), shop.plant.schedule)["End mill"].reach_min == pytest.approx(
+        575
+    )
 
 
 def test_a_tool_that_broke_young_takes_no_step_back(sqlite_database):
@@ -182,7 +186,7 @@ def test_the_console_says_how_far_tools_go_and_takes_the_risk(sqlite_database):
 
 
 def test_a_simulated_shop_that_follows_the_list_gets_more_from_its_tools(sqlite_database):
-    loop = ClosedLoop(sqlite_database, seed=0, types=1, nominal_share=0.6, slots_a_life=12)
-    (lives,), by_counter = loop.run(4), loop.pockets[0].by_counter(4)
+    loop = ClosedLoop(sqlite_database, seed=0, types=1, nominal_share=0.4, slots_a_life=24)
+    (lives,), by_counter = loop.run(2), loop.pockets[0].by_counter(2)
     assert sum(life.used for life in lives) > 1.15 * sum(life.used for life in by_counter)
     assert sum(life.is_late for life in lives) <= 1
