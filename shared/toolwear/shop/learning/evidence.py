@@ -76,7 +76,7 @@ def labelled_segments_of(
     connection: Connection, lives: Sequence[LabelledLife]
 ) -> tuple[list[LabelledSegment], set[str]]:
     """With the names of their sound channels."""
-    labelled, sound_channels = [], set[str]()
+    labelled, sound_channels = list[LabelledSegment](), set[str]()
     for number, life in enumerate(lives):
         until = NEVER if life.life.ended_at else life.looks[-1].time
         times = [entry.time for entry in life.looks[-MOST_LOOKS:]]

@@ -96,7 +96,7 @@ def learn_next(plant: Plant, database: Database) -> bool:
         is_current = stored is not None and stored.evidence == evidence and _is_readable(stored)
         labelled = labelled_segments_of(connection, [] if is_current else lives)
         reach = reach_of_type(connection, tool_type, simulated) if tool_type else None
-    learnt = stored if is_current else tool_type and _fitted(tool_type, evidence or "", *labelled)
+    learnt = stored if is_current else _fitted(tool_type, evidence or "", *labelled) if tool_type else None
     with database.write(lock=REGISTER_LOCK) as connection:
         _save(connection, request, stored, learnt and msgspec.structs.replace(learnt, reach=reach))
     return True
