@@ -137,7 +137,7 @@ class Model:
                 f"This model was trained on simulated data, so it cannot forecast for {dataset.name}."
             )
         limit_um = limit_um or dataset.wear_limit_um or self.card.wear_limit_um
-        if self.tracker and not (limit_um or self.tracker.limit_um):
+        if self.tracker and not (limit_um or self.tracker.knows_its_end):
             raise ToolwearError("No wear limit is known. Give it in micrometres as limit_um.")
         return remaining_lives(self._bundle, dataset_rows(self._bundle, dataset), limit_um)
 

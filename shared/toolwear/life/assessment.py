@@ -47,7 +47,7 @@ def assess(life: ToolLife, models: LifeModels, state: ToolState, inputs: Assessm
     if models.tracker_version and follows_type(models, state):
         tracker, tracked = inputs.type_tracker, _by_cutting_time(inputs.type_tracker, state)
     remaining = life_used = low = middle = high = None
-    if tracker and tracked and (tracker.limit_um or (limit_um and tracker is models.tracker)):
+    if tracker and tracked and (tracker.knows_its_end or (limit_um and tracker is models.tracker)):
         remaining = tracker.remaining_min(tracked, limit_um)
         if estimate or UNKNOWN_AGE not in tracked.flags:
             life_used = tracker.share_used(tracked, limit_um)
@@ -118,7 +118,7 @@ def _expects_signals(state: ToolState, inputs: AssessmentInputs) -> bool:
 
 def _by_cutting_time(tracker: Tracker | None, state: ToolState) -> TrackerState | None:
     """What its type's tracker makes of a tool's age and last verdict, where a bundle follows its wear."""
-    if not (tracker and tracker.limit_um):
+    if not (tracker and tracker.knows_its_end):
         return None
     tracked, age_min = tracker.start(state.start_age_min), state.start_age_min or 0.0
     if state.verdict in ("good", "near_end"):

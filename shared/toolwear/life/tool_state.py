@@ -39,7 +39,7 @@ class LifeModels:
     @property
     def knows_the_end(self) -> bool:
         """Its tracker can tell when a tool is worn out."""
-        return bool(self.tracker and (self.wear_limit_um or self.tracker.limit_um))
+        return bool(self.tracker and (self.wear_limit_um or self.tracker.knows_its_end))
 
 
 class StateKey(msgspec.Struct, frozen=True):

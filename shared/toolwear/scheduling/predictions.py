@@ -63,7 +63,7 @@ def advise_rows(
     so_far: dict[str, RowsSoFar] = {}
     for prediction, labelled, state in followed_rows(bundle, rows, explain, limit_um):
         line, tool = _without_advice(prediction), labelled.tool
-        if tracker is None or state is None or not (limit_um or tracker.limit_um):
+        if tracker is None or state is None or not (limit_um or tracker.knows_its_end):
             yield line
             continue
         if tool not in costs:

@@ -21,19 +21,21 @@ class Averaging(msgspec.Struct, frozen=True):
 
     baseline_lives: float = 0.04  # an operation's first cuts are those within this much of a life
     memory_lives: float = 0.0  # over which later changes are smoothed
-    from_middle: bool = False  # whether wear is counted from a baseline's middle, or from its first segment
+    # Whether a rise counts from a baseline's last segment, after the run-in, and adds micrometres to the wear
+    # then. If not, it counts from the baseline's mean, and adds to the log wear.
+    from_end: bool = False
 
     def origin_age(self, baseline: Baseline) -> float:
-        return baseline.mean_age if self.from_middle else baseline.since_age
+        return baseline.until_age if self.from_end else baseline.since_age
 
 
-AVERAGING = Averaging(0.08, 0.03, from_middle=True)
+AVERAGING = Averaging(0.08, 0.03, from_end=True)
 
 
 class BaselineComparison(NamedTuple):
     baseline: Baseline  # with this segment in it, while it is still forming
     others: tuple[Baseline, ...]
-    share: float  # this segment's share of the baseline: 1 for a new one, 0 once it is complete
+    share: float  # this segment's share of the baseline's wear: 1 for a new one, 0 once it is complete
     changes: Array  # of each value; NaN where unknown
     shifts: Array  # what else explains them: each covariate's change, and the run-in since the baseline
 
@@ -74,10 +76,12 @@ def compare(
 
     found = min(filter(is_alike, baselines), key=lambda baseline: baseline.since_age, default=None)
     others = tuple(baseline for baseline in baselines if baseline is not found)[1 - MOST_BASELINES :]
-    baseline = found or Baseline(key, covariates, _stored(values), age, 0.0)
+    baseline = found or Baseline(
+        key, covariates, _stored(values), max(age - lives * averaging.from_end, 0.0), 0.0
+    )
     reference, shifts = np.array(baseline.values, dtype=float), shifts_from(baseline)
     changes, share = values - reference, 0.0
-    if age - baseline.since_age <= averaging.baseline_lives:
+    if not found or age - baseline.since_age <= averaging.baseline_lives:
         share = lives / (baseline.lives + lives)
         mean = np.where(np.isnan(reference), values, reference + share * np.nan_to_num(changes))
         mean_covariates = np.array(baseline.covariates, dtype=float) + share * np.array(shifts)
@@ -86,7 +90,7 @@ def compare(
             covariates=_stored(mean_covariates),
             values=_stored(mean),
             lives=baseline.lives + lives,
-            mean_age=baseline.mean_age + share * (age - baseline.mean_age),
+            until_age=age,
         )
     elif averaging.memory_lives:
         latest = np.concatenate([changes, shifts])
@@ -95,6 +99,7 @@ def compare(
             latest += math.exp(-lives / averaging.memory_lives) * behind
         baseline = replace(baseline, recent=_stored(latest))
         changes, shifts = latest[: len(changes)], latest[len(changes) :].tolist()
+    share = math.ceil(share) if averaging.from_end else share
     run_in = math.exp(-baseline.since_age / RUN_IN_LIVES)
     return BaselineComparison(baseline, others, share, changes, np.array([*shifts, run_in]))
 

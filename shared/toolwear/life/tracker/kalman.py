@@ -19,6 +19,7 @@ STATES = 4
 DEVIATION, CHANGE_ERROR, CHANGE_GAIN, ABSOLUTE_ERROR = range(STATES)
 _UNIT = np.eye(STATES)
 GAUGE = _UNIT[DEVIATION]  # a measurement's observation vector: it is the curve plus the deviation
+UNSEEN_WEAR = GAUGE - _UNIT[CHANGE_ERROR] - _UNIT[ABSOLUTE_ERROR]  # more wear, with the same signals
 
 OUTLIER_SDS = 3.0
 _SCORES = np.linspace(-6, 6, 241)
@@ -45,6 +46,8 @@ class Noise(NamedTuple):
     absolute_bias: Any
     absolute_memory: Any  # that bias's correlation time, in lives
     absolute_scatter: Any  # of a whole life's average
+    change_bias: Any = 0.0  # the error of a baseline
+    change_reversion: Any = 0.0  # the decay rate of the change regression's error, per life
 
 
 class Posterior(NamedTuple):
@@ -84,6 +87,7 @@ def predict(posterior: Posterior, noise: Noise, lives: Any, rises: Array) -> Pos
     bias_decay = np.exp(-lives / noise.absolute_memory)
     transition = np.broadcast_to(_UNIT, posterior.covariance.shape).copy()
     transition[..., DEVIATION, DEVIATION] = deviation_decay
+    transition[..., CHANGE_ERROR, CHANGE_ERROR] = np.exp(-noise.change_reversion * lives)
     transition[..., CHANGE_ERROR, CHANGE_GAIN] = posterior.average(rises)
     transition[..., ABSOLUTE_ERROR, ABSOLUTE_ERROR] = bias_decay
     prediction = _transformed(posterior, transition)
@@ -109,11 +113,14 @@ def update_with_change(
     share: Any,
     rise: Any,
     evidence: Any,
+    origin: Any,
     error_scale: float = 1.0,
 ) -> tuple[Posterior, Array]:
     """Update on a rise of log wear since a baseline, or add this segment to that baseline by `share`.
 
     A baseline gives no information on wear, so the uncertainty at that time is carried forward.
+    The rise is that of a typical tool, from the log wear `origin`. Each hypothesis adds as many micrometres
+    to its own wear then; with no origin, it adds the rise to its log wear.
     """
     vector = regression_vector(CHANGE_ERROR, error_scale)
     predictions = posterior.predicted(curve, vector)
@@ -123,9 +130,14 @@ def update_with_change(
         cancelling = _UNIT.copy()
         cancelling[CHANGE_ERROR] = -GAUGE / error_scale
         rebased = _transformed(posterior, np.where(share[..., None] > 0, cancelling, _UNIT))
+        rebased.covariance[..., CHANGE_ERROR, CHANGE_ERROR] += (share[..., 0] > 0) * noise.change_bias**2
         posterior = posterior._replace(covariance=rebased.covariance)
     precision = (share[..., 0] == 0) * evidence / noise.change_scatter**2
-    innovations = baseline_log_wears + np.asarray(rise)[..., None] - predictions
+    rises = np.asarray(rise)[..., None]
+    if origin is not None:
+        risen = np.expm1(rises) * np.exp(np.asarray(origin)[..., None] - baseline_log_wears)
+        rises = np.log1p(np.maximum(risen, -0.9))
+    innovations = baseline_log_wears + rises - predictions
     return update(posterior, vector, innovations, precision), baseline_log_wears
 
 

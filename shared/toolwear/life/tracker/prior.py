@@ -14,7 +14,7 @@ LARGEST_LOG_PACE = 5.0  # a mistyped condition must not use up a life in seconds
 USUAL_PACE_SD = 1.0  # of the log pace, between the jobs of a shop
 UNFAMILIAR_PACE_SD = 0.4
 OTHER_SETUP_PACE_SD = 0.7
-NEW_MACHINE_PACE_SD = 0.25
+NEW_MACHINE_PACE_SD = 0.35
 
 
 class WearPrior(msgspec.Struct, frozen=True, dict=True):

@@ -13,6 +13,7 @@ from toolwear.life.tracker.prior import WearPrior
 from toolwear.life.tracker.terms import Array
 
 LARGEST_LOG_GAIN = 1.0
+_STEADY_AGES = np.array([0.15, 0.3])
 BY_AGE = 0.0  # in place of a curvature
 
 
@@ -89,7 +90,12 @@ class ResponseCurves(msgspec.Struct, frozen=True, dict=True):
 
 
 def response_curves(prior: WearPrior, centre: float) -> ResponseCurves:
-    return ResponseCurves(tuple((prior.log_wear_at(prior.ages) - centre).tolist()), prior.ages)
+    """The steady stage is drawn back over the run-in, where a small error in age is a large one in wear."""
+    ages = np.union1d(_STEADY_AGES, [age for age in prior.ages if age > _STEADY_AGES[0]])
+    log_wears = prior.log_wear_at(ages) - centre
+    slope = float(np.diff(prior.log_wear_at(_STEADY_AGES))[0] / np.ptp(_STEADY_AGES))
+    ages, log_wears = np.append(ages[0] - 5 / slope, ages), np.append(log_wears[0] - 5, log_wears)
+    return ResponseCurves(tuple(log_wears.tolist()), tuple(ages.tolist()))
 
 
 def gain_factors(log_gains: Array) -> Array:

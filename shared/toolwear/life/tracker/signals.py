@@ -87,8 +87,9 @@ class Signals(msgspec.Struct, frozen=True):
         evidence = signals.lives / (estimate.error_scale * unfamiliar_scale) ** 2
         error_scale = self.change.error_scale(~np.isnan(indicator_values))
         error_scale *= NEW_MACHINE_ERROR_SCALE**signals.is_new_machine
+        origin = signals.origin if self.averaging.from_end else None
         posterior, baseline_log_wears = update_with_change(
-            posterior, noise, curve, baseline_log_wears, share, rise, evidence, error_scale
+            posterior, noise, curve, baseline_log_wears, share, rise, evidence, origin, error_scale
         )
         if share:
             baseline = replace(baseline, log_wears=tuple(baseline_log_wears.tolist()))

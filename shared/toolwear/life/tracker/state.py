@@ -21,7 +21,7 @@ class Baseline(msgspec.Struct, frozen=True):
     lives: float  # the cutting that has gone into it
     log_wears: tuple[float, ...] = msgspec.field(default=(), name="anchors")  # then, by hypothesis
     is_first: bool = False  # only a tool's first operation is compared with other tools' signals
-    mean_age: float = 0.0  # of the cutting that has gone into it
+    until_age: float = 0.0
     recent: tuple[float | None, ...] = ()  # the changes since, smoothed
 
 
@@ -45,9 +45,9 @@ class TrackerState(msgspec.Struct, frozen=True):
     moves: dict[str, float] = {}  # how far each source has moved the estimate, up or down
     flags: tuple[str, ...] = ()
     levels: tuple[str, ...] = ()  # the values that it follows, where its tracker has learnt no signals
-    measured: float | None = None  # the log wear of its last measurement
-    looked_at_age: float = 0.0  # its age at its last measurement or verdict
-    is_spent: bool = False  # by that verdict
+    is_measured: bool = False
+    least_log_wear: float | None = None  # what signals cannot take it below, since somebody looked at it
+    is_spent: bool = False  # by the last verdict
     is_other_setup: bool = False  # it has cut with a cutter or in a material that training says nothing of
     version: int = STATE_VERSION
 

@@ -16,6 +16,7 @@ CATEGORY_KINDS = ("material", "coolant")
 OPERATION, MACHINE, TOOL_TYPE = "operation", "machine", "tool_type"
 LEAST_VARIANCE = 0.01  # a condition that hardly varied in training does not predict the others
 FAMILIAR_MARGIN = 0.2  # in the logarithm of a condition, beyond the training range
+OTHER_SETUP_MARGIN = 1.0  # likewise, and as far again as that range is wide
 
 
 def log_numbers(conditions: Conditions) -> dict[str, float]:
@@ -118,13 +119,14 @@ class ConditionTerms(msgspec.Struct, frozen=True):
         return True
 
     def is_other_setup(self, segment: Segment) -> bool:
-        """Whether its cutter or material is new, where training could not show what difference that makes."""
-        diameter = log_numbers(segment.conditions).get("diameter_mm")
+        """Whether its cutter, material or conditions are so new that training says nothing of its wear."""
+        numbers = log_numbers(segment.conditions)
         for one in self.numbers:
-            if one.name == "diameter_mm" and diameter is not None:
-                margin = FAMILIAR_MARGIN + one.high - one.low
-                if not one.low - margin <= diameter <= one.high + margin:
-                    return True
+            margin = (
+                one.high - one.low + (FAMILIAR_MARGIN if one.name == "diameter_mm" else OTHER_SETUP_MARGIN)
+            )
+            if not one.low - margin <= numbers.get(one.name, one.centre) <= one.high + margin:
+                return True
         materials = [one.name for one in self.categories if one.kind == "material"]
         return len(materials) == 1 and categories_of(segment).get("material") not in (None, *materials)
 

@@ -26,7 +26,8 @@ TRACKER_VERSION = 2
 CUTTING_TIME = "cutting_time"
 INTERVAL_SDS = NormalDist().inv_cdf(0.95)
 UNFAMILIAR_WIDENING = 1.3
-LEAST_WIDENING = 1.0
+LEAST_WIDENING = 0.85
+LEAST_PROGRESS = 0.8  # of the expected rise in wear, which signals cannot deny after a look
 UNOBSERVED_PACE_SD = 0.2  # unobserved cutting may have been another mix of operations
 UNKNOWN_AGES = np.linspace(0.0, 1.1, 12)  # in typical lives
 NO_SIGNALS_AFTER_MIN = 2.0  # of cutting without a usable signal, after which the estimate is flagged
@@ -65,7 +66,8 @@ class Tracker(msgspec.Struct, frozen=True):
     noise: Noise
     widening: Widening
     version: int = TRACKER_VERSION
-    limit_um: float | None = None  # the wear at which its lives end, if it was told or has seen ends
+    limit_um: float | None = None  # the wear at which its lives end, if it was told or has measured that
+    fails_at_um: float | None = None  # the wear at which they were seen to end, if that is below the limit
     is_calibrated: bool = True  # by measurements. If not, its curve is the usual one, scaled to `limit_um`
     chipping: Chipping = Chipping()
     lives: int = 0  # that it learnt from
@@ -139,7 +141,9 @@ class Tracker(msgspec.Struct, frozen=True):
                 is_familiar,
                 self.prior.is_new_machine(segment),
             )
-            state = replace(learnt.update(state, self.noise, signals), no_signals_min=0.0)
+            state = replace(
+                _not_lowered(learnt.update(state, self.noise, signals), curve), no_signals_min=0.0
+            )
         elif state.no_signals_min is not None:
             state = replace(state, no_signals_min=state.no_signals_min + minutes)
 
@@ -155,11 +159,16 @@ class Tracker(msgspec.Struct, frozen=True):
         return replace(state, flags=tuple(sorted(flags)), is_other_setup=is_other_setup)
 
     def measure(self, state: TrackerState, wear_um: float) -> TrackerState:
-        """After a measurement. The estimate moves to it, however far off it is."""
+        """After a measurement. The estimate moves to it, however far off it is.
+
+        It tells nothing to a tracker that has neither micrometres nor a wear limit to compare it with.
+        """
+        if not (self.is_calibrated or self.limit_um):
+            return state
         posterior, curve = state.posterior(), self.prior.log_wear_at(state.ages)
         log_wear = float(self.prior.log_wear_of(wear_um))
         innovation = log_wear - state.log_wear
-        if not self.is_calibrated and state.measured is None:
+        if not self.is_calibrated and not state.is_measured:
             posterior.covariance[DEVIATION, DEVIATION] += UNCALIBRATED_SD**2
         if innovation**2 > kalman.OUTLIER_SDS**2 * posterior.variance(curve, self.noise):
             # Perhaps a chipped edge, or a tool change that nobody entered.
@@ -168,7 +177,7 @@ class Tracker(msgspec.Struct, frozen=True):
         posterior = kalman.update(
             posterior, GAUGE, log_wear - posterior.predicted(curve, GAUGE), self.noise.gauge**-2
         )
-        return replace(_looked_at(state.with_posterior(posterior, curve, {"gauge": 1.0})), measured=log_wear)
+        return replace(_looked_at(state.with_posterior(posterior, curve, {"gauge": 1.0})), is_measured=True)
 
     def judge(self, state: TrackerState, verdict: Verdict, limit_um: float | None = None) -> TrackerState:
         """After a verdict by eye. `spent` leaves no life until a later measurement or verdict."""
@@ -189,7 +198,7 @@ class Tracker(msgspec.Struct, frozen=True):
 
     def estimate(self, state: TrackerState) -> WearEstimate | None:
         """None unless this tool, or tools like it, have been measured."""
-        if state.measured is None and (state.is_other_setup or not self.is_calibrated):
+        if not state.is_measured and (state.is_other_setup or not self.is_calibrated):
             return None
         sd = math.sqrt(state.posterior().variance(self.prior.log_wear_at(state.ages), self.noise))
         half_width = INTERVAL_SDS * sd * self.widening.at(state)
@@ -205,15 +214,9 @@ class Tracker(msgspec.Struct, frozen=True):
         return shares or {CUTTING_TIME: 1.0}
 
     def share_used(self, state: TrackerState, limit_um: float | None = None) -> float:
-        """Its wear over the limit; without micrometres, its cutting time over its expected life."""
+        """Its wear over the limit; without micrometres, the share of its life."""
         if estimate := self.estimate(state):
             share = estimate.wear_um / self._limit_um(limit_um)
-        elif (
-            state.cutting_min
-            and UNKNOWN_AGE not in state.flags
-            and (left_min := self.remaining_life(state, limit_um).median_min)
-        ):
-            share = min(state.cutting_min / (state.cutting_min + left_min), 1.0)
         else:
             wear_um = self.prior.wear_um_of(state.log_wear)
             share = self.prior.age_at(wear_um) / max(self.prior.age_at(self._limit_um(limit_um)), 1e-6)
@@ -249,18 +252,26 @@ class Tracker(msgspec.Struct, frozen=True):
         size = self.chipping.size
         chipped = ahead.average(kalman.normal_cdf((gaps + size) / np.hypot(sds, size / 2)))
         chance = -np.expm1(-self.chipping.per_life * lives)
-        passed = np.maximum.accumulate(whole + chance * (chipped - whole))
+        # Wear cannot fall, which the deviation's spread would let it.
+        surely = now.average(kalman.normal_cdf((gaps[0] + LEAST_PROGRESS * (curve - curve[0]) / 2) / sds[0]))
+        passed = np.maximum.accumulate(np.maximum(whole + chance * (chipped - whole), surely))
         return np.asarray(np.interp(LIFE_LEVELS, passed, HORIZONS) / state.pace)
+
+    @property
+    def knows_its_end(self) -> bool:
+        """Whether it can forecast without being given a wear limit."""
+        return self.limit_um is not None or not self.is_calibrated
 
     def _limit_um(self, given_um: float | None) -> float:
         """A tracker without micrometres knows only the end of a life, whatever the limit."""
-        limit_um = (given_um or self.limit_um) if self.is_calibrated else self.limit_um
-        if limit_um is None:
+        if not self.is_calibrated:
+            return self.prior.wear_um_of(float(self.prior.log_wear_at(1.0)))
+        if (limit_um := given_um or self.limit_um) is None:
             raise ToolwearError("This model has no wear limit of its own. Give one.")
-        return limit_um
+        return min(limit_um, self.fails_at_um or math.inf)
 
     def _noise(self, state: TrackerState) -> Noise:
-        if self.is_calibrated or state.measured is None:
+        if self.is_calibrated or not state.is_measured:
             return self.noise
         return self.noise._replace(deviation=max(self.noise.deviation, UNCALIBRATED_SD))
 
@@ -293,7 +304,7 @@ class Tracker(msgspec.Struct, frozen=True):
             replace(
                 one,
                 since_age=one.since_age + older,
-                mean_age=one.mean_age + older,
+                until_age=one.until_age + older,
                 log_wears=tuple((one.log_wears + rises).tolist()),
             )
             for one in state.baselines
@@ -312,20 +323,30 @@ class Tracker(msgspec.Struct, frozen=True):
         posterior, used = state.posterior(), minutes * pace * _rates(state, pace_sd)
         ages = state.ages + used
         curve = self.prior.log_wear_at(ages)
-        posterior = kalman.predict(
-            posterior, self._noise(state), posterior.average(used), curve - self.prior.log_wear_at(state.ages)
-        )
+        rises = curve - self.prior.log_wear_at(state.ages)
+        posterior = kalman.predict(posterior, self._noise(state), posterior.average(used), rises)
+        least = state.least_log_wear
         return replace(
             state.with_posterior(posterior, curve, {CUTTING_TIME: 1.0}),
+            least_log_wear=least and least + LEAST_PROGRESS * float(posterior.average(rises)),
             ages=tuple(ages.tolist()),
             age=state.age + minutes * pace,
             cutting_min=state.cutting_min + minutes,
         )
 
 
+def _not_lowered(state: TrackerState, curve: Array) -> TrackerState:
+    """Wear goes on after a look, whatever the signals do. Where they say otherwise, the error is theirs."""
+    if state.least_log_wear is None or state.log_wear >= state.least_log_wear:
+        return state
+    posterior = state.posterior()
+    means = posterior.means + (state.least_log_wear - state.log_wear) * kalman.UNSEEN_WEAR
+    return state.with_posterior(posterior._replace(means=means), curve, {})
+
+
 def _looked_at(state: TrackerState) -> TrackerState:
     flags = tuple(flag for flag in state.flags if flag not in (UNKNOWN_AGE, SOUND_ONLY))
-    return replace(state, unobserved_min=0.0, flags=flags, looked_at_age=state.age, is_spent=False)
+    return replace(state, unobserved_min=0.0, flags=flags, least_log_wear=state.log_wear, is_spent=False)
 
 
 def _unobserved_sd(state: TrackerState) -> float:

@@ -146,7 +146,7 @@ def _fitted(
 
 
 def _new_life(tracker: Tracker) -> tuple[float, ...] | None:
-    if not tracker.limit_um:
+    if not tracker.knows_its_end:
         return None
     return tuple(np.asarray_chkfinite(tracker.remaining_min(tracker.start())).round(3).tolist())
 

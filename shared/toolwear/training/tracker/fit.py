@@ -1,8 +1,6 @@
 """Fitting the whole tracker, in the same way for every data set."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
-from statistics import fmean, median
 
 import numpy as np
 from msgspec.structs import replace
@@ -16,28 +14,30 @@ from toolwear.life.tracker.ranges import ValueRanges
 from toolwear.life.tracker.regression import WearRegression
 from toolwear.life.tracker.signals import Signals, evidence_min, values_of
 from toolwear.life.tracker.terms import Array, ConditionTerms
-from toolwear.life.tracker.tracker import Chipping, Widening
+from toolwear.life.tracker.tracker import Widening
+from toolwear.training.tracker.chipping import fit_chipping
+from toolwear.training.tracker.expectation import Expectation, expectation
 from toolwear.training.tracker.joint import best_share
-from toolwear.training.tracker.lives import TrainingLife, label_weights, training_lives
+from toolwear.training.tracker.lives import TrainingLife, label_weights
 from toolwear.training.tracker.noise import USUAL, HeldOutLife, fit_noise
 from toolwear.training.tracker.preparation import PreparedLife, fit_ranges, machines_of, prepare_life
-from toolwear.training.tracker.prior import Expectation, fit_prior, usual_prior
+from toolwear.training.tracker.prior import fit_prior, usual_prior
 from toolwear.training.tracker.regressions import fit_regressions
 from toolwear.training.tracker.terms import fit_terms
 
 MOST_FOLDS = 10
 MOST_HELD_OUT_LIVES = 50  # enough to learn the filter's settings from
-OFFSET_SHARE = 0.4  # of the mean wear
-USUAL_MEAN_SHARE = 0.6  # of the wear at the end of a life, over that life
-USUAL_LIMIT_UM = 300.0  # only a scale, where nothing is known in micrometres
-NOMINAL_SD, UNKNOWN_LIFE_SD = 0.2, 1.5  # of the log life about the nominal life, and about the lives' lengths
-USUAL_LIFE_MIN = 60.0  # where no label has any cutting before it
 DEFAULT_WIDENING = Widening(1.5)  # with one group of tools, nothing can be held out
 UNLEARNT_NOISE = Noise(*USUAL.tolist())._replace(
-    start=0.03, rate=0.2, deviation=0.08, change_drift=0.3, change_gain=0.5, change_scatter=0.1
+    change_reversion=0.0,
+    start=0.03,
+    rate=0.2,
+    deviation=0.08,
+    change_drift=0.3,
+    change_gain=0.5,
+    change_scatter=0.1,
 )
 LEAST_KNOWN_LIVES = 1.5  # from which on the signals are learnt
-CHIPPING = Chipping(0.1, 0.3)
 
 
 def fit_tracker(
@@ -54,64 +54,42 @@ def fit_tracker(
     missing nominal life. Each tool's segments are in order, and their inferences come from networks that
     never saw their group. Without `use_signals` it is the same tracker on cutting time and conditions alone.
     """
-    lives = training_lives(segments)
-    expected = _expectation(segments, lives, nominal_life_min, wear_limit_um)
+    expected = expectation(segments, nominal_life_min, wear_limit_um)
     if expected is None:
         return None
-    measured = [life for life in lives if life.is_measured]
-    is_calibrated = len(measured) >= min(2, len(lives)) > 0 and (len(measured) > 1 or not nominal_life_min)
-    has_end = wear_limit_um or not is_calibrated or any(life.statements for life in lives)
     unlearnt = Tracker(
         ConditionTerms((), ()),
         usual_prior(expected),
         Signals(ValueRanges(), WearRegression(), WearRegression(), tuple(sorted(sound_channels)), AVERAGING),
         UNLEARNT_NOISE,
         Widening(1.0),
-        limit_um=expected.end_um if has_end else None,
-        is_calibrated=is_calibrated,
-        chipping=CHIPPING,
-        lives=len(lives),
+        limit_um=expected.limit_um,
+        fails_at_um=expected.fails_at_um,
+        is_calibrated=expected.is_calibrated,
+        lives=len(expected.lives),
         follows_levels=use_signals,
     )
-    return _learnt(unlearnt, lives, expected) if lives else unlearnt
+    return _learnt(unlearnt, expected) if expected.lives else unlearnt
 
 
-def _expectation(
-    segments: Sequence[LabelledSegment],
-    lives: Sequence[TrainingLife],
-    nominal_life_min: float | None,
-    wear_limit_um: float | None,
-) -> Expectation | None:
-    lengths_min: defaultdict[str, float] = defaultdict(float)
-    for labelled in segments:
-        lengths_min[labelled.tool] += labelled.segment.cutting_min
-    finished = {labelled.tool for labelled in segments if labelled.ended not in (None, "setup")}
-    finished = finished or {life.segments[0].tool for life in lives if life.is_measured or life.shows_its_end}
-    usual_min = [minutes for tool, minutes in lengths_min.items() if minutes > 0 and tool in finished]
-    measured = [life.wears_um[life.weights > 0] for life in lives if life.is_measured]
-    if not (nominal_life_min or usual_min or measured):
-        return None
-    end_um = wear_limit_um or (max(fmean(map(max, measured)), 1.0) if measured else USUAL_LIMIT_UM)
-    mean_um = fmean(map(fmean, measured)) if len(measured) > 1 else USUAL_MEAN_SHARE * end_um
-    is_shown = any(life.is_measured or life.shows_its_end for life in lives)
-    return Expectation(
-        nominal_life_min or median(usual_min or [USUAL_LIFE_MIN]),
-        UNKNOWN_LIFE_SD if is_shown and not nominal_life_min else NOMINAL_SD,
-        end_um,
-        max(OFFSET_SHARE * mean_um, 1.0),
-    )
-
-
-def _learnt(unlearnt: Tracker, lives: Sequence[TrainingLife], expected: Expectation) -> Tracker:
+def _learnt(unlearnt: Tracker, expected: Expectation) -> Tracker:
+    lives = expected.lives
     terms = fit_terms(lives)
     designs = [_design(life, terms) for life in lives]
     prior, rate_sd, rates, certainties = fit_prior(lives, designs, terms, expected)
+    ages = [(life.minutes * prior.pace(design)).cumsum() for life, design in zip(lives, designs, strict=True)]
     labelled = {
-        life: life if life.is_measured else _with_implied_wear(life, design, prior, rate, certainty)
-        for life, design, rate, certainty in zip(lives, designs, rates, certainties, strict=True)
+        life: life if life.is_measured else _with_implied_wear(life, prior, rate * age, certainty)
+        for life, age, rate, certainty in zip(lives, ages, rates, certainties, strict=True)
     }
     groups = sorted({life.group for life in lives})
-    tracker = replace(unlearnt, terms=terms, prior=prior, noise=unlearnt.noise._replace(rate=rate_sd))
+    tracker = replace(
+        unlearnt,
+        terms=terms,
+        prior=prior,
+        chipping=fit_chipping(lives, ages, prior),
+        noise=unlearnt.noise._replace(rate=rate_sd),
+    )
     if not unlearnt.is_calibrated and (len(groups) < 2 or certainties.sum() < LEAST_KNOWN_LIVES):
         return tracker
 
@@ -158,13 +136,13 @@ def _learnt(unlearnt: Tracker, lives: Sequence[TrainingLife], expected: Expectat
     return replace(tracker, signals=signals, noise=noise, widening=widening, follows_levels=follows_levels)
 
 
-def _with_implied_wear(
-    life: TrainingLife, design: Array, prior: WearPrior, rate: float, certainty: float
-) -> TrainingLife:
+def _with_implied_wear(life: TrainingLife, prior: WearPrior, ages: Array, certainty: float) -> TrainingLife:
     """A life that nobody measured is taken to have followed the curve at its own rate."""
-    ages = rate * (life.minutes * prior.pace(design)).cumsum()
     wears_um = np.interp(ages, prior.ages, prior.wears_um)
-    return TrainingLife(life.segments, wears_um, certainty * label_weights(ages >= 0), life.statements)
+    # Only its end is known, so its late segments count most.
+    nearness = (ages / max(ages[-1], 1e-9)) ** 2 + 0.05
+    weights = certainty * label_weights(ages >= 0) * nearness / nearness.mean()
+    return TrainingLife(life.segments, wears_um, weights, life.statements)
 
 
 def _design(life: TrainingLife, terms: ConditionTerms) -> Array:
@@ -220,6 +198,7 @@ def _held_out_life(
         pace_errors=pace_errors,
         baselines=prepared.baselines,
         shares=prepared.shares,
+        origins=prepared.origins,
         rises=np.array([estimate.rise for estimate in rises]),
         rise_joint_differences=np.array([estimate.joint_difference for estimate in rises]),
         rise_evidence=lives / np.square([estimate.error_scale for estimate in rises]),

@@ -21,6 +21,7 @@ MOST_SEGMENTS = 32  # of a life. Neighbours add little, and fitting time grows w
 INDEPENDENT_LABELS = 4  # how many independent labels one tool is worth, however often it was measured
 END_SD = 0.06  # of the log share of its life that a tool has used when it is found worn out
 ACCIDENTS = 0.05  # the share of tools that break or chip for a cause other than wear, at any age
+_FIRST_PLACES = np.arange(0.01, 0.12, 0.012)
 _CENSORING = ("scheduled", "setup")  # a tool that came out for no stated reason may have been worn out
 
 
@@ -95,7 +96,7 @@ def _wears_um(segments: Sequence[LabelledSegment]) -> Array:
 
 
 def _statements(segments: Sequence[LabelledSegment]) -> list[Statement]:
-    """A measurement outranks a verdict or a reason given with it, unless the tool broke."""
+    """A measurement outranks a verdict or a reason given with it."""
     statements, cut_min = [], 0.0
     for index, (labelled, wear_um) in enumerate(zip(segments, _wears_um(segments), strict=True)):
         cut_min += max(labelled.segment.cutting_min, 0.0)
@@ -124,7 +125,10 @@ def _thinned(segments: Sequence[LabelledSegment], known: list[int]) -> Sequence[
         kept.update(known)
     else:
         kept = {known[np.abs(np.array(known) - index).argmin()] for index in kept} | {0}
-    ends = sorted(kept)
+    # More in the first cuts, so that a baseline holds the same cutting as it will in service.
+    firsts = {round(place * (len(segments) - 1)) for place in _FIRST_PLACES} - kept
+    segments = [replace(one, wear_um=None) if index in firsts else one for index, one in enumerate(segments)]
+    ends = sorted(kept | firsts)
     starts = [0, *(end + 1 for end in ends)]
     return [_merged(segments[start : end + 1]) for start, end in zip(starts, ends, strict=False)]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize, minimize_scalar
+from scipy.optimize import minimize_scalar
 
 from toolwear.life.tracker import kalman
 from toolwear.life.tracker.kalman import GAUGE, Noise
@@ -25,15 +25,20 @@ NOISE_PRIOR = Noise(
     absolute_bias=(0.2, 1.0),
     absolute_memory=(1.0, 0.7),
     absolute_scatter=(0.03, 0.7),
+    change_bias=(0.05, 0.7),
+    change_reversion=(1.0, 1.0),
 )
 """Before any tool is seen: each setting's likely size, and the standard deviation of its logarithm."""
 USUAL, LOG_SDS = np.array(NOISE_PRIOR).T
 USUAL_SPREAD = 0.45  # of the log wears, for which those sizes hold
-UNSCALED = ("rate", "reversion", "change_gain", "absolute_memory")
+UNSCALED = ("rate", "reversion", "change_gain", "absolute_memory", "change_reversion")
 MEASUREMENTS_PER_LIFE = 3  # in the variant that has measurements
-VARIANT_WEIGHTS = (1.0, 0.25, 0.5, 0.5)  # with sensors, by their change alone, without them, with a gauge
+VARIANT_WEIGHTS = (1.0, 0.5, 0.5, 0.5)  # with sensors, by their change alone, without them, with a gauge
+LATE_EMPHASIS = 1.0
+MISJUDGED_PACE_SD = 0.3
 TAPER_SD = 0.5
 GRADIENT_STEP = 1e-4
+MOST_STEPS, LEAST_STEP, DAMPING = 5, 0.2, 0.3
 
 
 class HeldOutLife(NamedTuple):
@@ -43,6 +48,7 @@ class HeldOutLife(NamedTuple):
     pace_errors: Array
     baselines: Array
     shares: Array
+    origins: Array
     rises: Array  # the change regression's estimates
     rise_joint_differences: Array  # what a full share for its joint regression would add
     rise_evidence: Array
@@ -65,34 +71,42 @@ def fit_noise(
 ) -> tuple[Noise, Widening]:
     """The settings under which the labels are most probable, and the widening that covers 90% of them.
 
-    Each life is run with its sensors, as if on a later operation, without sensors, and with an occasional
+    Each life is run with its sensors, as if on a new machine, without sensors, and with an occasional
     measurement. The last two show how much tools differ, which forecasts depend on.
     """
     count = len(lives)
     variants = [
         *lives,
-        *map(_by_change_alone, lives),
+        *(_by_change_alone(life, (-1) ** place) for place, life in enumerate(lives)),
         *map(_without_sensors, lives),
         *map(_with_measurements, lives),
     ]
     table = HeldOutLife(*(np.nan_to_num(padded(arrays)) for arrays in zip(*variants, strict=True)))
     table = table._replace(ages=np.maximum.accumulate(table.ages, axis=1))
     weights = table.weights * np.repeat(VARIANT_WEIGHTS, count)[:, None]
+    # Decisions are made late in a life, and errors count in micrometres.
+    emphasis = np.exp(LATE_EMPHASIS * table.log_wears)
+    weights *= emphasis / np.average(emphasis, weights=weights)
 
     usual = usual_noise(table.log_wears[table.weights > 0], rate_sd)
 
     def run(scores: Array) -> tuple[Array, Array]:
         return _run(Noise(*(usual * np.exp(LOG_SDS * scores)).T[..., None]), table, priors)
 
-    def cost(scores: Array) -> tuple[float, Array]:
-        nearby = scores + GRADIENT_STEP * np.vstack([np.zeros(len(scores)), np.eye(len(scores))])
-        means, variances = run(nearby)
-        misfits = weights * ((means - table.log_wears) ** 2 / variances + np.log(variances))
-        costs = (misfits.sum((1, 2)) + (nearby**2).sum(1)) / 2
-        return costs[0], (costs[1:] - costs[0]) / GRADIENT_STEP
-
-    bounds, options = [(-4, 4)] * len(USUAL), {"maxfun": 25, "gtol": 0.2}
-    best = minimize(cost, np.zeros(len(USUAL)), jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+    # Fisher scoring, which needs a quarter of the runs that a general optimiser does.
+    best, scored = np.zeros(len(USUAL)), weights > 0
+    for _ in range(MOST_STEPS):
+        nearby = best + GRADIENT_STEP * np.vstack([np.zeros(len(best)), np.eye(len(best))])
+        means, variances = (part[:, scored] for part in run(nearby))
+        errors = (table.log_wears[scored] - means[0]) / np.sqrt(variances[0])
+        by_mean = (means[1:] - means[0]) / np.sqrt(variances[0]) / GRADIENT_STEP
+        by_sd = np.log(variances[1:] / variances[0]) / 2 / GRADIENT_STEP
+        gradient = (by_mean * errors + by_sd * (errors**2 - 1)) @ weights[scored] - best
+        information = (by_mean * weights[scored]) @ by_mean.T + 2 * (by_sd * weights[scored]) @ by_sd.T
+        step = np.linalg.solve(information + (1 + DAMPING) * np.eye(len(best)), gradient)
+        best = (best + step / max(np.abs(step).max(), 1)).clip(-4, 4)
+        if np.abs(step).max() < LEAST_STEP:
+            break
     has_label = table.weights[:count] > 0
     means, variances = (part[0, :count][has_label] for part in run(best[None]))
     sds = np.abs(means - table.log_wears[:count][has_label]) / np.sqrt(variances)
@@ -126,8 +140,13 @@ def _widening(sds: Array, log_wears: Array, weights: Array, tools: int) -> Widen
     return Widening(float(factor), taper, float(log_wears.min()), float(log_wears.max()))
 
 
-def _by_change_alone(life: HeldOutLife) -> HeldOutLife:
-    return life._replace(absolute_evidence=0 * life.ages)
+def _by_change_alone(life: HeldOutLife, direction: int) -> HeldOutLife:
+    """With a misjudged pace. Where cutting time alone predicts well, nothing else would test the signals."""
+    return life._replace(
+        absolute_evidence=0 * life.ages,
+        ages=life.ages * np.exp(direction * MISJUDGED_PACE_SD),
+        pace_errors=np.hypot(life.pace_errors, MISJUDGED_PACE_SD),
+    )
 
 
 def _without_sensors(life: HeldOutLife) -> HeldOutLife:
@@ -162,7 +181,14 @@ def _run(noise: Noise, table: HeldOutLife, priors: Sequence[WearPrior]) -> tuple
         at = (slice(None), np.arange(count), now.baselines.astype(int))
         if table.rise_evidence.any():
             posterior, baseline_log_wears[at] = kalman.update_with_change(
-                posterior, noise, curve, baseline_log_wears[at], now.shares, now.rises, now.rise_evidence
+                posterior,
+                noise,
+                curve,
+                baseline_log_wears[at],
+                now.shares,
+                now.rises,
+                now.rise_evidence,
+                now.origins,
             )
         if table.absolute_evidence.any():
             posterior = kalman.update_with_absolute(

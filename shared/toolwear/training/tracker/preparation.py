@@ -118,6 +118,9 @@ def prepare_life(
                 comparison.shifts,
                 log_wears[index] - baseline_log_wear,
             )
+    # As the filter will use them: the rise that as many micrometres would be for a typical tool.
+    origins = prior.log_wear_at(origin_ages)
+    rises = np.log1p(np.maximum(np.exp(log_wears - origins) * -np.expm1(-rises), -0.9))
     weights = np.where(life.weights > 0, life.weights, 1 / count)  # all that is filled in is worth one label
     return PreparedLife(
         design,
@@ -126,7 +129,7 @@ def prepare_life(
         shifts,
         numbers,
         shares,
-        prior.log_wear_at(origin_ages),
+        origins,
         log_wears,
         rises,
         weights,

@@ -23,6 +23,7 @@ from toolwear.training.tracker.curve import (
     shapes_at,
     wear_curve,
 )
+from toolwear.training.tracker.expectation import Expectation
 from toolwear.training.tracker.lives import TrainingLife, padded
 
 # The prior of each exponent, as (mean, standard deviation). A few tools outweigh it.
@@ -43,19 +44,11 @@ CHOSEN, GIVEN = ("spindle_rpm", "feed_mm_rev", "depth_mm", "width_mm"), ("diamet
 ADJUSTMENT_PENALTY = 0.05  # only keeps cutters and materials that always go together apart
 # These two are (the usual size, the standard deviation of its logarithm).
 RATE_SD = 0.2, 0.5  # of the log wear rate between tools
-LABEL_SD = 0.15, 0.4  # of a label about its tool's curve, as a share of the mean wear
+LABEL_SD = 0.2, 0.4  # of a label about its tool's curve, as a share of the mean wear
+OPTIMISM = 2.0  # a tool's labels err together, so they tell less than their scatter suggests
 RATE_TAILS = 8.0  # Student's degrees of freedom
 LOG_RATES = np.sinh(np.linspace(-2.6, 2.6, 61)) * 0.35
 LOSS_OFFSET = 3.0  # errors are weighed on log(wear + this many mean wears): nearly in micrometres
-
-
-class Expectation(NamedTuple):
-    """What is expected before the lives are seen."""
-
-    life_min: float
-    life_sd: float  # of its logarithm
-    end_um: float  # the wear at the end of a life
-    offset_um: float
 
 
 class FittedPrior(NamedTuple):
@@ -102,18 +95,24 @@ def fit_prior(
     def cost(scores: Array) -> tuple[float, Array]:
         total, gradient, _, _ = posterior(scores)
         penalties, pulls = scores**2 / 2, scores.copy()
-        # A nominal life can be far wrong, so its pull does not grow beyond two standard deviations'.
-        tails = math.hypot(1, scores[pace_at] / 2)
-        penalties[pace_at], pulls[pace_at] = 4 * (tails - 1), scores[pace_at] / tails
+        # A nominal life can be far wrong. It takes less to show that it is too long than too short.
+        score = scores[pace_at]
+        tails = 1 + score**2 / 4
+        penalties[pace_at] = 2 * math.log(tails) if score > 0 else 4 * (math.sqrt(tails) - 1)
+        pulls[pace_at] = score / (tails if score > 0 else math.sqrt(tails))
         return penalties.sum() - total, pulls - gradient
 
     bounds = [(-np.inf, np.inf)] * (pace_at + 1)
     bounds += [*((floor, np.inf) for floor in (SHAPE_FLOORS - SHAPE_MEANS) / SHAPE_SDS), (-3, 3), (-3, 3)]
-    start = np.zeros(len(means))
-    if any(life.is_measured or life.shows_its_end for life in lives):
-        lengths_min = np.maximum(minutes.sum(1), 1e-3 * expected.life_min)
-        start[pace_at] = -np.median(np.log(lengths_min / expected.life_min)) / expected.life_sd
-    scores = minimize(cost, start, method="L-BFGS-B", jac=True, bounds=bounds, options={"ftol": 1e-5}).x
+    # The lives may fit the expected life with accidents, or another life without.
+    lengths_min = np.maximum(minutes.sum(1), 1e-3 * expected.life_min)
+    apart = -float(np.median(np.log(lengths_min / expected.life_min))) / expected.life_sd
+    starts = [score * np.eye(len(means))[pace_at] for score in ([apart] if abs(apart) < 2 else [0, apart])]
+    options = {"ftol": 1e-5}
+    fits = [
+        minimize(cost, one, method="L-BFGS-B", jac=True, bounds=bounds, options=options) for one in starts
+    ]
+    scores = min(fits, key=lambda fit: fit.fun).x
     _, _, weights, ages = posterior(scores)
     exponents, shape, log_sds = np.split(means + sds * scores, [pace_at + 1, -2])
 
@@ -149,7 +148,8 @@ class _Evidence:
         mean_um = float(np.average(wears_um, weights=self._weights)) if len(wears_um) else 0.0
         self._shift_um = LOSS_OFFSET * max(mean_um, end_um / 10)
         self._targets = np.log(wears_um + self._shift_um)[:, None]
-        self._measured = sum(life.is_measured for life in lives)
+        self._single = sum(np.count_nonzero(life.weights) == 1 for life in lives)
+        self._count_of_labels = self._weights.sum() / OPTIMISM**2
         self.is_sparse = self._weights.sum() < 4
         stated = [(index, *one) for index, life in enumerate(lives) for one in life.statements]
         columns = np.array(stated).reshape(-1, 6).T
@@ -191,12 +191,12 @@ class _Evidence:
         by_shape = scale_um * np.tensordot(by_wear, shapes) - (by_wear * wears_um).sum() * AT_END / (
             AT_END @ shape
         )
-        total = totals.sum() - self._weights.sum() * log_label_sd
+        total = totals.sum() - self._count_of_labels * log_label_sd
         # Tools are taken out when worn, so across tools wear seems not to grow with age. As it is the time
-        # that varies, and not the wear, each life's likelihood takes the curve's slope as a factor.
-        total += self._measured * math.log((LATE_RISE @ shape) / (AT_END @ shape))
-        by_shape += self._measured * (LATE_RISE / (LATE_RISE @ shape) - AT_END / (AT_END @ shape))
-        return total, weights, by_age, by_shape, (of_labels * squares).sum() - self._weights.sum()
+        # that varies, and not the wear, a lone measurement's likelihood takes the curve's slope as a factor.
+        total += self._single * math.log((LATE_RISE @ shape) / (AT_END @ shape))
+        by_shape += self._single * (LATE_RISE / (LATE_RISE @ shape) - AT_END / (AT_END @ shape))
+        return total, weights, by_age, by_shape, (of_labels * squares).sum() - self._count_of_labels
 
 
 def _machines(lives: Sequence[TrainingLife]) -> tuple[str, ...]:

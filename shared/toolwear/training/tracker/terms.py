@@ -52,8 +52,9 @@ def fit_terms(lives: Sequence[TrainingLife]) -> ConditionTerms:
     for kind in (OPERATION, MACHINE, TOOL_TYPE):
         of_kind = Counter({category: share for category, share in shares.items() if category[0] == kind})
         rare |= {category for category, _ in of_kind.most_common()[MOST_CATEGORIES:]}
-    # A machine that cut one life cannot be told from that life.
-    rare |= {one for one, share in shares.items() if one[0] == MACHINE and share * len(lives) < 1.5}
+    machines = {category for category in shares if category[0] == MACHINE}
+    if len(machines) > len(lives) / 1.5:  # a machine that cut one life cannot be told from that life
+        rare |= machines
     kept = [
         CategoricalCondition(*category, share)
         for category, share in sorted(shares.items())
