@@ -29,7 +29,7 @@ class Averaging(msgspec.Struct, frozen=True):
         return baseline.until_age if self.from_end else baseline.since_age
 
 
-AVERAGING = Averaging(0.08, 0.03, from_end=True)
+AVERAGING = Averaging(0.1, 0.03, from_end=True)
 
 
 class BaselineComparison(NamedTuple):

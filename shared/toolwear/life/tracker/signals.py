@@ -26,7 +26,6 @@ from toolwear.life.tracker.terms import Array
 
 NETWORK_VALUE = "network.wear_um"
 UNFAMILIAR_ERROR_SCALE = 3.0
-NEW_MACHINE_ERROR_SCALE = 1.5  # an offset in its signals changes their relative rise
 
 
 def values_of(segment: Segment, inference: Inference | None, offset_um: float) -> dict[str, float]:
@@ -86,7 +85,6 @@ class Signals(msgspec.Struct, frozen=True):
         unfamiliar_scale = 1.0 if signals.is_familiar else UNFAMILIAR_ERROR_SCALE
         evidence = signals.lives / (estimate.error_scale * unfamiliar_scale) ** 2
         error_scale = self.change.error_scale(~np.isnan(indicator_values))
-        error_scale *= NEW_MACHINE_ERROR_SCALE**signals.is_new_machine
         origin = signals.origin if self.averaging.from_end else None
         posterior, baseline_log_wears = update_with_change(
             posterior, noise, curve, baseline_log_wears, share, rise, evidence, origin, error_scale

@@ -48,6 +48,7 @@ class TrackerState(msgspec.Struct, frozen=True):
     is_measured: bool = False
     least_log_wear: float | None = None  # what signals cannot take it below, since somebody looked at it
     is_spent: bool = False  # by the last verdict
+    is_new_machine: bool = False  # it last cut on a machine that was not in training
     is_other_setup: bool = False  # it has cut with a cutter or in a material that training says nothing of
     version: int = STATE_VERSION
 

@@ -26,7 +26,8 @@ TRACKER_VERSION = 2
 CUTTING_TIME = "cutting_time"
 INTERVAL_SDS = NormalDist().inv_cdf(0.95)
 UNFAMILIAR_WIDENING = 1.3
-LEAST_WIDENING = 0.85
+NEW_MACHINE_WIDENING = 1.7  # an offset in its signals changes their relative rise
+LEAST_WIDENING = 1.0
 LEAST_PROGRESS = 0.8  # of the expected rise in wear, which signals cannot deny after a look
 UNOBSERVED_PACE_SD = 0.2  # unobserved cutting may have been another mix of operations
 UNKNOWN_AGES = np.linspace(0.0, 1.1, 12)  # in typical lives
@@ -47,7 +48,10 @@ class Widening(msgspec.Struct, frozen=True):
 
     def at(self, state: TrackerState) -> float:
         above = min(max(state.log_wear, self.lowest), self.highest) - self.lowest
-        return self.factor * math.exp(self.taper * above) * UNFAMILIAR_WIDENING ** (UNFAMILIAR in state.flags)
+        novelty = max(
+            UNFAMILIAR_WIDENING ** (UNFAMILIAR in state.flags), NEW_MACHINE_WIDENING**state.is_new_machine
+        )
+        return self.factor * math.exp(self.taper * above) * novelty
 
 
 class Chipping(msgspec.Struct, frozen=True):
@@ -156,7 +160,12 @@ class Tracker(msgspec.Struct, frozen=True):
         }
         flags = {*segment.flags, *(inference.flags if inference else ()), *filter(raised.get, raised)}
         is_other_setup = state.is_other_setup or self.terms.is_other_setup(segment)
-        return replace(state, flags=tuple(sorted(flags)), is_other_setup=is_other_setup)
+        return replace(
+            state,
+            flags=tuple(sorted(flags)),
+            is_other_setup=is_other_setup,
+            is_new_machine=self.prior.is_new_machine(segment),
+        )
 
     def measure(self, state: TrackerState, wear_um: float) -> TrackerState:
         """After a measurement. The estimate moves to it, however far off it is.

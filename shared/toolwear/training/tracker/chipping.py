@@ -33,6 +33,8 @@ def fit_chipping(lives: Sequence[TrainingLife], ages: Sequence[Array], prior: We
         watched += np.diff(at)[close].sum() if close.any() else min(age[-1], EARLY)
         if life.segments[-1].ended in ("broken", "chipped") and age[-1] < EARLY:
             sizes.append(float(np.diff(prior.log_wear_at([age[-1], 1.0]))[0]))
+    if not (sizes or any(life.is_measured for life in lives)):
+        return Chipping()  # lives that only ended cannot tell a chip from fast wear
     usual = ACCIDENTS * USUAL_LIVES
     count = len(sizes) + usual
     return Chipping(count / (float(watched) + USUAL_LIVES), (sum(sizes) + usual * USUAL_SIZE) / count)

@@ -11,7 +11,7 @@ UPTURN_AGE, UPTURN_LIVES = 0.8, 0.06
 SHAPE_MEANS = np.array([0.1, 0.2, 0.4, 0.05, 0.05, 0.2, 0.1])  # as shares of the wear at the end of a life
 SHAPE_SDS = np.array([0.12, 0.5, 0.5, 0.15, 0.2, 0.5, 0.7])
 SHAPE_FLOORS = np.array([0.0, 0.0, 0.05, 0.0, 0.0, 0.0, 0.0])  # no tool lasts for ever
-STRAIGHT_SHARE = 0.2  # of the oldest tool's wear
+STRAIGHT_SHARE = 0.35  # of the oldest tool's wear
 SLOW_SHARE = 0.5  # of the mean wear rate
 FAR_LIVES = 1000.0
 

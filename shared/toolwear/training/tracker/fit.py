@@ -139,10 +139,7 @@ def _learnt(unlearnt: Tracker, expected: Expectation) -> Tracker:
 def _with_implied_wear(life: TrainingLife, prior: WearPrior, ages: Array, certainty: float) -> TrainingLife:
     """A life that nobody measured is taken to have followed the curve at its own rate."""
     wears_um = np.interp(ages, prior.ages, prior.wears_um)
-    # Only its end is known, so its late segments count most.
-    nearness = (ages / max(ages[-1], 1e-9)) ** 2 + 0.05
-    weights = certainty * label_weights(ages >= 0) * nearness / nearness.mean()
-    return TrainingLife(life.segments, wears_um, weights, life.statements)
+    return TrainingLife(life.segments, wears_um, certainty * label_weights(ages >= 0), life.statements)
 
 
 def _design(life: TrainingLife, terms: ConditionTerms) -> Array:

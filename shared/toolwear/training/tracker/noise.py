@@ -134,9 +134,7 @@ def _widening(sds: Array, log_wears: Array, weights: Array, tools: int) -> Widen
     ratio = (
         np.quantile(sds * np.exp(-taper * above), 0.9, weights=weights, method="inverted_cdf") / INTERVAL_SDS
     )
-    # The held-out errors are those of models with one tool fewer to learn from.
-    learning = np.sqrt((1 + 1 / tools) / (1 + 1 / (tools - 1)))
-    factor = max(ratio, 0.5) ** (tools / (tools + 2)) * learning * np.exp(taper * above.min())
+    factor = max(ratio, 0.5) ** (tools / (tools + 2)) * np.exp(taper * above.min())
     return Widening(float(factor), taper, float(log_wears.min()), float(log_wears.max()))
 
 

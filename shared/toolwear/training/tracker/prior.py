@@ -44,8 +44,9 @@ CHOSEN, GIVEN = ("spindle_rpm", "feed_mm_rev", "depth_mm", "width_mm"), ("diamet
 ADJUSTMENT_PENALTY = 0.05  # only keeps cutters and materials that always go together apart
 # These two are (the usual size, the standard deviation of its logarithm).
 RATE_SD = 0.2, 0.5  # of the log wear rate between tools
-LABEL_SD = 0.2, 0.4  # of a label about its tool's curve, as a share of the mean wear
-OPTIMISM = 2.0  # a tool's labels err together, so they tell less than their scatter suggests
+LABEL_SD = 0.18, 0.4  # of a label about its tool's curve, as a share of the mean wear
+WIDE_RATE_SD = 0.4
+OPTIMISM = 1.5  # a tool's labels err together, so they tell less than their scatter suggests
 RATE_TAILS = 8.0  # Student's degrees of freedom
 LOG_RATES = np.sinh(np.linspace(-2.6, 2.6, 61)) * 0.35
 LOSS_OFFSET = 3.0  # errors are weighed on log(wear + this many mean wears): nearly in micrometres
@@ -74,7 +75,7 @@ def fit_prior(
     priors = [*(EXPONENTS[kind] for kind in terms.kinds), (-math.log(expected.life_min), expected.life_sd)]
     priors += [*zip(SHAPE_MEANS, SHAPE_SDS, strict=True), *((math.log(a), b) for a, b in (RATE_SD, LABEL_SD))]
     means, sds = np.array(priors).T
-    pace_at = len(terms.kinds)
+    pace_at, shape_at = len(terms.kinds), slice(len(terms.kinds) + 1, -2)
 
     def posterior(scores: Array) -> tuple[float, Array, Array, Array]:
         """The log likelihood, its gradient, each life's weights on LOG_RATES, and a typical tool's ages."""
@@ -102,17 +103,25 @@ def fit_prior(
         pulls[pace_at] = score / (tails if score > 0 else math.sqrt(tails))
         return penalties.sum() - total, pulls - gradient
 
-    bounds = [(-np.inf, np.inf)] * (pace_at + 1)
-    bounds += [*((floor, np.inf) for floor in (SHAPE_FLOORS - SHAPE_MEANS) / SHAPE_SDS), (-3, 3), (-3, 3)]
+    def solved(start: Array, fixed: slice) -> Array:
+        bounds = np.array([(-np.inf, np.inf)] * len(means))
+        bounds[shape_at, 0], bounds[-2:] = (SHAPE_FLOORS - SHAPE_MEANS) / SHAPE_SDS, (-3, 3)
+        bounds[fixed] = start[fixed, None]
+        return np.array(minimize(cost, start, method="L-BFGS-B", jac=True, bounds=bounds, tol=1e-5).x)
+
     # The lives may fit the expected life with accidents, or another life without.
     lengths_min = np.maximum(minutes.sum(1), 1e-3 * expected.life_min)
     apart = -float(np.median(np.log(lengths_min / expected.life_min))) / expected.life_sd
-    starts = [score * np.eye(len(means))[pace_at] for score in ([apart] if abs(apart) < 2 else [0, apart])]
-    options = {"ftol": 1e-5}
-    fits = [
-        minimize(cost, one, method="L-BFGS-B", jac=True, bounds=bounds, options=options) for one in starts
-    ]
-    scores = min(fits, key=lambda fit: fit.fun).x
+    fits = []
+    for score in [apart] if expected.life_sd > 1 else [0.0, apart, 4.0]:
+        scores = score * np.eye(len(means))[pace_at]
+        if evidence.has_curves:
+            # Tools are taken out when worn, so across tools wear seems not to grow with age. Letting them
+            # differ widely leaves the curve's shape to what happens within each.
+            scores[-2] = math.log(WIDE_RATE_SD / RATE_SD[0]) / RATE_SD[1]
+            scores = solved(scores, slice(-2, -1))
+        fits.append(solved(scores, shape_at if evidence.has_curves else slice(0)))
+    scores = min(fits, key=lambda scores: cost(scores)[0])
     _, _, weights, ages = posterior(scores)
     exponents, shape, log_sds = np.split(means + sds * scores, [pace_at + 1, -2])
 
@@ -150,6 +159,7 @@ class _Evidence:
         self._targets = np.log(wears_um + self._shift_um)[:, None]
         self._single = sum(np.count_nonzero(life.weights) == 1 for life in lives)
         self._count_of_labels = self._weights.sum() / OPTIMISM**2
+        self.has_curves = len(self._weights) > self._single
         self.is_sparse = self._weights.sum() < 4
         stated = [(index, *one) for index, life in enumerate(lives) for one in life.statements]
         columns = np.array(stated).reshape(-1, 6).T
@@ -192,8 +202,8 @@ class _Evidence:
             AT_END @ shape
         )
         total = totals.sum() - self._count_of_labels * log_label_sd
-        # Tools are taken out when worn, so across tools wear seems not to grow with age. As it is the time
-        # that varies, and not the wear, a lone measurement's likelihood takes the curve's slope as a factor.
+        # A lone measurement is usually of a tool that came out because it was worn. Then it is the time that
+        # varies, and not the wear, so its likelihood takes the curve's slope as a factor.
         total += self._single * math.log((LATE_RISE @ shape) / (AT_END @ shape))
         by_shape += self._single * (LATE_RISE / (LATE_RISE @ shape) - AT_END / (AT_END @ shape))
         return total, weights, by_age, by_shape, (of_labels * squares).sum() - self._count_of_labels
