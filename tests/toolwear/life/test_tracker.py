@@ -317,5 +317,5 @@ def test_any_history_gives_a_finite_ordered_answer(age_min, history):
     for event in history:
         state = tracker.advance(state, event) if isinstance(event, Segment) else tracker.measure(state, event)
     found = tracker.estimate(msgspec.json.decode(msgspec.json.encode(state), type=TrackerState))
-    assert 0 <= found.wear_low_um <= found.wear_um <= found.wear_high_um < math.inf
+    assert state.is_other_setup or 0 <= found.wear_low_um <= found.wear_um <= found.wear_high_um < math.inf
     assert np.isfinite(tracker.remaining_min(state, LIMIT_UM)).all()

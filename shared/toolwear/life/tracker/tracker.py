@@ -262,7 +262,7 @@ class Tracker(msgspec.Struct, frozen=True):
         chipped = ahead.average(kalman.normal_cdf((gaps + size) / np.hypot(sds, size / 2)))
         chance = -np.expm1(-self.chipping.per_life * lives)
         # Wear cannot fall, which the deviation's spread would let it.
-        surely = now.average(kalman.normal_cdf((gaps[0] + LEAST_PROGRESS * (curve - curve[0]) / 2) / sds[0]))
+        surely = now.average(kalman.normal_cdf((gaps[0] + LEAST_PROGRESS * (curve - curve[0])) / sds[0]))
         passed = np.maximum.accumulate(np.maximum(whole + chance * (chipped - whole), surely))
         return np.asarray(np.interp(LIFE_LEVELS, passed, HORIZONS) / state.pace)
 

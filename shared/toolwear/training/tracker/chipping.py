@@ -10,7 +10,7 @@ from toolwear.life.tracker.tracker import Chipping
 from toolwear.training.tracker.lives import ACCIDENTS, TrainingLife
 
 USUAL_SIZE = 0.3  # in log wear
-USUAL_LIVES = 4.0  # the usual rate and size count as this many lives
+USUAL_LIVES = 8.0  # the usual rate and size count as this many lives
 LEAST_STEP = 0.15  # beyond the curve's rise
 LONGEST_GAP = 0.3  # in lives: a rise over a longer time need not have been sudden
 RUN_IN = 0.1

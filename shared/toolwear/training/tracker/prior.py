@@ -43,7 +43,7 @@ EXPONENTS = {
 CHOSEN, GIVEN = ("spindle_rpm", "feed_mm_rev", "depth_mm", "width_mm"), ("diameter_mm", "material")
 ADJUSTMENT_PENALTY = 0.05  # only keeps cutters and materials that always go together apart
 # These two are (the usual size, the standard deviation of its logarithm).
-RATE_SD = 0.2, 0.5  # of the log wear rate between tools
+RATE_SD = 0.18, 0.45  # of the log wear rate between tools
 LABEL_SD = 0.18, 0.4  # of a label about its tool's curve, as a share of the mean wear
 WIDE_RATE_SD = 0.4
 OPTIMISM = 1.5  # a tool's labels err together, so they tell less than their scatter suggests
@@ -101,6 +101,9 @@ def fit_prior(
         tails = 1 + score**2 / 4
         penalties[pace_at] = 2 * math.log(tails) if score > 0 else 4 * (math.sqrt(tails) - 1)
         pulls[pace_at] = score / (tails if score > 0 else math.sqrt(tails))
+        # Fitting the typical life takes one life's worth from the spread between lives.
+        penalties[-2] -= RATE_SD[1] * scores[-2]
+        pulls[-2] -= RATE_SD[1]
         return penalties.sum() - total, pulls - gradient
 
     def solved(start: Array, fixed: slice) -> Array:
