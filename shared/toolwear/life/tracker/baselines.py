@@ -37,7 +37,7 @@ class BaselineComparison(NamedTuple):
     others: tuple[Baseline, ...]
     share: float  # this segment's share of the baseline's wear: 1 for a new one, 0 once it is complete
     changes: Array  # of each value; NaN where unknown
-    shifts: Array  # what else explains them: each covariate's change, and the run-in since the baseline
+    shifts: Array  # what else explains them: each covariate's change, the run-in since the baseline, its lag
 
 
 def baseline_key(segment: Segment) -> str:
@@ -91,6 +91,7 @@ def compare(
             values=_stored(mean),
             lives=baseline.lives + lives,
             until_age=age,
+            lag=(1 - share) * (baseline.lag + age - baseline.until_age),
         )
     elif averaging.memory_lives:
         latest = np.concatenate([changes, shifts])
@@ -100,8 +101,9 @@ def compare(
         baseline = replace(baseline, recent=_stored(latest))
         changes, shifts = latest[: len(changes)], latest[len(changes) :].tolist()
     share = math.ceil(share) if averaging.from_end else share
-    run_in = math.exp(-baseline.since_age / RUN_IN_LIVES)
-    return BaselineComparison(baseline, others, share, changes, np.array([*shifts, run_in]))
+    shifts.append(math.exp(-averaging.origin_age(baseline) / RUN_IN_LIVES))
+    shifts += [baseline.lag / averaging.baseline_lives] * averaging.from_end
+    return BaselineComparison(baseline, others, share, changes, np.array(shifts))
 
 
 def completed(baseline: Baseline, values: Array, expected_changes: Array) -> Baseline:

@@ -22,6 +22,7 @@ class Baseline(msgspec.Struct, frozen=True):
     log_wears: tuple[float, ...] = msgspec.field(default=(), name="anchors")  # then, by hypothesis
     is_first: bool = False  # only a tool's first operation is compared with other tools' signals
     until_age: float = 0.0
+    lag: float = 0.0  # how long before that its values were taken, on average
     recent: tuple[float | None, ...] = ()  # the changes since, smoothed
 
 

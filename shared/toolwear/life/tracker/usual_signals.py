@@ -15,7 +15,7 @@ from toolwear.life.tracker.terms import COVARIATES
 
 USUAL_RISE = 0.25  # of a channel's level in one life, as a logarithm
 FEED_EXPONENT = 0.5  # forces grow with the feed to the power 0.7 or so, vibration and current less
-_OFFSETS = (*(FEED_EXPONENT * (name == "feed_mm_rev") for name in COVARIATES), 0.0)
+_OFFSETS = (*(FEED_EXPONENT * (name == "feed_mm_rev") for name in COVARIATES), 0.0, USUAL_RISE * AVERAGING.baseline_lives)
 _LARGEST_DEVIATION = 0.15  # of one channel from the others, in log wear: a loose sensor must not decide
 _ANY_UNITS = ValueRange("", 1e-12, 0.0, 0.0, 1e9, 1e9)
 

@@ -87,7 +87,7 @@ def prepare_life(
     count = len(life.segments)
     named = [values_of(labelled.segment, labelled.inference, prior.offset_um) for labelled in life.segments]
     values = np.array([ranges.screen(*pair).values for pair in zip(named, machines_of(life), strict=True)])
-    changes, shifts = np.full_like(values, np.nan), np.zeros((count, len(COVARIATES) + 1))
+    changes, shifts = np.full_like(values, np.nan), np.zeros((count, len(COVARIATES) + 2))
     (numbers, shares, origin_ages), rises = np.zeros((3, count)), np.full(count, np.nan)
     paces = prior.pace(design)
     ages = (life.minutes * paces).cumsum()

@@ -15,7 +15,7 @@ from toolwear.life.tracker.regression import (
     gain_factors,
     response_curves,
 )
-from toolwear.life.tracker.terms import OPERATION, Array, ConditionTerms
+from toolwear.life.tracker.terms import COVARIATES, OPERATION, Array, ConditionTerms
 from toolwear.training.tracker.joint import with_joint
 from toolwear.training.tracker.preparation import PreparedLife, RegressionData
 
@@ -59,7 +59,7 @@ def fit_regressions(
     # What speed and feed can explain is left to them, since they carry over to a new program.
     shrunk = CONDITION_TOOLS / tools * spreads * [5 if kind == OPERATION else 1 for kind in terms.kinds]
     ignored = np.full_like(shrunk, IGNORED)
-    shift_penalties = np.append(np.full(joined.shifts.shape[1] - 1, COVARIATE_TOOLS / tools), 1e-3)
+    shift_penalties = np.append(np.full(len(COVARIATES), COVARIATE_TOOLS / tools), [3e-3, 1e-3])
 
     changes = RegressionData(
         joined.changes, joined.origins - centre, joined.rises, joined.terms, joined.shifts, joined.weights
