@@ -19,7 +19,7 @@ from toolwear.life.tracker.prior import WearPrior
 from toolwear.life.tracker.signals import SegmentSignals, Signals, evidence_min, values_of
 from toolwear.life.tracker.state import TrackerState
 from toolwear.life.tracker.terms import MACHINE, Array, ConditionTerms, categories_of
-from toolwear.life.tracker.usual_signals import level_names, usual_signals
+from toolwear.life.tracker.usual_signals import USUAL_RISE, level_names, usual_signals
 from toolwear.life.tracker.verdicts import NEAR_END_SHARE, SHARES_USED, VERDICT_SD, VERDICT_WRONG
 
 TRACKER_VERSION = 2
@@ -75,7 +75,8 @@ class Tracker(msgspec.Struct, frozen=True):
     is_calibrated: bool = True  # by measurements. If not, its curve is the usual one, scaled to `limit_um`
     chipping: Chipping = Chipping()
     lives: int = 0  # that it learnt from
-    follows_levels: bool = False  # it has learnt no signals, and takes those that come to rise as usual
+    follows_levels: bool = False  # it has learnt no signals, and takes those that come to rise steadily
+    level_rises: dict[str, float] = {}  # in one life, where earlier lives have shown that
 
     def __repr__(self) -> str:
         return f"<Tracker of {len(set(self.signals.ranges.channels))} channels>"
@@ -290,7 +291,8 @@ class Tracker(msgspec.Struct, frozen=True):
         names = level_names(segment.values, self.signals.sound_channels)
         if names and not set(names) & set(state.levels):
             state = replace(state, levels=names, baselines=())
-        return state, usual_signals(self.prior, state.levels)
+        rises = tuple(self.level_rises.get(name, USUAL_RISE) for name in state.levels)
+        return state, usual_signals(self.prior, state.levels, rises)
 
     def _with_pace(self, state: TrackerState, minutes: float, pace: float, pace_sd: float) -> TrackerState:
         """Average in this cutting's pace. A tool found part-worn probably cut like this before, too."""

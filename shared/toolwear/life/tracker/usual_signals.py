@@ -1,4 +1,4 @@
-"""What signals are taken to mean before any have been learnt: loads rise by about a quarter in a life."""
+"""What signals are taken to mean before any have been learnt: loads rise steadily with age."""
 
 from collections.abc import Collection, Iterable
 from functools import lru_cache
@@ -13,9 +13,9 @@ from toolwear.life.tracker.regression import BY_AGE, Indicator, WearRegression, 
 from toolwear.life.tracker.signals import Signals
 from toolwear.life.tracker.terms import COVARIATES
 
-USUAL_RISE = 0.25  # of a channel's level in one life, as a logarithm
+USUAL_RISE = 0.4  # of a channel's level in one life, as a logarithm. Real drives show 0.1 to 1
 FEED_EXPONENT = 0.5  # forces grow with the feed to the power 0.7 or so, vibration and current less
-_OFFSETS = (*(FEED_EXPONENT * (name == "feed_mm_rev") for name in COVARIATES), 0.0, USUAL_RISE * AVERAGING.baseline_lives)
+_OFFSETS = (*(FEED_EXPONENT * (name == "feed_mm_rev") for name in COVARIATES), 0.0)
 _LARGEST_DEVIATION = 0.15  # of one channel from the others, in log wear: a loose sensor must not decide
 _ANY_UNITS = ValueRange("", 1e-12, 0.0, 0.0, 1e9, 1e9)
 
@@ -28,11 +28,14 @@ def level_names(names: Iterable[str], sound_channels: Collection[str]) -> tuple[
 
 
 @lru_cache(256)
-def usual_signals(prior: WearPrior, names: tuple[str, ...]) -> Signals:
+def usual_signals(prior: WearPrior, names: tuple[str, ...], rises: tuple[float, ...]) -> Signals:
+    """`rises` holds each value's rise in one life."""
     gains = (0.0,) * len(prior.exponents)
     indicators = (
-        Indicator(index, USUAL_RISE, BY_AGE, gains, _OFFSETS, 1 / len(names), 1.0)
-        for index in range(len(names))
+        Indicator(
+            index, rise, BY_AGE, gains, (*_OFFSETS, rise * AVERAGING.baseline_lives), 1 / len(names), 1.0
+        )
+        for index, rise in enumerate(rises)
     )
     span = float(prior.log_wear_at(2.0) - prior.log_wear_at(0.0))
     change = WearRegression(

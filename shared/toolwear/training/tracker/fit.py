@@ -1,5 +1,6 @@
 """Fitting the whole tracker, in the same way for every data set."""
 
+import math
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -18,6 +19,7 @@ from toolwear.life.tracker.tracker import Widening
 from toolwear.training.tracker.chipping import fit_chipping
 from toolwear.training.tracker.expectation import Expectation, expectation
 from toolwear.training.tracker.joint import best_share
+from toolwear.training.tracker.level_rises import fit_level_rises
 from toolwear.training.tracker.lives import TrainingLife, label_weights
 from toolwear.training.tracker.noise import USUAL, HeldOutLife, fit_noise
 from toolwear.training.tracker.preparation import PreparedLife, fit_ranges, machines_of, prepare_life
@@ -34,10 +36,11 @@ UNLEARNT_NOISE = Noise(*USUAL.tolist())._replace(
     rate=0.2,
     deviation=0.08,
     change_drift=0.3,
-    change_gain=0.5,
+    change_gain=0.6,
     change_scatter=0.1,
 )
-LEAST_KNOWN_LIVES = 1.5  # from which on the signals are learnt
+LEARNT_GAIN_SD = 0.25  # between tools of one type, of the rise in their loads
+LEAST_KNOWN_LIVES = 3  # seen to their end, from which on the signals are regressed on wear
 
 
 def fit_tracker(
@@ -90,8 +93,12 @@ def _learnt(unlearnt: Tracker, expected: Expectation) -> Tracker:
         chipping=fit_chipping(lives, ages, prior),
         noise=unlearnt.noise._replace(rate=rate_sd),
     )
-    if not unlearnt.is_calibrated and (len(groups) < 2 or certainties.sum() < LEAST_KNOWN_LIVES):
-        return tracker
+    known = {life.group for life in lives if life.is_measured or life.shows_its_end}
+    if not unlearnt.is_calibrated and len(known) < LEAST_KNOWN_LIVES:
+        own_ages = [rate * age for rate, age in zip(rates, ages, strict=True)]
+        rises = fit_level_rises(lives, own_ages, tracker.signals.sound_channels)
+        gain = math.hypot(LEARNT_GAIN_SD, prior.pace_error, tracker.noise.change_gain / (1 + len(lives)))
+        return replace(tracker, level_rises=rises, noise=tracker.noise._replace(change_gain=gain))
 
     named = [
         values_of(one.segment, one.inference, prior.offset_um) for life in lives for one in life.segments
@@ -139,7 +146,7 @@ def _learnt(unlearnt: Tracker, expected: Expectation) -> Tracker:
 def _with_implied_wear(life: TrainingLife, prior: WearPrior, ages: Array, certainty: float) -> TrainingLife:
     """A life that nobody measured is taken to have followed the curve at its own rate."""
     wears_um = np.interp(ages, prior.ages, prior.wears_um)
-    return TrainingLife(life.segments, wears_um, certainty * label_weights(ages >= 0), life.statements)
+    return TrainingLife(life.segments, wears_um, certainty**2 * label_weights(ages >= 0), life.statements)
 
 
 def _design(life: TrainingLife, terms: ConditionTerms) -> Array:

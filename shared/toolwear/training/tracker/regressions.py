@@ -28,6 +28,7 @@ EVEN_SHARE = 0.25  # of the weight goes by each indicator's own error, so that a
 LARGEST_DEVIATION_SDS = 2.0
 CONDITION_TOOLS = 0.6  # a condition's effect is shrunk as if this many more tools had shown none
 COVARIATE_TOOLS = 0.005  # likewise, where the unit is a change of e times in speed or feed
+BASELINE_PENALTIES = 0.02, 0.005  # on the run-in and the lag, which often go together
 FREE, IGNORED = 1e-6, 1e9  # penalties
 
 
@@ -59,7 +60,7 @@ def fit_regressions(
     # What speed and feed can explain is left to them, since they carry over to a new program.
     shrunk = CONDITION_TOOLS / tools * spreads * [5 if kind == OPERATION else 1 for kind in terms.kinds]
     ignored = np.full_like(shrunk, IGNORED)
-    shift_penalties = np.append(np.full(len(COVARIATES), COVARIATE_TOOLS / tools), [3e-3, 1e-3])
+    shift_penalties = np.append(np.full(len(COVARIATES), COVARIATE_TOOLS / tools), BASELINE_PENALTIES)
 
     changes = RegressionData(
         joined.changes, joined.origins - centre, joined.rises, joined.terms, joined.shifts, joined.weights
