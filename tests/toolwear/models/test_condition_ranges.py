@@ -4,7 +4,6 @@ import pytest
 from toolwear.core.vocabulary import Conditions
 from toolwear.models.condition_ranges import ConditionRanges
 
-
 SMALL = Conditions(4000, 0.2, 1.0, 2, 10, "steel")
 LARGE = Conditions(1000, 0.6, 5.0, 6, 40, "steel", "wet")
 FASTER = Conditions(2000, 0.6, 5.0, 6, 40, "iron", "dry")

@@ -50,7 +50,7 @@ class TrackerState(msgspec.Struct, frozen=True):
     least_log_wear: float | None = None  # what signals cannot take it below, since somebody looked at it
     is_spent: bool = False  # by the last verdict
     is_new_machine: bool = False  # it last cut on a machine that was not in training
-    is_other_setup: bool = False  # it has cut with a cutter or in a material that training says nothing of
+    other_setup_min: float = 0.0  # cut with a cutter, a material or conditions far from those in training
     version: int = STATE_VERSION
 
     def posterior(self) -> Posterior:

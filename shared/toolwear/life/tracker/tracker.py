@@ -13,8 +13,10 @@ from toolwear.core.vocabulary import NO_SIGNALS, SENSOR_FAULT, UNFAMILIAR, Verdi
 from toolwear.life.records import LIFE_LEVELS, SOUND_ONLY, UNKNOWN_AGE, Segment, WearEstimate
 from toolwear.life.remaining import RemainingLife
 from toolwear.life.tracker import kalman
+from toolwear.life.tracker.ageing import CUTTING_TIME, aged, not_lowered, unobserved_sd, with_pace
 from toolwear.life.tracker.baselines import compare
-from toolwear.life.tracker.kalman import DEVIATION, GAUGE, Noise, Posterior
+from toolwear.life.tracker.forecast import Chipping, minutes_to
+from toolwear.life.tracker.kalman import DEVIATION, GAUGE, Noise
 from toolwear.life.tracker.prior import WearPrior
 from toolwear.life.tracker.signals import SegmentSignals, Signals, evidence_min, values_of
 from toolwear.life.tracker.state import TrackerState
@@ -23,18 +25,13 @@ from toolwear.life.tracker.usual_signals import USUAL_RISE, level_names, usual_s
 from toolwear.life.tracker.verdicts import NEAR_END_SHARE, SHARES_USED, VERDICT_SD, VERDICT_WRONG
 
 TRACKER_VERSION = 2
-CUTTING_TIME = "cutting_time"
 INTERVAL_SDS = NormalDist().inv_cdf(0.95)
 UNFAMILIAR_WIDENING = 1.3
 NEW_MACHINE_WIDENING = 1.7  # an offset in its signals changes their relative rise
-LEAST_WIDENING = 1.0
-LEAST_PROGRESS = 0.8  # of the expected rise in wear, which signals cannot deny after a look
-UNOBSERVED_PACE_SD = 0.2  # unobserved cutting may have been another mix of operations
 UNKNOWN_AGES = np.linspace(0.0, 1.1, 12)  # in typical lives
 NO_SIGNALS_AFTER_MIN = 2.0  # of cutting without a usable signal, after which the estimate is flagged
 SOUND_RATE_SDS = 1.2  # the fastest wear rate that sound alone may indicate
-PACE_MEMORY = 0.25  # lives over which the mix of operations is averaged
-HORIZONS = np.concatenate([[0.0], np.geomspace(0.002, 30.0, 95)])  # in lives
+MOST_OTHER_SETUP = 0.2  # of a tool's cutting: with more, training says nothing of its wear
 UNCALIBRATED_SD = 0.15  # of log wear about a curve that no measurements have shown
 
 
@@ -52,13 +49,6 @@ class Widening(msgspec.Struct, frozen=True):
             UNFAMILIAR_WIDENING ** (UNFAMILIAR in state.flags), NEW_MACHINE_WIDENING**state.is_new_machine
         )
         return self.factor * math.exp(self.taper * above) * novelty
-
-
-class Chipping(msgspec.Struct, frozen=True):
-    """Sudden wear, which comes without warning and may not show in the signals."""
-
-    per_life: float = 0.0
-    size: float = 0.0  # the mean step in log wear
 
 
 class Tracker(msgspec.Struct, frozen=True):
@@ -99,7 +89,10 @@ class Tracker(msgspec.Struct, frozen=True):
         state = state.with_posterior(posterior, self.prior.log_wear_at(state.ages), {})
         if not age_min:
             return state
-        return replace(self._aged(state, age_min, state.pace, _unobserved_sd(state)), unobserved_min=age_min)
+        return replace(
+            aged(self.prior, self._noise(state), state, age_min, state.pace, unobserved_sd(state)),
+            unobserved_min=age_min,
+        )
 
     def advance(
         self, state: TrackerState, segment: Segment, inference: Inference | None = None
@@ -108,7 +101,14 @@ class Tracker(msgspec.Struct, frozen=True):
         terms, minutes = self.terms.of(segment), max(segment.cutting_min, 0.0)
         pace, pace_error = self.prior.pace_in(segment, self.terms)
         pace_sd = math.hypot(self.noise.rate, pace_error)
-        state = self._aged(self._with_pace(state, minutes, pace, pace_sd), minutes, pace, pace_sd)
+        state = aged(
+            self.prior,
+            self._noise(state),
+            with_pace(self.prior, state, minutes, pace, pace_sd),
+            minutes,
+            pace,
+            pace_sd,
+        )
 
         state, learnt = self._signals_for(state, segment)
         values, has_fault, is_familiar = learnt.ranges.screen(
@@ -146,9 +146,7 @@ class Tracker(msgspec.Struct, frozen=True):
                 is_familiar,
                 self.prior.is_new_machine(segment),
             )
-            state = replace(
-                _not_lowered(learnt.update(state, self.noise, signals), curve), no_signals_min=0.0
-            )
+            state = replace(not_lowered(learnt.update(state, self.noise, signals), curve), no_signals_min=0.0)
         elif state.no_signals_min is not None:
             state = replace(state, no_signals_min=state.no_signals_min + minutes)
 
@@ -160,11 +158,10 @@ class Tracker(msgspec.Struct, frozen=True):
             SOUND_ONLY: sources and sources.issubset(learnt.sound_channels),
         }
         flags = {*segment.flags, *(inference.flags if inference else ()), *filter(raised.get, raised)}
-        is_other_setup = state.is_other_setup or self.terms.is_other_setup(segment)
         return replace(
             state,
             flags=tuple(sorted(flags)),
-            is_other_setup=is_other_setup,
+            other_setup_min=state.other_setup_min + minutes * self.terms.is_other_setup(segment),
             is_new_machine=self.prior.is_new_machine(segment),
         )
 
@@ -208,7 +205,8 @@ class Tracker(msgspec.Struct, frozen=True):
 
     def estimate(self, state: TrackerState) -> WearEstimate | None:
         """None unless this tool, or tools like it, have been measured."""
-        if not state.is_measured and (state.is_other_setup or not self.is_calibrated):
+        is_like_training = state.other_setup_min <= MOST_OTHER_SETUP * state.cutting_min
+        if not (state.is_measured or (self.is_calibrated and is_like_training)):
             return None
         sd = math.sqrt(state.posterior().variance(self.prior.log_wear_at(state.ages), self.noise))
         half_width = INTERVAL_SDS * sd * self.widening.at(state)
@@ -234,7 +232,9 @@ class Tracker(msgspec.Struct, frozen=True):
 
     def forecast(self, state: TrackerState, ahead_min: float) -> WearEstimate | None:
         """The estimate after `ahead_min` more of the recent mix of operations."""
-        return self.estimate(self._aged(state, ahead_min, state.pace, state.pace_sd))
+        return self.estimate(
+            aged(self.prior, self._noise(state), state, ahead_min, state.pace, state.pace_sd)
+        )
 
     def remaining_life(self, state: TrackerState, limit_um: float | None = None) -> RemainingLife:
         """The cutting time until the wear reaches `limit_um`, with its 90% interval."""
@@ -244,28 +244,10 @@ class Tracker(msgspec.Struct, frozen=True):
         """Cutting minutes until the wear reaches the limit, as quantiles at LIFE_LEVELS."""
         if state.is_spent:
             return np.zeros_like(LIFE_LEVELS)
-        now, rates = state.posterior(), _rates(state, state.pace_sd)
-        curve = self.prior.log_wear_at(state.ages + HORIZONS[:, None] * rates)
-        repeated = Posterior(*(np.broadcast_to(part, (len(HORIZONS), *part.shape)) for part in now))
-        lives = HORIZONS * now.average(rates)
-        ahead = kalman.predict(repeated, self._noise(state), lives, curve - curve[0])
-        mean, limit = ahead.mean(curve)[:, None], float(self.prior.log_wear_of(self._limit_um(limit_um)))
+        limit = float(self.prior.log_wear_of(self._limit_um(limit_um)))
         # Sensors will narrow the interval near the limit, but a forecast cannot count on that.
-        widening = max(self.widening.at(replace(state, log_wear=max(limit, state.log_wear))), LEAST_WIDENING)
-        gaps = mean + widening * (ahead.predicted(curve, GAUGE) - mean) - limit
-        # Each hypothesis stands for all the rates between it and its neighbours.
-        spacing_sds = kalman.RATE_STEP / 2 * np.hypot(1, state.rate_sds) * state.pace_sd * (curve - curve[0])
-        sds = widening * np.sqrt(
-            ahead.covariance[:, DEVIATION, DEVIATION, None] + self.noise.gauge**2 + spacing_sds**2
-        )
-        whole = ahead.average(kalman.normal_cdf(gaps / sds))
-        size = self.chipping.size
-        chipped = ahead.average(kalman.normal_cdf((gaps + size) / np.hypot(sds, size / 2)))
-        chance = -np.expm1(-self.chipping.per_life * lives)
-        # Wear cannot fall, which the deviation's spread would let it.
-        surely = now.average(kalman.normal_cdf((gaps[0] + LEAST_PROGRESS * (curve - curve[0])) / sds[0]))
-        passed = np.maximum.accumulate(np.maximum(whole + chance * (chipped - whole), surely))
-        return np.asarray(np.interp(LIFE_LEVELS, passed, HORIZONS) / state.pace)
+        widening = max(self.widening.at(replace(state, log_wear=max(limit, state.log_wear))), 1.0)
+        return minutes_to(limit, state, self.prior, self._noise(state), widening, self.chipping)
 
     @property
     def knows_its_end(self) -> bool:
@@ -294,77 +276,7 @@ class Tracker(msgspec.Struct, frozen=True):
         rises = tuple(self.level_rises.get(name, USUAL_RISE) for name in state.levels)
         return state, usual_signals(self.prior, state.levels, rises)
 
-    def _with_pace(self, state: TrackerState, minutes: float, pace: float, pace_sd: float) -> TrackerState:
-        """Average in this cutting's pace. A tool found part-worn probably cut like this before, too."""
-        recent_min = state.paced_min * math.exp(-minutes * pace / PACE_MEMORY)
-        share = minutes / (recent_min + minutes) if recent_min else 1.0
-        updated = replace(
-            state,
-            pace=state.pace + share * (pace - state.pace),
-            pace_sd=state.pace_sd + share * (pace_sd - state.pace_sd),
-            paced_min=recent_min + minutes,
-        )
-        if not state.unobserved_min:
-            return updated
-        before, after = (
-            state.unobserved_min * one.pace * _rates(one, _unobserved_sd(one)) for one in (state, updated)
-        )
-        ages, older = state.ages + after - before, state.unobserved_min * (updated.pace - state.pace)
-        rises = self.prior.log_wear_at(ages) - self.prior.log_wear_at(state.ages)
-        baselines = tuple(
-            replace(
-                one,
-                since_age=one.since_age + older,
-                until_age=one.until_age + older,
-                log_wears=tuple((one.log_wears + rises).tolist()),
-            )
-            for one in state.baselines
-        )
-        is_settled = (state.cutting_min - state.unobserved_min) * updated.pace > PACE_MEMORY
-        unobserved_min = 0.0 if is_settled else state.unobserved_min
-        return replace(
-            updated,
-            ages=tuple(ages.tolist()),
-            age=state.age + older,
-            baselines=baselines,
-            unobserved_min=unobserved_min,
-        )
-
-    def _aged(self, state: TrackerState, minutes: float, pace: float, pace_sd: float) -> TrackerState:
-        posterior, used = state.posterior(), minutes * pace * _rates(state, pace_sd)
-        ages = state.ages + used
-        curve = self.prior.log_wear_at(ages)
-        rises = curve - self.prior.log_wear_at(state.ages)
-        posterior = kalman.predict(posterior, self._noise(state), posterior.average(used), rises)
-        least = state.least_log_wear
-        return replace(
-            state.with_posterior(posterior, curve, {CUTTING_TIME: 1.0}),
-            least_log_wear=least and least + LEAST_PROGRESS * float(posterior.average(rises)),
-            ages=tuple(ages.tolist()),
-            age=state.age + minutes * pace,
-            cutting_min=state.cutting_min + minutes,
-        )
-
-
-def _not_lowered(state: TrackerState, curve: Array) -> TrackerState:
-    """Wear goes on after a look, whatever the signals do. Where they say otherwise, the error is theirs."""
-    if state.least_log_wear is None or state.log_wear >= state.least_log_wear:
-        return state
-    posterior = state.posterior()
-    means = posterior.means + (state.least_log_wear - state.log_wear) * kalman.UNSEEN_WEAR
-    return state.with_posterior(posterior._replace(means=means), curve, {})
-
 
 def _looked_at(state: TrackerState) -> TrackerState:
     flags = tuple(flag for flag in state.flags if flag not in (UNKNOWN_AGE, SOUND_ONLY))
     return replace(state, unobserved_min=0.0, flags=flags, least_log_wear=state.log_wear, is_spent=False)
-
-
-def _unobserved_sd(state: TrackerState) -> float:
-    return math.hypot(state.pace_sd, UNOBSERVED_PACE_SD)
-
-
-def _rates(state: TrackerState, pace_sd: float) -> Array:
-    """Each hypothesis's pace over a typical tool's."""
-    rates: Array = np.exp(pace_sd * np.array(state.rate_sds))
-    return rates

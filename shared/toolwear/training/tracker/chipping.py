@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from toolwear.life.tracker.forecast import Chipping
 from toolwear.life.tracker.prior import WearPrior
 from toolwear.life.tracker.terms import Array
-from toolwear.life.tracker.tracker import Chipping
 from toolwear.training.tracker.lives import ACCIDENTS, TrainingLife
 
 USUAL_SIZE = 0.3  # in log wear
@@ -23,18 +23,17 @@ def fit_chipping(lives: Sequence[TrainingLife], ages: Sequence[Array], prior: We
     watched = 0.0
     for life, age in zip(lives, ages, strict=True):
         at, log_wears = age[life.weights > 0], prior.log_wear_of(life.wears_um[life.weights > 0])
-        close = (
-            (np.diff(at) < LONGEST_GAP)
-            & (at[:-1] > RUN_IN)
-            & (life.wears_um[life.weights > 0][:-1] < prior.wear_um_of(float(prior.log_wear_at(1.0))))
-        )
+        close = (np.diff(at) < LONGEST_GAP) & (at[:-1] > RUN_IN) & (log_wears[:-1] < prior.log_wear_at(1.0))
         steps = np.diff(log_wears - prior.log_wear_at(at))[close]
         sizes += steps[steps > LEAST_STEP].tolist()
         watched += np.diff(at)[close].sum() if close.any() else min(age[-1], EARLY)
         if life.segments[-1].ended in ("broken", "chipped") and age[-1] < EARLY:
             sizes.append(float(np.diff(prior.log_wear_at([age[-1], 1.0]))[0]))
-    if not (sizes or any(life.is_measured for life in lives)):
+    is_measured = any(life.is_measured for life in lives)
+    if not (sizes or is_measured):
         return Chipping()  # lives that only ended cannot tell a chip from fast wear
     usual = ACCIDENTS * USUAL_LIVES
     count = len(sizes) + usual
-    return Chipping(count / (float(watched) + USUAL_LIVES), (sum(sizes) + usual * USUAL_SIZE) / count)
+    return Chipping(
+        count / (float(watched) + USUAL_LIVES), (sum(sizes) + usual * USUAL_SIZE) / count, is_measured
+    )

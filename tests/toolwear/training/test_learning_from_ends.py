@@ -1,0 +1,158 @@
+"""What the tracker learns from a nominal life, ends of life and verdicts, and what it does on new ground."""
+
+import dataclasses
+from functools import cache
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from tests.support.wearing import (
+    LIFE_MIN,
+    LIMIT_UM,
+    estimates_of,
+    fitted_tracker,
+    fleet_segments,
+    tool_segments,
+    wear_um_at,
+)
+from toolwear.life.following import follow
+from toolwear.life.records import LabelledSegment, Segment
+from toolwear.training.tracker import fit_tracker
+
+
+def ended(name, minutes, **end):
+    return [LabelledSegment(name, name, Segment(minutes), **end)]
+
+
+def run_to_the_end(name, rate, seed):
+    *cuts, last = (
+        dataclasses.replace(one, wear_um=None)
+        for one in tool_segments(name, rate, seed, life_min=LIFE_MIN / rate)
+    )
+    return [*cuts, dataclasses.replace(last, ended="worn")]
+
+
+def altered(segments, **changes):
+    return [dataclasses.replace(one, segment=replace(one.segment, **changes)) for one in segments]
+
+
+def new_life(tracker):
+    return tracker.remaining_life(tracker.start())
+
+
+def state_after(tracker, segments):
+    return list(follow(tracker, segments))[-1]
+
+
+@cache
+def from_ends():
+    rates = np.random.default_rng(0).lognormal(0, 0.3, 8)
+    return fit_tracker([one for n, rate in enumerate(rates) for one in run_to_the_end(f"t{n}", rate, n)])
+
+
+def test_a_nominal_life_alone_is_the_median_life_and_gives_no_micrometres():
+    tracker = fit_tracker([], nominal_life_min=40, wear_limit_um=300)
+    state = tracker.advance(tracker.start(), Segment(20))
+    assert new_life(tracker).median_min == pytest.approx(40, rel=0.01)
+    assert tracker.estimate(state) is None
+    assert tracker.share_used(state) == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_reading_just_under_the_limit_leaves_no_life_to_speak_of():
+    tracker = fit_tracker([], nominal_life_min=40, wear_limit_um=300)
+    state = tracker.measure(tracker.advance(tracker.start(), Segment(8)), 299)
+    assert tracker.share_used(state) == pytest.approx(1, abs=0.03)
+    assert tracker.remaining_life(state).median_min < 2
+
+
+def test_without_a_limit_a_measurement_is_not_taken_for_the_end_of_a_life():
+    tracker = fit_tracker(ended("a", 10, wear_um=80), nominal_life_min=40)
+    state = tracker.measure(tracker.advance(tracker.start(), Segment(10)), 80)
+    assert tracker.remaining_life(state).median_min == pytest.approx(30, rel=0.05)
+
+
+def test_from_ends_alone_the_loads_tell_a_fast_tool_from_a_slow_one():
+    tracker = from_ends()
+    for rate in (0.7, 1.4):
+        state = state_after(tracker, run_to_the_end("new", rate, 50)[:15])
+        assert tracker.estimate(state) is None
+        assert tracker.remaining_life(state).median_min == pytest.approx(0.25 * LIFE_MIN / rate, rel=0.3)
+
+
+def test_a_planned_change_is_a_censored_life():
+    worn = [one for n, minutes in enumerate((36, 40, 44)) for one in ended(f"w{n}", minutes, ended="worn")]
+    early, late = ([*worn, *ended("s", minutes, ended="scheduled")] for minutes in (10, 52))
+    alone, with_early, with_late = (new_life(fit_tracker(some)).median_min for some in (worn, early, late))
+    assert with_early == pytest.approx(alone, rel=0.02) and with_late > 1.04 * alone
+
+
+def test_one_accident_leaves_the_life_and_three_short_lives_pull_it_back():
+    accident = fit_tracker(ended("a", 3, ended="broken"), nominal_life_min=60)
+    assert new_life(accident).median_min > 52
+    short = [one for n, minutes in enumerate((37, 40, 43)) for one in ended(f"w{n}", minutes, ended="worn")]
+    assert new_life(fit_tracker(short, nominal_life_min=60)).median_min < 46
+
+
+def test_each_verdict_moves_the_remaining_life_its_own_way():
+    tracker = fit_tracker([], nominal_life_min=40)
+    state = tracker.advance(tracker.start(), Segment(26))
+    good, near_end, spent = (
+        tracker.remaining_life(tracker.judge(state, verdict)) for verdict in ("good", "near_end", "spent")
+    )
+    unseen = tracker.remaining_life(state)
+    assert good.low_min > unseen.low_min + 3
+    assert 0 == spent.high_min < near_end.median_min < 0.25 * 40 < unseen.median_min < good.median_min
+
+
+def test_tools_that_fail_below_their_limit_are_expected_to():
+    ends = [one for n in range(4) for one in ended(f"b{n}", 28 + n, wear_um=200.0, ended="broken")]
+    tracker = fit_tracker(ends, nominal_life_min=60, wear_limit_um=400)
+    assert tracker.remaining_life(tracker.start(), 400).median_min < 36
+
+
+def test_after_a_measurement_signals_that_stay_flat_do_not_stop_the_wear():
+    tracker, segments = fitted_tracker(), tool_segments("new", 1.0, seed=5)
+    state = state_after(tracker, segments[:10])
+    state = tracker.measure(state, wear_um_at(state.cutting_min))
+    for _ in range(10):
+        state = tracker.advance(state, segments[9].segment)
+    assert tracker.estimate(state).wear_um > 0.85 * wear_um_at(state.cutting_min)
+
+
+def test_edges_that_chipped_in_training_keep_a_risk_after_a_good_reading():
+    def chipped(segments):
+        for index, one in enumerate(segments):
+            tool, cut = divmod(index, 20)
+            yield dataclasses.replace(one, wear_um=one.wear_um + 90 * (cut > 4 + tool))
+
+    segments = fleet_segments(8)
+    sound, brittle = (
+        fit_tracker(some, wear_limit_um=LIMIT_UM, use_signals=False)
+        for some in (segments, list(chipped(segments)))
+    )
+    assert brittle.chipping.per_life > 0.3 > 0.05 > sound.chipping.per_life
+    risks = [
+        one.remaining_life(one.measure(one.advance(one.start(), Segment(40)), 210)).late_probability(3)
+        for one in (sound, brittle)
+    ]
+    assert risks[1] > risks[0] + 0.02
+
+
+def test_it_carries_over_to_a_machine_with_other_units():
+    tracker = fit_tracker(altered(fleet_segments(6), machine="old"))
+    tool = tool_segments("new", 1.5, seed=3)
+    in_other_units = [
+        altered([one], machine="new", values={name: 300 * v for name, v in one.segment.values.items()})[0]
+        for one in tool
+    ]
+    end = estimates_of(tracker, in_other_units)[-1]
+    assert end.wear_um == pytest.approx(tool[-1].wear_um, rel=0.12) and not end.flags
+
+
+@pytest.mark.parametrize("other", [{"material": "inconel"}, {"spindle_rpm": 20_000}])
+def test_another_set_up_gets_no_micrometres_until_it_is_measured(other):
+    tracker, tool = fitted_tracker(), tool_segments("new", 1.0)[:5]
+    state = state_after(tracker, altered(tool, conditions=replace(tool[0].segment.conditions, **other)))
+    assert tracker.estimate(state) is None
+    assert tracker.estimate(tracker.measure(state, 120)).wear_um == pytest.approx(120, rel=0.05)
