@@ -112,6 +112,7 @@ def main() -> None:
         found["The same, with checks"] = scored(measured, WITH_CHECKS)
     if len(measured) < len(cases) > 1:
         found[f"All {len(cases)} sets, without checks"] = scored(list(cases))
+        found[f"All {len(cases)} sets, with checks"] = scored(list(cases), WITH_CHECKS)
     print_comparisons(found)
     if arguments.tools:
         print_tools([scored(list(cases), prices) for prices in (PLAIN, WITH_CHECKS)])
