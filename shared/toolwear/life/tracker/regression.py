@@ -81,7 +81,7 @@ class ResponseCurves(msgspec.Struct, frozen=True, dict=True):
     def at(self, log_wears: Any, curvature: Any) -> Array:
         bend = np.where(curvature == BY_AGE, 1.0, curvature)
         by_wear = np.log1p(bend * np.expm1(log_wears)) / bend
-        return np.where(curvature == BY_AGE, np.interp(log_wears, *self._table), by_wear)
+        return np.asarray(np.where(curvature == BY_AGE, np.interp(log_wears, *self._table), by_wear))
 
     def inverse(self, responses: Array, curvature: Any) -> Array:
         bend = np.where(curvature == BY_AGE, 1.0, curvature)
