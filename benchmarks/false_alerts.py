@@ -117,9 +117,10 @@ def first_evidence(
     for labelled, state in zip(history.segments, follow(tracker, history.segments), strict=True):
         estimate = tracker.estimate(state)
         time = START + timedelta(minutes=state.cutting_min)
-        recent.append(RecentSegment(time, labelled.segment, estimate.wear_um / limit_um))
+        recent.append(RecentSegment(time, labelled.segment, tracker.share_used(state, limit_um)))
+        least_used = estimate.wear_low_um / limit_um if estimate else None
         inputs = ToolAlertInputs(
-            "", "It", "", recent[-RECENT_SEGMENTS:], least_used=estimate.wear_low_um / limit_um
+            "", "It", "", recent[-RECENT_SEGMENTS:], least_used=least_used, by_counter=estimate is None
         )
         for evidence in (*tool_evidence(inputs, settings), *channel_evidence(inputs, settings)):
             raised.setdefault((evidence.kind, evidence.subject), (state.cutting_min, evidence))

@@ -40,9 +40,11 @@ def errors(tracker: Tracker, life: Segments) -> Iterator[tuple[str, float]]:
         if one.wear_um is None:
             continue
         estimate = tracker.estimate(state)
-        yield "all", estimate.wear_um - one.wear_um
-        yield "covered", estimate.wear_low_um <= one.wear_um <= estimate.wear_high_um
-        if measured:
+        yield "declined", estimate is None
+        if estimate:
+            yield "all", estimate.wear_um - one.wear_um
+            yield "covered", estimate.wear_low_um <= one.wear_um <= estimate.wear_high_um
+        if estimate and measured:
             yield "late", estimate.wear_um - one.wear_um
             yield "late, measured", tracker.estimate(measured).wear_um - one.wear_um
         if one is middle:
@@ -72,7 +74,9 @@ def curve(lives: Sequence[Segments], measurements: int, draws: int) -> Iterator[
         ]
         covered = np.mean(found[count, True, "covered"])
         late = f"{rmse[2]} -> {rmse[4]} | {rmse[3]} -> {rmse[5]}"
-        yield f"| {count} | {rmse[0]} | {rmse[1]} | {covered:.0%} | {late} |"
+        declined = sum(found[count, True, "declined"])
+        left_out = f" {declined} labels got no estimate, and are left out." if declined else ""
+        yield f"| {count} | {rmse[0]} | {rmse[1]} | {covered:.0%} | {late} |{left_out}"
 
 
 @click.command()

@@ -101,7 +101,10 @@ def main(folder: Path, model: Path, tools: Sequence[str]) -> None:
     predicted = list(labelled_segments(read_row(dataset, row) for row in dataset.rows))
 
     def wear_um(segments: Sequence[LabelledSegment]) -> list[float]:
-        return [tracker.estimate(state).wear_um for state in follow(tracker, segments)]
+        estimates = [tracker.estimate(state) for state in follow(tracker, segments)]
+        if None in estimates:
+            raise SystemExit("The model gives no wear for these tools, as it was not trained on their like.")
+        return [estimate.wear_um for estimate in estimates]
 
     with tempfile.TemporaryDirectory() as scratch:
         ways = {"watched folder": through_a_folder(dataset, Path(scratch))}
