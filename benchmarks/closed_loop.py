@@ -68,7 +68,7 @@ def lines(options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seeds", type=int, nargs="+", default=[101], help="one shop for each")
-    parser.add_argument("--types", type=int, default=6, help="in each shop")
+    parser.add_argument("--types", type=int, default=3, help="on each shop's one machine")
     parser.add_argument("--cases", nargs="+", choices=CASES, default=["short", "long"])
     print_table(HEADER, lines(parser.parse_args()))
     print(f"All of this is simulated. It took {time.process_time():.0f} s of CPU.")

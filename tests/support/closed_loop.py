@@ -61,8 +61,7 @@ class ClosedLoop:
             [{"name": one.name, "nominal_life_min": one.nominal_min, "cost": 50} for one in self.pockets],
             machines=[{"name": "mill"}],
             calendar={"shifts": [{"start": "06:00", "end": "06:00"}]},
-            # A longer horizon lists more changes, and takes longer, but decides the next ones alike.
-            schedule={"horizon_h": 2, "slot_min": self._slot_min, "technicians": 2, **schedule},
+            schedule={"slot_min": self._slot_min, "technicians": 2, **schedule},
         )
         self._builder = MessageBuilder("mill", capture_id="a", time_mapping=TimeMapping(START.timestamp()))
         self._operators = [Operator(np.random.default_rng([seed, 1000 + shift])) for shift in range(3)]

@@ -186,7 +186,7 @@ def test_the_console_says_how_far_tools_go_and_takes_the_risk(sqlite_database):
 
 
 def test_a_simulated_shop_that_follows_the_list_gets_more_from_its_tools(sqlite_database):
-    loop = ClosedLoop(sqlite_database, seed=0, types=1, nominal_share=0.4, slots_a_life=24)
+    loop = ClosedLoop(sqlite_database, seed=0, types=1, nominal_share=0.4, slots_a_life=24, horizon_h=2)
     (lives,), by_counter = loop.run(2), loop.pockets[0].by_counter(2)
     assert sum(life.used for life in lives) > 1.15 * sum(life.used for life in by_counter)
     assert sum(life.is_late for life in lives) <= 1
