@@ -141,11 +141,11 @@ def test_a_tool_that_would_go_too_far_in_the_night_is_changed_before_it(sqlite_d
     assert "up to 575 min" in change.reason
 
 
-def test_sisters_and_types_without_a_nominal_life_are_planned_by_cost_alone(sqlite_database):
-    shop = shop_after(sqlite_database, good(500), stretch_risk_percent=0)
-    shop.register.mount("mill", "2", age_min=300, sister_group="A", time=shop.feed.time)
-    age_min, change = running(shop, 450, sister_group="A")
-    assert age_min > 500
+def test_sister_tools_are_planned_by_cost_alone(sqlite_database):
+    shop = shop_after(sqlite_database, [], stretch_risk_percent=0)
+    shop.register.mount("mill", "2", age_min=100, sister_group="A", time=shop.feed.time)
+    age_min, change = running(shop, 380, sister_group="A")
+    assert age_min > 420
     assert "nominal" not in change.reason
 
 
