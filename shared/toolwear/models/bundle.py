@@ -29,7 +29,7 @@ from toolwear.models.card import ModelCard
 from toolwear.models.network import Network, Runner
 from toolwear.signals.channels import ChannelSpec
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BUNDLE_BYTES = 256 << 20  # packed or unpacked; the largest network, the paper's CNN, takes 107 MB
 MAX_JSON_BYTES = 16 << 20
 NAME_IN_FOLDER = "model.toolwear"
