@@ -107,5 +107,5 @@ def after_row(
     """After the segment, and after what a person then entered."""
     state = tracker.advance(state, labelled.segment, labelled.inference)
     if labelled.gauge_um is not None:
-        state = tracker.measure(state, labelled.gauge_um)
+        state = tracker.measure(state, labelled.gauge_um, limit_um)
     return tracker.judge(state, labelled.verdict, limit_um) if labelled.verdict else state

@@ -73,6 +73,7 @@ class ToolState(msgspec.Struct, frozen=True):
     sensors: tuple[str, ...] = ()  # the channels that have given a level, microphones aside
     gauge: Measurement | None = None
     verdict: Verdict | None = None
+    judged_at_min: float | None = None  # its cutting time at that verdict
     looked_at_min: float | None = None  # its cutting time at its last measurement or verdict
     worn_out_by: WornOutBy | None = None
     suspected_min: float = 0.0  # its cutting since a change has been suspected
@@ -176,7 +177,7 @@ def _after_entry(state: ToolState, models: LifeModels, entry: RegisterEntry) -> 
     tracker, tracked = models.tracker, state.tracker_state
     if tracker and tracked:
         if entry.wear_um is not None:
-            tracked = tracker.measure(tracked, entry.wear_um)
+            tracked = tracker.measure(tracked, entry.wear_um, models.wear_limit_um)
         if entry.verdict and models.knows_the_end:
             tracked = tracker.judge(tracked, entry.verdict, models.wear_limit_um)
         if entry.kind in ("rebaseline", "reject"):
@@ -184,8 +185,10 @@ def _after_entry(state: ToolState, models: LifeModels, entry: RegisterEntry) -> 
     state = replace(state, tracker_state=tracked, chip=entry.chip or state.chip)
     if entry.wear_um is not None:
         state = replace(state, gauge=Measurement(entry.time, state.seen_min, entry.wear_um))
+    if entry.verdict:
+        state = replace(state, verdict=entry.verdict, judged_at_min=state.cutting_min)
     if entry.verdict or entry.wear_um is not None:
-        state = replace(state, verdict=entry.verdict or state.verdict, looked_at_min=state.cutting_min)
+        state = replace(state, looked_at_min=state.cutting_min)
     if entry.kind == "rebaseline":
         state = replace(state, trend=trend.rebaseline(state.trend))
     if entry.kind == "reject":

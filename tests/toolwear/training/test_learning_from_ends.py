@@ -72,6 +72,26 @@ def test_without_a_limit_a_measurement_is_not_taken_for_the_end_of_a_life():
     assert tracker.remaining_life(state).median_min == pytest.approx(30, rel=0.05)
 
 
+@pytest.mark.parametrize(("own_um", "given_um"), [(None, 120), (300, 120), (None, 500)])
+def test_a_tracker_without_micrometres_compares_a_measurement_with_the_limit_that_it_is_given(
+    own_um, given_um
+):
+    tracker = fit_tracker([], nominal_life_min=40, wear_limit_um=own_um)
+    (state,) = follow(tracker, ended("a", 8, gauge_um=given_um - 1), given_um)
+    assert tracker.estimate(state).wear_um == pytest.approx(given_um, rel=0.03)
+    assert tracker.share_used(state, given_um) == pytest.approx(1, abs=0.03)
+    assert tracker.remaining_life(state, given_um).median_min < 2
+
+
+@pytest.mark.parametrize("load", [0.0, 30.0])
+def test_lives_without_signals_do_not_let_a_flat_load_keep_an_overdue_tool_cutting(load):
+    lives = [ended(str(minutes), minutes, ended="worn")[0] for minutes in (36, 40, 44, 50)]
+    tracker = fit_tracker(lives)
+    state = state_after(tracker, altered(ended("new", 2) * 30, values={"drive.mean": load}))
+    assert ("no_signals" in state.flags) == (load == 0)
+    assert tracker.remaining_life(state).median_min == 0
+
+
 def test_from_ends_alone_the_loads_tell_a_fast_tool_from_a_slow_one():
     tracker = from_ends()
     for rate in (0.7, 1.4):

@@ -47,6 +47,7 @@ class TrackerState(msgspec.Struct, frozen=True):
     flags: tuple[str, ...] = ()
     levels: tuple[str, ...] = ()  # the values that it follows, where its tracker has learnt no signals
     is_measured: bool = False
+    um_scale: float = 1.0  # its real micrometres for each of a curve that no measurements have shown
     least_log_wear: float | None = None  # what signals cannot take it below, since somebody looked at it
     is_spent: bool = False  # by the last verdict
     is_new_machine: bool = False  # it last cut on a machine that was not in training

@@ -110,6 +110,8 @@ class Tracker(msgspec.Struct, frozen=True):
             pace_sd,
         )
 
+        if self.follows_levels:  # a level of 0 is no reading, and must not pass for one that has not risen
+            segment = replace(segment, values={name: one for name, one in segment.values.items() if one})
         state, learnt = self._signals_for(state, segment)
         values, has_fault, is_familiar = learnt.ranges.screen(
             values_of(segment, inference, self.prior.offset_um), categories_of(segment).get(MACHINE)
@@ -165,15 +167,17 @@ class Tracker(msgspec.Struct, frozen=True):
             is_new_machine=self.prior.is_new_machine(segment),
         )
 
-    def measure(self, state: TrackerState, wear_um: float) -> TrackerState:
+    def measure(self, state: TrackerState, wear_um: float, limit_um: float | None = None) -> TrackerState:
         """After a measurement. The estimate moves to it, however far off it is.
 
         It tells nothing to a tracker that has neither micrometres nor a wear limit to compare it with.
         """
-        if not (self.is_calibrated or self.limit_um):
+        if not (self.is_calibrated or self.limit_um or limit_um):
             return state
+        if limit_um and not self.is_calibrated:
+            state = replace(state, um_scale=limit_um / (self.limit_um or self._limit_um(None)))
         posterior, curve = state.posterior(), self.prior.log_wear_at(state.ages)
-        log_wear = float(self.prior.log_wear_of(wear_um))
+        log_wear = float(self.prior.log_wear_of(wear_um / state.um_scale))
         innovation = log_wear - state.log_wear
         if not self.is_calibrated and not state.is_measured:
             posterior.covariance[DEVIATION, DEVIATION] += UNCALIBRATED_SD**2
@@ -211,7 +215,8 @@ class Tracker(msgspec.Struct, frozen=True):
         sd = math.sqrt(state.posterior().variance(self.prior.log_wear_at(state.ages), self.noise))
         half_width = INTERVAL_SDS * sd * self.widening.at(state)
         wear_um, low_um, high_um = (
-            self.prior.wear_um_of(state.log_wear + shift) for shift in (0, -half_width, half_width)
+            state.um_scale * self.prior.wear_um_of(state.log_wear + shift)
+            for shift in (0, -half_width, half_width)
         )
         return WearEstimate(wear_um, low_um, high_um, state.flags, self.drivers(state))
 
@@ -224,7 +229,7 @@ class Tracker(msgspec.Struct, frozen=True):
     def share_used(self, state: TrackerState, limit_um: float | None = None) -> float:
         """Its wear over the limit; without micrometres, the share of its life."""
         if estimate := self.estimate(state):
-            share = estimate.wear_um / self._limit_um(limit_um)
+            share = estimate.wear_um / state.um_scale / self._limit_um(limit_um)
         else:
             wear_um = self.prior.wear_um_of(state.log_wear)
             share = self.prior.age_at(wear_um) / max(self.prior.age_at(self._limit_um(limit_um)), 1e-6)

@@ -140,6 +140,8 @@ def _learnt(unlearnt: Tracker, expected: Expectation) -> Tracker:
         absolute=absolute.with_joint_share(shares[1]),
     )
     follows_levels = unlearnt.follows_levels and not ranges.ranges and not unlearnt.is_calibrated
+    if follows_levels:  # these lives had no signals, so the next ones are trusted no more than at first
+        noise = noise._replace(**{n: sd for n, sd in UNLEARNT_NOISE._asdict().items() if "change" in n})
     return replace(tracker, signals=signals, noise=noise, widening=widening, follows_levels=follows_levels)
 
 
