@@ -35,7 +35,9 @@ def caveats_of(found: Evaluation, rows: Sequence[FeatureRow], limits: ClassLimit
     if flags := Counter(flag for row in found.rows for flag in row.flags):
         listed = ", ".join(f"{count} {flag}" for flag, count in flags.most_common())
         yield f"Flagged rows are scored like the rest: {listed}, of {len(rows)}."
-    if found.tools < _FEW_TOOLS:
+    if not (found.wear or found.remaining_life or found.wear_class or found.chip):
+        yield "Nothing could be scored. That needs measured wear, or tools that were used until worn out."
+    elif found.tools < _FEW_TOOLS:
         yield f"These figures come from only {found.tools} tools. The next tool may behave quite differently."
 
 

@@ -59,11 +59,13 @@ def assess(life: ToolLife, models: LifeModels, state: ToolState, inputs: Assessm
         remaining = np.asarray_chkfinite(remaining - _allowance_for_outage(inputs)).clip(0)
         left = RemainingLife(remaining)
         low, middle, high = left.low_min, left.median_min, left.high_min
+    # A measurement with nothing to compare it with shows nothing, so it answers no check and earns no step.
+    looked_at_min = state.looked_at_min if estimate or limit_um else state.judged_at_min
     misses_signals = state.sensors_down and _expects_signals(state, inputs) and not models.counted_only
     raised = {
         OUTAGE: inputs.unknown_min >= _LEAST_UNKNOWN_MIN,
         NO_LIFE: remaining is None,
-        UNKNOWN_AGE: state.start_age_min is None and state.looked_at_min is None,
+        UNKNOWN_AGE: state.start_age_min is None and looked_at_min is None,
         NO_SIGNALS: misses_signals and not models.tracker_version,
         SOUND_ONLY: not (estimate or state.sensors) and state.trend.rise is not None,
         SUSPECTED_CHANGE: life.ended_at and state.suspected_min > _MOST_SUSPECTED_SHARE * state.cutting_min,
@@ -103,7 +105,7 @@ def assess(life: ToolLife, models: LifeModels, state: ToolState, inputs: Assessm
         measured_um=state.gauge.wear_um if state.gauge else None,
         measured_at_min=(state.start_age_min or 0.0) + state.gauge.seen_min if state.gauge else None,
         verdict=state.verdict,
-        looked_at_min=state.looked_at_min,
+        looked_at_min=looked_at_min,
     )
     learnt_from = tracker.lives if tracker and follows_type(models, state) else None
     known = NoteInputs(
@@ -122,7 +124,7 @@ def _by_cutting_time(tracker: Tracker | None, state: ToolState) -> TrackerState 
         return None
     tracked, age_min = tracker.start(state.start_age_min), state.start_age_min or 0.0
     if state.verdict in ("good", "near_end"):
-        age_min, since_min = state.looked_at_min or 0.0, age_min
+        age_min, since_min = state.judged_at_min or 0.0, age_min
         tracked = tracker.judge(tracker.advance(tracked, Segment(age_min - since_min)), state.verdict)
     return tracker.advance(tracked, Segment(state.cutting_min - age_min)) if state.seen_min else tracked
 

@@ -49,7 +49,7 @@ def _on_remaining_life(condition: ToolCondition, known: NoteInputs) -> Iterator[
     if count := known.learnt_from:
         yield f"Its type's life was learnt from {count} tool {'life' if count == 1 else 'lives'}."
     elif count == 0 and tool_type and tool_type.nominal_life_min:
-        yield "Its type's life is the nominal one, as there is no tool life to learn from yet."
+        yield "Its type's life is still the nominal one. It learns from verdicts and the reasons for changes."
 
 
 def _on_worn_out(worn_out_by: WornOutBy, *, has_ended: bool) -> str:
@@ -82,7 +82,8 @@ def _why_no_signals(condition: ToolCondition, known: NoteInputs) -> str | None:
 
 
 def _sources(condition: ToolCondition, *more: str) -> str:
-    looks = {"its measured wear": condition.measured_um is not None, "how it looked": condition.verdict}
+    is_measured = condition.measured_um is not None and condition.wear_um is not None
+    looks = {"its measured wear": is_measured, "how it looked": condition.verdict}
     *first, last = "cutting time", *more, *filter(looks.get, looks)
     return f"{', '.join(first)} and {last}" if first else last
 
@@ -95,6 +96,8 @@ def _on_doubts(condition: ToolCondition, known: NoteInputs) -> Iterator[str]:
         and not (tool_type and tool_type.wear_limit_um)
     ):
         yield "The wear limit comes from the model, because no tool type sets one."
+    if condition.measured_um is not None and not (condition.wear_um or condition.wear_limit_um):
+        yield "Its measurement is not used until its type has a wear limit."
     if UNKNOWN_AGE in flags and known.life.ended_at is None:
         yield "Its age is not known: enter its age, a verdict or a wear measurement."
     if MODEL_REFUSED in flags:

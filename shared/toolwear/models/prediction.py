@@ -29,6 +29,7 @@ from toolwear.models.compatibility import missing_sensors
 
 NETWORK = "network"  # its name among an estimate's drivers
 MISSING_CHANNELS = "missing_channels"  # a flag: the input lacks sensors that the model was trained on
+GAUGE_UNUSED = "gauge_unused"  # a flag: there is no wear limit to compare the row's measurement with
 UNFAMILIAR_WIDENING = 2.0
 
 
@@ -122,6 +123,8 @@ def _prediction(
     flags = {*segment.flags, *inference.flags, *(state.flags if state else ())}
     if not (state or estimate or wear_class or inference.chip):
         flags.add(NO_SIGNALS)
+    if labelled.gauge_um is not None and state and not state.is_measured:
+        flags.add(GAUGE_UNUSED)
     received = {channel_of(name) for name in segment.values} | set(segment.faults)
     streams = {window.stream for window in row.features}
     if "sensors" in streams and missing_sensors(bundle, received):

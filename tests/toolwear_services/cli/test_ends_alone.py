@@ -64,3 +64,24 @@ def test_the_backtest_names_a_censored_life_and_scores_the_rest(folder):
         max(comparison[rule]["cost_lives"] for rule in ("schedule", "load_limit"))
         < comparison["counter"]["cost_lives"]
     )
+
+
+def test_a_gauge_reading_is_used_with_a_limit_and_is_said_to_be_unused_without(folder):
+    run("train", folder, "--model", "tracker", "--out", folder)
+    (folder / "cuts.csv").write_text("tool,cutting_min,gauge_um,drive.mean\nnew,2,199,100")
+    arguments = ["predict", str(folder / "model.toolwear"), str(folder), "--json"]
+    result = CliRunner().invoke(main, arguments)
+    assert "gauge_unused" in json.loads(result.stdout)["flags"] and "wear_limit_um" in result.stderr
+
+    settings = folder / "dataset.toml"
+    settings.write_text(f"wear_limit_um = 200\n{settings.read_text()}")
+    line = json.loads(run(*arguments))
+    assert (line["wear_um"], line["advice"]) == (pytest.approx(199, rel=0.05), "change")
+    assert "gauge_unused" not in line["flags"]
+
+
+def test_evaluate_says_why_censored_lives_give_no_figures(folder):
+    cuts = folder / "cuts.csv"
+    cuts.write_text(cuts.read_text().replace("worn", "scheduled"))
+    notes = " ".join(json.loads(run("evaluate", folder, "--folds", 2, "--json"))["notes"])
+    assert "Nothing could be scored" in notes and "These figures" not in notes

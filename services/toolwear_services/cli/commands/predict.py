@@ -66,6 +66,7 @@ def command(
 
     from toolwear.core.vocabulary import Conditions
     from toolwear.models.bundle import load_bundle
+    from toolwear.models.prediction import GAUGE_UNUSED
     from toolwear.scheduling.predictions import predict_inputs
     from toolwear.scheduling.row_advice import Prices
 
@@ -78,10 +79,14 @@ def command(
     lines = predict_inputs(bundle, inputs, stated, Prices.of(late_cost, check_cost), rate_hz, explain)
     if not as_json:
         click.echo(_HEADER)
+    unused_gauges = 0
     for line in lines:
+        unused_gauges += GAUGE_UNUSED in line.flags
         click.echo(msgspec.json.encode(line) if as_json else _table_line(line, explain))
         if line.problem:
             click.echo(line.problem, err=True)
+    if unused_gauges:
+        click.echo("`gauge_um` was not used. It needs a `wear_limit_um` in dataset.toml.", err=True)
     if missing := [str(path) for path in inputs if not path.exists()]:
         raise ToolwearError(f"No such file or folder: {', '.join(missing)}.")
 

@@ -1,0 +1,30 @@
+"""A measurement of a tool whose type has no wear limit."""
+
+import pytest
+
+from tests.support.shop import END_MILL, Shop, at
+
+NO_LIMIT = END_MILL | {"wear_limit_um": None}
+
+
+def look_after(shop, minutes, **found):
+    shop.send(shop.feed.cuts([100] * 4, minutes=minutes / 4))
+    shop.register.measure("mill", "1", **found, time=shop.feed.time, confirmed=True)
+    shop.cycle()
+    return shop.tool().condition
+
+
+def test_it_is_said_to_be_unused_and_does_not_renew_an_earlier_verdict(sqlite_database):
+    shop = Shop(sqlite_database, [NO_LIMIT])
+    shop.register.mount("mill", "1", age_min=0, time=at(0))
+    look_after(shop, 10, verdict="good")
+    condition = look_after(shop, 30, wear_um=900)
+    assert "not used until its type has a wear limit" in condition.note
+    assert "its measured wear" not in condition.note
+    assert (condition.wear_um, condition.looked_at_min) == (None, pytest.approx(10))
+
+
+def test_it_leaves_an_unknown_age_unknown(sqlite_database):
+    shop = Shop(sqlite_database, [NO_LIMIT])
+    shop.cycle(shop.feed.cut())
+    assert "unknown_age" in look_after(shop, 4, wear_um=100).flags
