@@ -125,6 +125,16 @@ def test_each_verdict_moves_the_remaining_life_its_own_way():
     assert 0 == spent.high_min < near_end.median_min < 0.25 * 40 < unseen.median_min < good.median_min
 
 
+def test_a_verdict_that_is_repeated_counts_again_only_after_more_cutting():
+    tracker = fit_tracker([], nominal_life_min=100)
+    once = tracker.judge(tracker.advance(tracker.start(), Segment(90)), "good")
+    assert tracker.judge(once, "good") == once
+    later = tracker.advance(once, Segment(20))
+    assert (
+        tracker.remaining_life(tracker.judge(later, "good")).low_min > tracker.remaining_life(later).low_min
+    )
+
+
 def test_tools_that_fail_below_their_limit_are_expected_to():
     ends = [one for n in range(4) for one in ended(f"b{n}", 28 + n, wear_um=200.0, ended="broken")]
     tracker = fit_tracker(ends, nominal_life_min=60, wear_limit_um=400)

@@ -192,6 +192,8 @@ class Tracker(msgspec.Struct, frozen=True):
 
     def judge(self, state: TrackerState, verdict: Verdict, limit_um: float | None = None) -> TrackerState:
         """After a verdict by eye. `spent` leaves no life until a later measurement or verdict."""
+        if state.judged == (verdict, state.cutting_min):  # said twice, it tells no more
+            return state
         life = self.prior.age_at(self._limit_um(limit_um))
         curve, shares = self.prior.log_wear_at(state.ages), np.array(SHARES_USED[verdict])
         low, high = np.where(
@@ -201,7 +203,7 @@ class Tracker(msgspec.Struct, frozen=True):
         sd = math.hypot(np.ptp(blurred) / 2, self.noise.gauge)
         posterior = kalman.update_with_bounds(state.posterior(), low - curve, high - curve, sd, VERDICT_WRONG)
         state = _looked_at(state.with_posterior(posterior, curve, {"verdict": 1.0}))
-        return replace(state, is_spent=verdict == "spent")
+        return replace(state, is_spent=verdict == "spent", judged=(verdict, state.cutting_min))
 
     def rebaseline(self, state: TrackerState) -> TrackerState:
         """After a sensor was remounted: the signals start afresh, and the wear so far is kept."""
@@ -284,4 +286,6 @@ class Tracker(msgspec.Struct, frozen=True):
 
 def _looked_at(state: TrackerState) -> TrackerState:
     flags = tuple(flag for flag in state.flags if flag not in (UNKNOWN_AGE, SOUND_ONLY))
-    return replace(state, unobserved_min=0.0, flags=flags, least_log_wear=state.log_wear, is_spent=False)
+    return replace(
+        state, unobserved_min=0.0, flags=flags, least_log_wear=state.log_wear, is_spent=False, judged=None
+    )
