@@ -1,3 +1,4 @@
+from contextlib import closing
 from pathlib import Path
 
 import click
@@ -14,8 +15,8 @@ def command(plant_file: Path, target: Path) -> None:
     from toolwear.store.backup import back_up
     from toolwear.store.database import Database
 
-    database = Database(load_plant(plant_file).database_url)
-    if not database.has_schema():
-        raise click.ClickException("This plant has stored nothing yet.")
-    back_up(database, target)
+    with closing(Database(load_plant(plant_file).database_url)) as database:
+        if not database.has_schema():
+            raise click.ClickException("This plant has stored nothing yet.")
+        back_up(database, target)
     click.echo(f"Wrote {target}.")
