@@ -111,7 +111,8 @@ def _comparisons(
     candidate: dict[str, float] = {}
     counter: dict[str, float] = {}
     for fold in held_out(export.dataset, options, FOLDS, rows, training_only=others):
-        no_sensors = fit_tracker(list(labelled_segments(fold.training)), use_signals=False)
+        training = list(labelled_segments(fold.training))
+        no_sensors = fit_tracker(training, wear_limit_um=export.dataset.wear_limit_um, use_signals=False)
         if fold.bundle.tracker and no_sensors:
             segments = list(labelled_segments(fold.held_out, fold.bundle.infer))
             candidate |= errors_of(fold.bundle.tracker, segments)
