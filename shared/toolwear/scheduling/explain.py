@@ -212,7 +212,7 @@ class Explainer:
         condition, override = booking.tool.condition, booking.override
         if condition == "usable":
             return "pinned", "The change is pinned to this time."
-        state = "Breakage is suspected" if condition == "broken" else "It has reached its wear limit"
+        state = "Breakage is suspected" if condition == "broken" else "It counts as worn out"
         if override and override.time and booking.span.start > self._now:
             return condition, f"{state}, and the change is held until this time."
         sister = next((tool for tool in booking.group.members if tool.condition == "usable"), None)

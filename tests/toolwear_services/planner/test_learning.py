@@ -161,7 +161,8 @@ def test_a_spent_tool_is_worn_until_a_later_look_says_otherwise(shop):
         spent = shop.tool().condition
         assert spent.is_worn and (spent.wear_um, spent.looked_at_min) == (None, 16)
         assert alerts(shop) == ["T1 was judged spent. Change it."]
-    assert shop.plan().changes[0].entry.kind == "worn"
+    change = shop.plan().changes[0].entry
+    assert change.kind == "worn" and change.reason.startswith("Judged spent. It counts as worn out")
     shop.register.undo(shop.entries("measure")[-1].id)
     shop.register.measure("mill", "1", verdict="good", time=shop.feed.time, confirmed=True)
     shop.cycle()

@@ -42,11 +42,11 @@ _OF_POCKETS = ("machine", "pocket", "tool_type", "wear_limit_um", "assumption", 
 
 def basis_in_words(condition: ToolCondition) -> str:
     """What the remaining life rests on, in a phrase."""
+    if condition.verdict == "spent" and condition.is_worn:
+        return "Judged spent"
     if condition.wear_um is not None and condition.wear_limit_um:
         counted = ", estimated from cutting time" if condition.basis == "counter" else ""
         return f"Wear {condition.wear_um:.0f} of {condition.wear_limit_um:.0f} um{counted}"
-    if condition.verdict == "spent" and condition.is_worn:
-        return "Judged spent"
     if condition.life_used and condition.age_known:
         cut = (
             f"Cut {condition.cutting_min:.0f} of about {condition.cutting_min / condition.life_used:.0f} min"
