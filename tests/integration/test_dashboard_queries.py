@@ -186,8 +186,9 @@ def test_the_fleet_lists_every_machine_most_urgent_first(shop):
     states = pairs(rows, "Machine", "State")
     assert set(states) == set(ALL) and len(rows) == len(ALL)
     assert (states[SOUND], states[SILENT], states[NEVER]) == ("OK", "Stale", "Stale")
-    assert states[QUOTED] in ("Due", "Change now")
-    assert list(states.values()) == sorted(states.values(), key=list(STATE_NAMES.values()).index)
+    ranked = [{"Check now": "Change now", "Check": "Due"}.get(state, state) for state in states.values()]
+    assert states[QUOTED] in ("Due", "Change now", "Check", "Check now")
+    assert ranked == sorted(ranked, key=list(STATE_NAMES.values()).index)
     assert figure(shop, "fleet", "Stale machines") == 2
     assert figure(shop, "fleet", "Change now", [SILENT]) is None
     assert set(pairs(show(shop, "fleet", "Machines", [QUOTED, ODD]), "Machine", "State")) == {QUOTED, ODD}
@@ -234,6 +235,7 @@ def altered(shop):
     ],
 )
 def test_tools_have_the_states_and_the_order_that_the_console_gives_them(shop, altered, change):
+    altered("UPDATE schedule SET check_first = false")
     changed, now = altered(change), datetime.now(UTC)
     urgency = Urgency(changed.connection, now, shop.plant.alerts.nearing_share)
     for machine in (QUOTED, SOUND, SILENT, SIMULATED.name):
@@ -243,6 +245,18 @@ def test_tools_have_the_states_and_the_order_that_the_console_gives_them(shop, a
         ]
         shown = show(changed, "tool", "The machine's tools", [machine])
         assert [(row["Tool"], row["State"]) for row in shown] == expected
+
+
+@pytest.mark.parametrize(
+    ("hours", "check_first", "state"),
+    [(-1, True, "Check now"), (1, True, "Check"), (-1, False, "Change now"), (1, False, "Due")],
+)
+def test_the_state_says_whether_to_check_or_to_change(altered, hours, check_first, state):
+    changed = altered(
+        f"UPDATE schedule SET start_time = now() + interval '{hours} h', check_first = {check_first}"
+    )
+    for board, panel in (("fleet", "Machines"), ("tool", "The machine's tools"), ("schedule", "Changes")):
+        assert show(changed, board, panel, [QUOTED])[0]["State"] == state, panel
 
 
 def test_a_night_is_at_risk_when_the_schedule_says_so(altered):

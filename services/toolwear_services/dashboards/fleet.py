@@ -6,14 +6,14 @@ from grafana_foundation_sdk.builders.dashboard import Dashboard
 from toolwear_services.dashboards.frame import frame, link_to_tool
 from toolwear_services.dashboards.panels import AGO, AMBER, CLOCK, LIFE_USED, MINUTES, PROSE, figure, rows
 from toolwear_services.dashboards.pipeline import stage
-from toolwear_services.dashboards.queries import OF_MACHINES
+from toolwear_services.dashboards.queries import OF_MACHINES, tool_state
 
 
 def fleet() -> Dashboard:
     return frame(
         "fleet",
         "Every machine, most urgent first.",
-        _tools("Change now", "are worn, may be broken, or are overdue for a change", _NOW, "red"),
+        _tools("Change now", "are worn, may be broken, or are overdue for a change or a check", _NOW, "red"),
         _tools("Due", "are scheduled for a later change", "state = 'Due'", AMBER),
         _tools("Unknown or uncertain", "have no estimate, or an uncertain one", _UNCERTAIN, "purple"),
         figure(
@@ -27,7 +27,7 @@ def fleet() -> Dashboard:
         rows(
             "Machines",
             "Each machine with its most urgent tool. Click a machine's name to see that tool's wear.",
-            f"""SELECT state AS "State", machine AS "Machine", label AS "Tool", tool_type AS "Type",
+            f"""SELECT {tool_state()}, machine AS "Machine", label AS "Tool", tool_type AS "Type",
                 life_used AS "Life used", remaining_min AS "Remaining life", change_by AS "Change by",
                 due AS "Tools due", alerts AS "Alerts", execution AS "Running", program AS "Program",
                 heard_at AS "Last report", signals AS "Signals", machine_key, pocket_key

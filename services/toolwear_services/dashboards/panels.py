@@ -12,8 +12,11 @@ from toolwear_services.dashboards.queries import DATA_SOURCE, Sql
 GREY, BLUE, AMBER = "#6e7781", "blue", "orange"
 # "OK" is the only green. Every state is a word as well as a colour.
 _STATES = {
-    "red": ("Breakage?", "Worn", "Change now", "Short", "Silent", "Lost data", "Fault", "Refused", "At risk"),
-    AMBER: ("Due", "Near limit", "None spare", "Behind"),
+    "red": (
+        *("Breakage?", "Worn", "Change now", "Check now"),
+        *("Short", "Silent", "Lost data", "Fault", "Refused", "At risk"),
+    ),
+    AMBER: ("Due", "Check", "Near limit", "None spare", "Behind"),
     "purple": ("Uncertain",),
     GREY: ("Stale", "Unknown", "Quiet"),
     "green": ("OK",),

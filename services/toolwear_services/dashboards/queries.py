@@ -18,6 +18,14 @@ OF_MACHINES = f"machine = ANY(dashboards.names({MACHINE_KEYS}))"
 # An address can give any variable several values. The first counts, as it does in dashboards.history.
 OF_MACHINE = f"machine = (dashboards.names({MACHINE_KEYS}))[1]"
 OF_TOOL = f"{OF_MACHINE} AND pocket = (dashboards.names({POCKET_KEYS}))[1]"
+_ASKED = "SELECT machine_key, pocket_key FROM dashboards.changes WHERE check_first AND earlier_changes = 0"
+
+
+def tool_state(check_first: str = f"(machine_key, pocket_key) IN ({_ASKED})") -> str:
+    """The column State, in the console's words for a change that begins with a check."""
+    word = f"""CASE WHEN state = 'Change now' AND {check_first} THEN 'Check now'
+        WHEN state = 'Due' AND {check_first} THEN 'Check' ELSE state END"""
+    return f'{word} AS "State"'
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from toolwear_services.dashboards.panels import (
     rows,
 )
 from toolwear_services.dashboards.pipeline import stage
-from toolwear_services.dashboards.queries import OF_MACHINES
+from toolwear_services.dashboards.queries import OF_MACHINES, tool_state
 
 _UNMET = f"dashboards.unmet WHERE ({OF_MACHINES} OR machine = '')"
 _SAVINGS = f"dashboards.ended_lives WHERE {OF_MACHINES} AND $__timeFilter(ended_at) AND saved_min IS NOT NULL"
@@ -51,8 +51,9 @@ def schedule() -> Dashboard:
             "Changes",
             "In order of time. Changes on one machine with the same start are made in one stop. "
             "A tool that cannot be checked by its start is to be changed.",
-            f"""SELECT state AS "State", shift AS "Shift", start_time AS "Start", machine AS "Machine",
-                label AS "Tool", CASE WHEN check_first THEN 'Check' ELSE 'Change' END AS "Do",
+            f"""SELECT {tool_state("check_first")}, shift AS "Shift", start_time AS "Start",
+                machine AS "Machine", label AS "Tool",
+                CASE WHEN check_first THEN 'Check' ELSE 'Change' END AS "Do",
                 tool_type AS "Type", lacks AS "Lacks", change_min AS "Change time",
                 late_probability AS "Risk of a late change", reason AS "Why", machine_key, pocket_key
                 FROM dashboards.changes WHERE {OF_MACHINES} ORDER BY position""",

@@ -28,6 +28,7 @@ from toolwear_services.dashboards.queries import (
     OF_TOOL,
     POCKET_KEYS,
     Sql,
+    tool_state,
 )
 
 _HISTORY = f"dashboards.history({MACHINE_KEYS}, {POCKET_KEYS}, $__timeFrom(), $__timeTo(), $__interval_ms)"
@@ -97,7 +98,7 @@ def _now() -> table.Panel:
     return rows(
         "Now",
         "The chosen tool. Low and High are the ends of the remaining life's 90% interval.",
-        f"""SELECT state AS "State", tool_type AS "Type", wear_um AS "Wear", wear_limit_um AS "Limit",
+        f"""SELECT {tool_state()}, tool_type AS "Type", wear_um AS "Wear", wear_limit_um AS "Limit",
             remaining_min AS "Remaining life", remaining_low_min AS "Low", remaining_high_min AS "High",
             parts AS "Parts left", last_cut AS "Last cut", basis AS "Basis"
             FROM dashboards.tools WHERE {OF_TOOL}""",
@@ -140,7 +141,7 @@ def _machine() -> table.Panel:
     return rows(
         "The machine's tools",
         "Most urgent first. Click a tool's number to see its wear.",
-        f"""SELECT state AS "State", label AS "Tool", tool_type AS "Type", life_used AS "Life used",
+        f"""SELECT {tool_state()}, label AS "Tool", tool_type AS "Type", life_used AS "Life used",
             cutting_min AS "Age", remaining_min AS "Remaining life", limit_at AS "Reaches its limit",
             change_by AS "Change by", machine_key, pocket_key
             FROM dashboards.tools WHERE {OF_MACHINE} {_BY_URGENCY}""",

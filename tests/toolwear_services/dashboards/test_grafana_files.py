@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from tests.support.grafana import FOLDER, boards, provisioned, queries
 from toolwear_services.cli import main
+from toolwear_services.dashboards.queries import tool_state
 
 
 def contents(folder):
@@ -60,9 +61,9 @@ def test_the_word_ok_is_the_only_green():
 
 
 def test_every_state_that_a_view_can_give_has_a_colour():
-    scripts = list(FOLDER.parents[1].glob("migrations/*/versions/*_dashboards/*.sql"))
+    scripts = [path.read_text() for path in FOLDER.parents[1].glob("migrations/*/versions/*/*.sql")]
     words = {
-        word for path in scripts for word in re.findall(r"(?:THEN|ELSE) '([A-Z][^']+)'", path.read_text())
+        word for sql in (*scripts, tool_state()) for word in re.findall(r"(?:THEN|ELSE) '([A-Z][^']+)'", sql)
     }
     (mapping,) = boards()["fleet"]["panels"][0]["fieldConfig"]["defaults"]["mappings"]
     assert words - {"Simulated", "Real"} == set(mapping["options"])
