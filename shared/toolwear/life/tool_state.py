@@ -209,10 +209,11 @@ def worn_out_after(
     return None if entry.verdict or entry.wear_um is not None else before
 
 
-def _tracked(models: LifeModels, located: MachineSegment, life: ToolLife, has_fallen: bool) -> Segment:
+def _tracked(models: LifeModels, located: MachineSegment, life: ToolLife, followed: Trend) -> Segment:
     """The segment as the tracker may see it."""
     segment = replace(located.summary, machine=located.machine)
-    if has_fallen:  # that gives no life back
+    # A fall gives no life back. A bundle's tracker takes a short one for scatter, as it does in `predict`.
+    if followed.has_fallen and (followed.suspected_change_at or not models.tracker_version):
         segment = replace(segment, values={}, inferences={})
     if models.tracker_version or not models.tracker:
         return replace(segment, tool_type=life.tool_type or "")
@@ -230,7 +231,7 @@ def _after_segment(
     was_new = state.start_age_min == 0
     followed = trend.follow(state.trend, segment, located.time, located.sound_channels, was_new=was_new)
     if models.tracker and tracker_state:
-        tracked = _tracked(models, replace(located, summary=segment), life, followed.has_fallen)
+        tracked = _tracked(models, replace(located, summary=segment), life, followed)
         if located.unseen_min:
             unseen = replace(tracked, cutting_min=located.unseen_min, observed_s=0.0, values={})
             tracker_state = models.tracker.advance(tracker_state, unseen)
