@@ -84,8 +84,10 @@ class Shopfloor:
 def test_from_no_model_to_a_trusted_one(tmp_path, monkeypatch):
     monkeypatch.setattr("toolwear_services.agents.processing._REGISTRY_REFRESH_S", 0)
     floor = Shopfloor(tmp_path)
-    third_measurement_h = floor.measurements[2][0] / 3600
-    assert all(tool.wear_um is None for tool in floor.work_until(third_measurement_h + 0.01))
+    first_h, _, third_h = (time_s / 3600 for time_s, *_ in floor.measurements[:3])
+    assert {tool.wear_um for tool in floor.work_until(first_h - 0.01)} == {None}
+    tools = floor.work_until(third_h + 0.01)
+    assert any(tool.wear_um for tool in tools) and {tool.model_version for tool in tools} == {None}
 
     hasty = floor.retrain()
     assert not hasty["recommended"]
