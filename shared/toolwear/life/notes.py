@@ -28,12 +28,13 @@ def note_on(condition: ToolCondition, known: NoteInputs) -> str:
 
 def _on_remaining_life(condition: ToolCondition, known: NoteInputs) -> Iterator[str]:
     tool_type, is_modelled = known.tool_type, bool(known.models.tracker_version)
+    not_cut = "It has not been seen cutting yet." if condition.cutting_min else "It has not cut yet."
     if known.worn_out_by:
         yield _on_worn_out(known.worn_out_by, has_ended=known.life.ended_at is not None)
         return
     if NO_LIFE in condition.flags:
         if is_modelled and known.models.knows_the_end:
-            yield "It has not cut yet."
+            yield not_cut
         elif tool_type:
             yield f"Remaining life is not known: give the type {tool_type.name} a nominal life."
         else:
@@ -41,7 +42,7 @@ def _on_remaining_life(condition: ToolCondition, known: NoteInputs) -> Iterator[
         return
     cause = _why_no_signals(condition, known)
     if condition.time is None:
-        yield "It has not cut yet."
+        yield not_cut
     elif cause:
         yield f"{cause}, so remaining life is based on {_sources(condition)}."
     elif not is_modelled:

@@ -82,7 +82,10 @@ def command(
     card = bundle.card
     click.echo(f"Wrote {file} ({file.stat().st_size / 1e6:.2f} MB), version {bundle.version}")
     origin = "simulated " if card.simulated else ""
-    click.echo(f"{card.model}, from {card.rows} rows of {len(card.tools)} {origin}tools in {card.name}")
+    tools = f"{len(card.tools)} {origin}{'tool' if len(card.tools) == 1 else 'tools'}"
+    click.echo(
+        f"{card.model}, from {card.rows} {'row' if card.rows == 1 else 'rows'} of {tools} in {card.name}"
+    )
     if bundle.tracker:
         for note in _tracker_notes(bundle.tracker, dataset):
             click.echo(note)
@@ -96,7 +99,8 @@ def _tracker_notes(tracker: "Tracker", dataset: "Dataset") -> Iterator[str]:
 
     if ends := [row.ended for row in dataset.rows if row.ended]:
         worn_out = sum(reason in END_OF_LIFE_REASONS for reason in ends)
-        yield f"Tools that were worn out: {worn_out}. Tools that came out earlier: {len(ends) - worn_out}."
+        earlier = len(ends) - worn_out
+        yield f"Tools that broke or were worn out: {worn_out}. Tools that came out earlier: {earlier}."
         if not worn_out and not tracker.is_calibrated:
             yield "No tool was worn out, so the tools may last much longer than the model says."
     if not tracker.is_calibrated:

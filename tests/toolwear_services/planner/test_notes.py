@@ -1,4 +1,4 @@
-"""A measurement of a tool whose type has no wear limit."""
+"""What a tool's note says its figures rest on."""
 
 import pytest
 
@@ -14,7 +14,9 @@ def look_after(shop, minutes, **found):
     return shop.tool().condition
 
 
-def test_it_is_said_to_be_unused_and_does_not_renew_an_earlier_verdict(sqlite_database):
+def test_without_a_limit_a_measurement_is_said_to_be_unused_and_does_not_renew_an_earlier_verdict(
+    sqlite_database,
+):
     shop = Shop(sqlite_database, [NO_LIMIT])
     shop.register.mount("mill", "1", age_min=0, time=at(0))
     look_after(shop, 10, verdict="good")
@@ -24,7 +26,14 @@ def test_it_is_said_to_be_unused_and_does_not_renew_an_earlier_verdict(sqlite_da
     assert (condition.wear_um, condition.looked_at_min) == (None, pytest.approx(10))
 
 
-def test_it_leaves_an_unknown_age_unknown(sqlite_database):
+def test_without_a_limit_a_measurement_leaves_an_unknown_age_unknown(sqlite_database):
     shop = Shop(sqlite_database, [NO_LIMIT])
     shop.cycle(shop.feed.cut())
     assert "unknown_age" in look_after(shop, 4, wear_um=100).flags
+
+
+def test_a_tool_that_went_in_used_is_not_said_never_to_have_cut(sqlite_database):
+    shop = Shop(sqlite_database)
+    shop.register.mount("mill", "1", age_min=20, time=at(0))
+    shop.cycle()
+    assert shop.tool().condition.note.startswith("It has not been seen cutting yet.")
