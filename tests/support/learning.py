@@ -17,10 +17,10 @@ class LearningShop(Shop):
         self.folder = folder
         self.registry = Registry(self.plant, database, "ann")
 
-    def model(self, name, **card):
+    def model(self, name, tracker=None, **card):
         """Each name gives another version."""
         bundle = load_bundle(tracker_bundle(self.folder / name))
-        bundle = Bundle.of(msgspec.structs.replace(bundle.card, **card), tracker=bundle.tracker)
+        bundle = Bundle.of(msgspec.structs.replace(bundle.card, **card), tracker=tracker or bundle.tracker)
         self.registry.add(bundle)
         return bundle.version
 

@@ -190,6 +190,8 @@ def _follow(connection: Connection, bundle: Bundle, labelled: LabelledLife) -> l
     for entry in labelled.measurements:
         if after := bisect_left(curve, entry.time, key=lambda point: point.time):
             point = curve[after - 1]
+            if point.wear_um is None:  # the model gave no estimate for this tool
+                continue
             figures = (entry.wear_um, point.wear_um, point.wear_low_um, point.wear_high_um)
             checks[after] = ScoredMeasurement(
                 entry.id, life.id, entry.time, *(figure or 0.0 for figure in figures)

@@ -1,8 +1,10 @@
 import pytest
 
 from tests.support.learning import END_MILL, MILL, RATES_UM_MIN, LearningShop
+from tests.support.wearing import tool_segments
 from toolwear.shop.learning.scoring import Scorer
 from toolwear.shop.learning.suggestions import suggest
+from toolwear.training.tracker import fit_tracker
 
 
 @pytest.fixture
@@ -27,6 +29,18 @@ def test_a_model_is_not_scored_on_a_life_that_it_was_trained_on(shop):
     shop.registry.assign(shop.model("own", tools=("life-999",)), [MILL], "live")
     shop.register.measure("mill", "1", 190, shop.feed.time)
     assert not shop.read(Scorer().scores)[0].checks
+
+
+def test_a_measurement_for_which_the_model_gave_no_estimate_is_not_scored(shop):
+    for_steel = fit_tracker(tool_segments("a", 1.0) + tool_segments("b", 1.2), use_signals=False)
+    shop.registry.assign(shop.model("live", for_steel), [MILL], "live")
+    shop.send(shop.feed.event("replacement"))
+    for wear_um in (90, 120):
+        shop.cycle(shop.feed.cuts([100] * 3, material="titanium"))
+        shop.register.measure("mill", "1", wear_um, shop.feed.time, confirmed=True)
+    shop.cycle()
+    assert shop.curve()[2].wear_um is None
+    assert [check.measured_um for check in shop.read(Scorer().scores)[0].checks] == [120]
 
 
 def test_drift_shows_in_the_measurements_and_in_the_signals(shop):
