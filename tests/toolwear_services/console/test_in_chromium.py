@@ -225,7 +225,7 @@ def test_a_second_editor_sees_what_the_first_did_and_keeps_what_was_typed(shop, 
     replan(shop)
     with serving(shop.plant, shop.database) as address:
         page.goto(f"{address}/register/type?name=End mill")
-        page.get_by_label("Nominal life").fill("45")
+        page.get_by_label("Nominal life, min").fill("45")
         shop.register.save_type(shop.types()["End mill"].model_copy(update={"cost": 60}))
         page.get_by_role("button", name="Save the type").tap()
         expect(page.get_by_label("Cost of one life")).to_have_value("60")
