@@ -19,12 +19,13 @@ endef
 demo: .venv/.product
 	$(BIN)/toolwear demo
 
+# In the order of their names, the slow files of tests/integration start first.
 test: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 setup: .venv/.tests
 	$(BIN)/python -m infra.downloads
