@@ -48,9 +48,9 @@ def basis_in_words(condition: ToolCondition) -> str:
         counted = ", estimated from cutting time" if condition.basis == "counter" else ""
         return f"Wear {condition.wear_um:.0f} of {condition.wear_limit_um:.0f} um{counted}"
     if condition.life_used and condition.age_known:
-        cut = (
-            f"Cut {condition.cutting_min:.0f} of about {condition.cutting_min / condition.life_used:.0f} min"
-        )
+        cut_min, left_min = condition.cutting_min, condition.remaining_min
+        life_min = cut_min + left_min if left_min else cut_min / condition.life_used
+        cut = f"Cut {cut_min:.0f} of about {life_min:.0f} min"
     else:
         cut = (
             f"Cut {condition.cutting_min:.0f} min"
