@@ -40,7 +40,7 @@ UNLEARNT_NOISE = Noise(*USUAL.tolist())._replace(
     change_scatter=0.1,
 )
 LEARNT_GAIN_SD = 0.25  # between tools of one type, of the rise in their loads
-LEAST_KNOWN_LIVES = 3  # seen to their end, from which on the signals are regressed on wear
+LEAST_KNOWN_LIVES = 5  # seen to their end, from which on the signals are regressed on wear
 
 
 def fit_tracker(
@@ -93,8 +93,8 @@ def _learnt(unlearnt: Tracker, expected: Expectation) -> Tracker:
         chipping=fit_chipping(lives, ages, prior),
         noise=unlearnt.noise._replace(rate=rate_sd),
     )
-    known = {life.group for life in lives if life.is_measured or life.shows_its_end}
-    if not unlearnt.is_calibrated and len(known) < LEAST_KNOWN_LIVES:
+    known = certainties @ [life.is_measured or life.shows_its_end for life in lives]
+    if not unlearnt.is_calibrated and (known < LEAST_KNOWN_LIVES or len(groups) < 2):
         own_ages = [rate * age for rate, age in zip(rates, ages, strict=True)]
         rises = fit_level_rises(lives, own_ages, tracker.signals.sound_channels)
         gain = math.hypot(LEARNT_GAIN_SD, prior.pace_error, tracker.noise.change_gain / (1 + len(lives)))
@@ -132,6 +132,10 @@ def _learnt(unlearnt: Tracker, expected: Expectation) -> Tracker:
     noise, widening = (
         fit_noise(held_out, priors, rate_sd) if held_out else (Noise(*USUAL.tolist()), DEFAULT_WIDENING)
     )
+    if not unlearnt.is_calibrated:
+        # Implied wear lies nearer to the typical curve than true wear does, the less is known of its life.
+        doubt = 1 - float(certainties.mean())
+        noise = noise._replace(rate=math.hypot(noise.rate, rate_sd * math.sqrt(doubt)))
     change, absolute = regressions_of(lives)
     signals = replace(
         unlearnt.signals,

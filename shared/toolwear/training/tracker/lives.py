@@ -21,6 +21,8 @@ MOST_SEGMENTS = 32  # of a life. Neighbours add little, and fitting time grows w
 INDEPENDENT_LABELS = 4  # how many independent labels one tool is worth, however often it was measured
 END_SD = 0.06  # of the log share of its life that a tool has used when it is found worn out
 ACCIDENTS = 0.05  # the share of tools that break or chip for a cause other than wear, at any age
+FOUND_BY = 1.4
+_SUDDEN = ("broken", "chipped")
 _FIRST_PLACES = np.arange(0.01, 0.12, 0.012)
 _CENSORING = ("scheduled", "setup")  # a tool that came out for no stated reason may have been worn out
 
@@ -102,8 +104,15 @@ def _statements(segments: Sequence[LabelledSegment]) -> list[Statement]:
         cut_min += max(labelled.segment.cutting_min, 0.0)
         if not cut_min or not math.isnan(wear_um):
             continue
-        if labelled.ended in END_OF_LIFE_REASONS:
-            wrong = ACCIDENTS if labelled.ended in ("broken", "chipped") else VERDICT_WRONG
+        if (
+            labelled.ended in END_OF_LIFE_REASONS
+            and labelled.verdict == "spent"
+            and labelled.ended not in _SUDDEN
+        ):
+            # A look finds a tool some time after it has worn out.
+            statements.append(Statement(index, 1.0, FOUND_BY, VERDICT_SD, VERDICT_WRONG))
+        elif labelled.ended in END_OF_LIFE_REASONS:
+            wrong = ACCIDENTS if labelled.ended in _SUDDEN else VERDICT_WRONG
             statements.append(Statement(index, 0.95, 1.05, END_SD, wrong / 20))
         elif labelled.verdict:
             statements.append(Statement(index, *SHARES_USED[labelled.verdict], VERDICT_SD, VERDICT_WRONG))

@@ -24,7 +24,7 @@ from toolwear.training.tracker.curve import (
     wear_curve,
 )
 from toolwear.training.tracker.expectation import Expectation
-from toolwear.training.tracker.lives import TrainingLife, padded
+from toolwear.training.tracker.lives import END_SD, TrainingLife, padded
 
 # The prior of each exponent, as (mean, standard deviation). A few tools outweigh it.
 EXPONENTS = {
@@ -42,8 +42,9 @@ EXPONENTS = {
 }
 CHOSEN, GIVEN = ("spindle_rpm", "feed_mm_rev", "depth_mm", "width_mm"), ("diameter_mm", "material")
 ADJUSTMENT_PENALTY = 0.05  # only keeps cutters and materials that always go together apart
-# These two are (the usual size, the standard deviation of its logarithm).
+# These three are (the usual size, the standard deviation of its logarithm).
 RATE_SD = 0.18, 0.45  # of the log wear rate between tools
+VAGUE_RATE_SD = 0.18, 0.2  # verdicts fit nearly as well if all tools are alike and people err
 LABEL_SD = 0.18, 0.4  # of a label about its tool's curve, as a share of the mean wear
 WIDE_RATE_SD = 0.4
 OPTIMISM = 1.5  # a tool's labels err together, so they tell less than their scatter suggests
@@ -75,6 +76,8 @@ def fit_prior(
     priors = [*(EXPONENTS[kind] for kind in terms.kinds), (-math.log(expected.life_min), expected.life_sd)]
     priors += [*zip(SHAPE_MEANS, SHAPE_SDS, strict=True), *((math.log(a), b) for a, b in (RATE_SD, LABEL_SD))]
     means, sds = np.array(priors).T
+    if not evidence.is_exact:
+        means[-2], sds[-2] = math.log(VAGUE_RATE_SD[0]), VAGUE_RATE_SD[1]
     pace_at, shape_at = len(terms.kinds), slice(len(terms.kinds) + 1, -2)
 
     def posterior(scores: Array) -> tuple[float, Array, Array, Array]:
@@ -102,8 +105,8 @@ def fit_prior(
         penalties[pace_at] = 2 * math.log(tails) if score > 0 else 4 * (math.sqrt(tails) - 1)
         pulls[pace_at] = score / (tails if score > 0 else math.sqrt(tails))
         # Fitting the typical life takes one life's worth from the spread between lives.
-        penalties[-2] -= RATE_SD[1] * scores[-2]
-        pulls[-2] -= RATE_SD[1]
+        penalties[-2] -= sds[-2] * scores[-2]
+        pulls[-2] -= sds[-2]
         return penalties.sum() - total, pulls - gradient
 
     def solved(start: Array, fixed: slice) -> Array:
@@ -163,6 +166,8 @@ class _Evidence:
         self._single = sum(np.count_nonzero(life.weights) == 1 for life in lives)
         self._count_of_labels = self._weights.sum() / OPTIMISM**2
         self.has_curves = len(self._weights) > self._single
+        ends = sum(one.sd == END_SD for life in lives for one in life.statements)
+        self.is_exact = self.has_curves or 2 * (ends + self._single) > len(lives)
         self.is_sparse = self._weights.sum() < 4
         stated = [(index, *one) for index, life in enumerate(lives) for one in life.statements]
         columns = np.array(stated).reshape(-1, 6).T
