@@ -18,6 +18,8 @@ from tests.support.wearing import (
 )
 from toolwear.life.following import follow
 from toolwear.life.records import LabelledSegment, Segment
+from toolwear.scheduling.advice import advise
+from toolwear.scheduling.costs import ChangeCosts
 from toolwear.training.tracker import fit_tracker
 
 
@@ -186,3 +188,31 @@ def test_another_set_up_gets_no_micrometres_until_it_is_measured(other):
     state = state_after(tracker, altered(tool, conditions=replace(tool[0].segment.conditions, **other)))
     assert tracker.estimate(state) is None
     assert tracker.estimate(tracker.measure(state, 120)).wear_um == pytest.approx(120, rel=0.05)
+
+
+def advice_for(tracker, state):
+    return advise(tracker.remaining_life(state), ChangeCosts(new_life(tracker), 2), 2.0)
+
+
+def test_a_load_that_stays_flat_does_not_keep_a_tool_cutting_far_past_all_others():
+    tracker, first = from_ends(), tool_segments("new", 1.0)[0]
+    state = state_after(tracker, [first] * 45)
+    assert state.cutting_min > 2.5 * LIFE_MIN and advice_for(tracker, state) == "change"
+
+
+def test_an_offset_on_a_new_machine_does_not_carry_a_tool_past_the_typical_life():
+    lives = [one for n in range(6) for one in run_to_the_end(f"t{n}", 0.85 + 0.06 * n, n)]
+    tracker = fit_tracker(altered(lives, machine="old"))
+    offset = [
+        altered([one], machine="new", values={name: 5000 + v for name, v in one.segment.values.items()})[0]
+        for one in run_to_the_end("new", 1.0, 50)
+    ]
+    assert advice_for(tracker, state_after(tracker, offset[:8])) == "keep"
+    assert advice_for(tracker, state_after(tracker, offset[:19])) == "change"
+
+
+def test_a_young_tool_that_looks_near_its_end_is_believed():
+    tracker = from_ends()
+    state = state_after(tracker, run_to_the_end("new", 1.0, 50)[:6])
+    left_min = tracker.remaining_life(state).median_min
+    assert tracker.remaining_life(tracker.judge(state, "near_end")).median_min < 0.5 * left_min

@@ -47,7 +47,11 @@ class CounterReplay:
             return TimedChange(cheapest_min(self.new, ChangeCosts(self.new, late_cost_lives)))
         times_min = self.new.turning_points_min()
         used = np.minimum(times_min[:, None] / self.like_training_min, 1).mean(axis=1)
-        due_min = times_min[(used / (1 + late_cost_lives * self.new.late_probability(times_min))).argmax()]
+        # One early break widens the fitted spread, which would make a long setting look safe.
+        late = np.maximum(
+            self.new.late_probability(times_min), (times_min[:, None] > self.like_training_min).mean(axis=1)
+        )
+        due_min = times_min[(used / (1 + late_cost_lives * late)).argmax()]
         if at_row_ends:
             due_min = self.history.row_ends_min[np.searchsorted(self.history.ages_min, due_min)]
         return TimedChange(float(due_min))

@@ -1,5 +1,7 @@
 """When a tool's wear will reach a limit, by steady wear or by a chipped edge."""
 
+import math
+
 import msgspec
 import numpy as np
 
@@ -11,6 +13,8 @@ from toolwear.life.tracker.state import TrackerState
 from toolwear.life.tracker.terms import Array
 
 HORIZONS = np.concatenate([[0.0], np.geomspace(0.002, 30.0, 95)])  # in lives
+NEARLY_ALL = 0.95
+DOUBT = 0.45  # enough to make a tool due, but not to call it worn
 
 
 class Chipping(msgspec.Struct, frozen=True):
@@ -47,4 +51,16 @@ def minutes_to(
     # Wear cannot fall, which the deviation's spread would let it.
     surely = now.average(normal_cdf((gaps[0] + LEAST_PROGRESS * rises) / np.sqrt(variances[0])))
     passed = np.maximum.accumulate(np.maximum(ahead.average(whole + chance * (chipped - whole)), surely))
+    passed = np.maximum(passed, _if_signals_fail(limit, state, prior, noise))
     return np.asarray(np.interp(LIFE_LEVELS, passed, HORIZONS) / state.pace)
+
+
+def _if_signals_fail(limit: float, state: TrackerState, prior: WearPrior, noise: Noise) -> Array:
+    """The least probability of having passed the limit, at each horizon.
+
+    A load that hardly rises may be stuck or offset. So signals alone cannot carry a tool past nearly all of
+    its kind, nor far on a machine where they are untried. A look can.
+    """
+    used = (state.age + HORIZONS) * state.seen_rate / max(prior.age_at(prior.wear_um_of(limit)), 1e-6)
+    by_time = normal_cdf(np.log(used + 1e-9) / math.hypot(state.pace_sd, noise.deviation / 2))
+    return DOUBT * (by_time if state.is_new_machine else np.interp(by_time, (NEARLY_ALL, 1), (0, 1)))

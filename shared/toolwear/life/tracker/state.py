@@ -50,6 +50,7 @@ class TrackerState(msgspec.Struct, frozen=True):
     is_measured: bool = False
     um_scale: float = 1.0  # its real micrometres for each of a curve that no measurements have shown
     least_log_wear: float | None = None  # what signals cannot take it below, since somebody looked at it
+    seen_rate: float = 1.0  # its wear rate until then, over a typical tool's
     is_spent: bool = False  # by the last verdict
     judged: tuple[Verdict, float] | None = None  # its last look, if that was a verdict, and its cutting then
     is_new_machine: bool = False  # it last cut on a machine that was not in training

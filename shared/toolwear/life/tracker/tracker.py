@@ -14,7 +14,7 @@ from toolwear.life.records import LIFE_LEVELS, SOUND_ONLY, UNKNOWN_AGE, Segment,
 from toolwear.life.remaining import RemainingLife
 from toolwear.life.tracker import kalman
 from toolwear.life.tracker.ageing import CUTTING_TIME, aged, not_lowered, unobserved_sd, with_pace
-from toolwear.life.tracker.baselines import compare
+from toolwear.life.tracker.baselines import RUN_IN_LIVES, compare
 from toolwear.life.tracker.forecast import Chipping, minutes_to
 from toolwear.life.tracker.kalman import DEVIATION, GAUGE, Noise
 from toolwear.life.tracker.prior import WearPrior
@@ -188,7 +188,9 @@ class Tracker(msgspec.Struct, frozen=True):
         posterior = kalman.update(
             posterior, GAUGE, log_wear - posterior.predicted(curve, GAUGE), self.noise.gauge**-2
         )
-        return replace(_looked_at(state.with_posterior(posterior, curve, {"gauge": 1.0})), is_measured=True)
+        return replace(
+            _looked_at(state.with_posterior(posterior, curve, {"gauge": 1.0}), self.prior), is_measured=True
+        )
 
     def judge(self, state: TrackerState, verdict: Verdict, limit_um: float | None = None) -> TrackerState:
         """After a verdict by eye. `spent` leaves no life until a later measurement or verdict."""
@@ -201,8 +203,12 @@ class Tracker(msgspec.Struct, frozen=True):
         )
         blurred = self.prior.log_wear_at(life * NEAR_END_SHARE * np.exp([0, VERDICT_SD, 2 * VERDICT_SD]))
         sd = math.hypot(np.ptp(blurred) / 2, self.noise.gauge)
-        posterior = kalman.update_with_bounds(state.posterior(), low - curve, high - curve, sd, VERDICT_WRONG)
-        state = _looked_at(state.with_posterior(posterior, curve, {"verdict": 1.0}))
+        posterior, short_by = state.posterior(), max(low - state.log_wear, 0.0)
+        if short_by**2 > 4 * (posterior.variance(curve, self.noise) + sd**2):
+            # Far more wear than expected is believed, as the edge may have chipped. Far less is not.
+            posterior.covariance[DEVIATION, DEVIATION] += short_by**2
+        posterior = kalman.update_with_bounds(posterior, low - curve, high - curve, sd, VERDICT_WRONG)
+        state = _looked_at(state.with_posterior(posterior, curve, {"verdict": 1.0}), self.prior)
         return replace(state, is_spent=verdict == "spent", judged=(verdict, state.cutting_min))
 
     def rebaseline(self, state: TrackerState) -> TrackerState:
@@ -284,8 +290,15 @@ class Tracker(msgspec.Struct, frozen=True):
         return state, usual_signals(self.prior, state.levels, rises)
 
 
-def _looked_at(state: TrackerState) -> TrackerState:
+def _looked_at(state: TrackerState, prior: WearPrior) -> TrackerState:
+    seen_rate = (prior.age_at(prior.wear_um_of(state.log_wear)) + RUN_IN_LIVES) / (state.age + RUN_IN_LIVES)
     flags = tuple(flag for flag in state.flags if flag not in (UNKNOWN_AGE, SOUND_ONLY))
     return replace(
-        state, unobserved_min=0.0, flags=flags, least_log_wear=state.log_wear, is_spent=False, judged=None
+        state,
+        unobserved_min=0.0,
+        flags=flags,
+        least_log_wear=state.log_wear,
+        seen_rate=seen_rate,
+        is_spent=False,
+        judged=None,
     )
