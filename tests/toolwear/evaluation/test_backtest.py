@@ -54,7 +54,7 @@ class Scripted:
         rows, known_min = state
         return rows + bool(segment.cutting_min), known_min
 
-    def measure(self, state, wear_um):
+    def measure(self, state, wear_um, limit_um):
         return state[0], 10 * state[0] * 300 / wear_um
 
     def remaining_life(self, state, limit_um):
