@@ -322,7 +322,8 @@ def test_later_changes_are_listed_and_picked_but_make_no_second_tool(shop, alter
     changed = altered(
         "CREATE TEMP TABLE later AS SELECT * FROM schedule;"
         " UPDATE later SET position = position + 1000, earlier_changes = earlier_changes + 1000,"
-        " lacks = 'stock'; INSERT INTO schedule SELECT * FROM later; UPDATE stock SET in_stock = needed - 1"
+        " lacks = 'stock', check_first = false; INSERT INTO schedule SELECT * FROM later;"
+        " UPDATE stock SET in_stock = needed - 1"
     )
     later = show(changed, "schedule", "Changes")[len(before) :]
     assert [row["Lacks"] for row in later] == ["stock"] * len(before)
