@@ -45,9 +45,8 @@ class Widening(msgspec.Struct, frozen=True):
 
     def at(self, state: TrackerState) -> float:
         above = min(max(state.log_wear, self.lowest), self.highest) - self.lowest
-        novelty = max(
-            UNFAMILIAR_WIDENING ** (UNFAMILIAR in state.flags), NEW_MACHINE_WIDENING**state.is_new_machine
-        )
+        is_untried = state.is_new_machine and state.no_signals_min is not None
+        novelty = max(UNFAMILIAR_WIDENING ** (UNFAMILIAR in state.flags), NEW_MACHINE_WIDENING**is_untried)
         return self.factor * math.exp(self.taper * above) * novelty
 
 

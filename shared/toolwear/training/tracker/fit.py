@@ -40,7 +40,7 @@ UNLEARNT_NOISE = Noise(*USUAL.tolist())._replace(
     change_scatter=0.1,
 )
 LEARNT_GAIN_SD = 0.25  # between tools of one type, of the rise in their loads
-LEAST_KNOWN_LIVES = 5  # seen to their end, from which on the signals are regressed on wear
+LEAST_KNOWN_LIVES = 3.5  # seen to their end, from which on the signals are regressed on wear
 
 
 def fit_tracker(
