@@ -20,12 +20,13 @@ demo: .venv/.product
 	$(BIN)/toolwear demo
 
 # In the order of their names, the slow files of tests/integration start first.
+# One worker more than two cores, as the integration tests mostly wait for their servers.
 test: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 setup: .venv/.tests
 	$(BIN)/python -m infra.downloads
