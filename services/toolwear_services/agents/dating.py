@@ -185,9 +185,12 @@ def _is_slow(
             < (EARLIEST_NOW if is_live else EARLIEST_TIME.replace(year=2001)).timestamp()
         ):
             return True
-    if not before or lead_s + kept_s > -_LEAD_S or abs(lead_s - before.lead_s) > _SAME_DELAY_S:
+    if not before or lead_s + kept_s > -_LEAD_S or received[0][0].appended_s is None:
         return False
-    if _key_of(received[0][1])[2] != before.minute + 1 or received[0][0].appended_s is None:
+    # Two minutes back, since messages of neighbouring minutes may be only a moment apart.
+    machine, capture_id, minute = _key_of(received[0][1])
+    earlier = latest_correction(connection, machine, capture_id, minute - 2)
+    if not earlier or earlier.minute != minute - 2 or abs(lead_s - earlier.lead_s) > _SAME_DELAY_S:
         return False
     status = latest_events(connection).get(before.machine)
     return bool(status and status.health and status.health.spool_bytes < _EMPTY_SPOOL_BYTES)

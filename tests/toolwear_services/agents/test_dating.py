@@ -105,6 +105,14 @@ def test_a_backlog_keeps_its_times(sqlite_database, reports):
     assert not status(shop).health.clock
 
 
+@pytest.mark.parametrize("second", [56, 57, 58, 59])
+def test_a_backlog_that_straddles_the_minutes_is_no_slow_clock(sqlite_database, second):
+    shop, feed = Shop(sqlite_database), feed_with(second - START.second)
+    envelopes = sent(feed.cuts([100] * 4, windows=1), 0, reports=False)
+    deliver(shop, [replace(each, appended_s=at(600).timestamp()) for each in envelopes])
+    assert not status(shop).health.clock
+
+
 def test_a_slow_clock_of_an_old_gateway_is_found_by_its_steady_delay(sqlite_database):
     shop, feed = Shop(sqlite_database), feed_with(-7200)
     deliver(shop, sent(feed.cuts([100] * 3), -7200, reports=False))
