@@ -37,6 +37,7 @@ OVERRIDE_KINDS: tuple[OverrideKind, ...] = get_args(OverrideKind)
 NAME_KINDS: tuple[NameKind, ...] = get_args(NameKind)
 REASONS: tuple[Reason, ...] = get_args(Reason)
 END_OF_LIFE_REASONS: tuple[Reason, ...] = ("worn", "broken", "chipped", "finish")  # any other end is early
+SUDDEN_REASONS: tuple[Reason, ...] = ("broken", "chipped")
 
 # Authors that are not people.
 CONTROLLER = "controller"

@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from toolwear.life.remaining import INSTANT_MIN, Minutes, Outcomes, RemainingLife
+from toolwear.life.tracker.verdicts import NEAR_END_SHARE
 from toolwear.scheduling.costs import ChangeCosts
 from toolwear.scheduling.stretching import Allowance
 
 Advice = Literal["keep", "check", "change"]
 
 # All are shares of a new tool's life.
-_VERDICT_EDGES = np.array([0.0, 0.25])  # of life left: spent, near its end, good
+_VERDICT_EDGES = np.array([0.0, 1 - NEAR_END_SHARE])  # of life left: spent, near its end, good
 _VERDICT_SCATTER = 0.1
 _MEASUREMENT_EDGES = np.arange(-0.1, 1.0, 0.05)
 _MEASUREMENT_SCATTER = 0.125  # mostly of the wear that is still to come, not of the gauge

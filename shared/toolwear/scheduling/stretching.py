@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from toolwear.core.register import END_OF_LIFE_REASONS, Reason
+from toolwear.core.register import END_OF_LIFE_REASONS, SUDDEN_REASONS, Reason
 from toolwear.life.condition import ToolCondition
 from toolwear.life.remaining import Minutes, RemainingLife
 from toolwear.plant.calendar import ScheduleSettings
@@ -19,7 +19,6 @@ RECENT_LIVES = 20
 # In new tools, for going too far, and again for each further nominal life. No waste or stop outweighs it.
 _PENALTY_LIVES = 10.0
 _YOUNG_SHARE = 0.5  # of the nominal life
-_SUDDEN: tuple[Reason, ...] = ("broken", "chipped")
 
 
 class Reach(msgspec.Struct, frozen=True):
@@ -35,7 +34,7 @@ def reach_of(ended: Sequence[tuple[Reason | None, ToolCondition]], nominal_min: 
     """From the oldest life on. One that nobody looked at earns no step. One that failed takes one back."""
     age_min, in_order, has_failed, was_near = nominal_min, 0, False, False
     for reason, condition in ended:
-        if reason in _SUDDEN and condition.cutting_min <= nominal_min:
+        if reason in SUDDEN_REASONS and condition.cutting_min <= nominal_min:
             continue  # stretching had no part in it
         age_min = max(age_min, condition.cutting_min)
         if reason in END_OF_LIFE_REASONS or _was_found_worn_out(condition):

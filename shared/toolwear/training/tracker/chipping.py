@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from toolwear.core.register import SUDDEN_REASONS
 from toolwear.life.tracker.forecast import Chipping
 from toolwear.life.tracker.prior import WearPrior
 from toolwear.life.tracker.terms import Array
@@ -27,7 +28,7 @@ def fit_chipping(lives: Sequence[TrainingLife], ages: Sequence[Array], prior: We
         steps = np.diff(log_wears - prior.log_wear_at(at))[close]
         sizes += steps[steps > LEAST_STEP].tolist()
         watched += np.diff(at)[close].sum() if close.any() else min(age[-1], EARLY)
-        if life.segments[-1].ended in ("broken", "chipped") and age[-1] < EARLY:
+        if life.segments[-1].ended in SUDDEN_REASONS and age[-1] < EARLY:
             sizes.append(float(np.diff(prior.log_wear_at([age[-1], 1.0]))[0]))
     is_measured = any(life.is_measured for life in lives)
     if not (sizes or is_measured):

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from toolwear.core.register import END_OF_LIFE_REASONS
+from toolwear.core.register import END_OF_LIFE_REASONS, SUDDEN_REASONS
 from toolwear.life.records import LabelledSegment
 from toolwear.life.tracker.baselines import baseline_key
 from toolwear.life.tracker.terms import Array
@@ -22,7 +22,6 @@ INDEPENDENT_LABELS = 4  # how many independent labels one tool is worth, however
 END_SD = 0.06  # of the log share of its life that a tool has used when it is found worn out
 ACCIDENTS = 0.05  # the share of tools that break or chip for a cause other than wear, at any age
 FOUND_BY = 1.4
-_SUDDEN = ("broken", "chipped")
 _FIRST_PLACES = np.arange(0.01, 0.12, 0.012)
 _CENSORING = ("scheduled", "setup")  # a tool that came out for no stated reason may have been worn out
 
@@ -107,12 +106,12 @@ def _statements(segments: Sequence[LabelledSegment]) -> list[Statement]:
         if (
             labelled.ended in END_OF_LIFE_REASONS
             and labelled.verdict == "spent"
-            and labelled.ended not in _SUDDEN
+            and labelled.ended not in SUDDEN_REASONS
         ):
             # A look finds a tool some time after it has worn out.
             statements.append(Statement(index, 1.0, FOUND_BY, VERDICT_SD, VERDICT_WRONG))
         elif labelled.ended in END_OF_LIFE_REASONS:
-            wrong = ACCIDENTS if labelled.ended in _SUDDEN else VERDICT_WRONG
+            wrong = ACCIDENTS if labelled.ended in SUDDEN_REASONS else VERDICT_WRONG
             statements.append(Statement(index, 0.95, 1.05, END_SD, wrong / 20))
         elif labelled.verdict:
             statements.append(Statement(index, *SHARES_USED[labelled.verdict], VERDICT_SD, VERDICT_WRONG))
